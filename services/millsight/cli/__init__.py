@@ -1,0 +1,1 @@
+"""The millsight command: it wires services together and holds no logic of its own."""

@@ -1,0 +1,51 @@
+"""Work through the pictures that a command was given."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import typer
+
+from millsight.cli.console import complain
+from millsight.errors import InputError
+from millsight.vision.files import find_pictures, read_picture
+from millsight.vision.pictures import Picture
+
+Result = TypeVar("Result")
+
+
+def each_picture(
+    paths: Iterable[Path], work: Callable[[Path, Picture], Result], threads: int
+) -> Iterator[tuple[Path, Result]]:
+    """Yield results in name order. A bad file is named, the rest go on, and the exit is 1."""
+    failed = False
+    files: list[Path] = []
+    for path in paths:
+        found = find_pictures(path)
+        if not found:
+            complain(f"{path}: the folder holds no pictures")
+            failed = True
+        files += found
+
+    def read_and_work(file: Path) -> Result:
+        picture = read_picture(file)
+        try:
+            return work(file, picture)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+
+    with ThreadPoolExecutor(threads) as pool:
+        started: deque[Future[Result]] = deque()
+        for index, file in enumerate(files):
+            # Only a few pictures ahead, so that memory does not grow with the folder.
+            ahead = files[index + len(started) : index + 2 * threads]
+            started.extend(pool.submit(read_and_work, later) for later in ahead)
+            try:
+                yield file, started.popleft().result()
+            except InputError as error:
+                complain(error)
+                failed = True
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,38 @@
+"""The entry point. Command modules import their services late, so that --help is instant."""
+
+import typer
+
+from millsight.cli.console import complain
+from millsight.errors import InputError, UsageError
+
+
+def _group(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+app = _group("Count, measure and identify logs from sawmill cameras.")
+train = _group("Make a model from your own pictures.")
+evaluate = _group("Score a model or a method on labelled pictures.")
+
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
+
+
+def main() -> None:
+    try:
+        app(prog_name="millsight")
+    except UsageError as error:
+        complain(error)
+        raise SystemExit(2) from None
+    except InputError as error:
+        complain(error)
+        raise SystemExit(1) from None
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error)
+        raise SystemExit(1) from None

@@ -1,0 +1,1 @@
+"""Stored history, pages and the JSON API."""

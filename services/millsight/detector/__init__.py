@@ -1,0 +1,1 @@
+"""Finds, outlines and tracks log ends."""

@@ -1,0 +1,1 @@
+"""Checks each load against its manifest."""

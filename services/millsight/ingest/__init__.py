@@ -1,0 +1,1 @@
+"""Folders, videos and live cameras as frames."""

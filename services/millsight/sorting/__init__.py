@@ -1,0 +1,1 @@
+"""Chooses a bin for each conveyor log and hands it to the PLC."""

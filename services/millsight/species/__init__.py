@@ -1,0 +1,1 @@
+"""Names the species of a log end by tiled fusion."""

@@ -1,0 +1,1 @@
+"""Sums logs into loads."""

@@ -1,0 +1,28 @@
+"""The whole settings file."""
+
+from pathlib import Path
+
+from millsight.config.cameras import CameraSettings
+from millsight.config.dashboard import DashboardSettings
+from millsight.config.fraud import FraudSettings
+from millsight.config.scaling import ScalingSettings
+from millsight.config.section import Section, SettingsPath
+from millsight.config.sorting import SortingSettings
+from millsight.config.streams import StreamSettings
+
+
+class Settings(Section):
+    data_dir: SettingsPath = Path("millsight-data")
+    detector_model: SettingsPath | None = None
+    species_model: SettingsPath | None = None
+    species_groups: dict[str, list[str]] = {}
+    """Names for several species at once, for sorting rules and manifests."""
+    cameras: dict[str, CameraSettings] = {}
+    streams: StreamSettings = StreamSettings()
+    scaling: ScalingSettings = ScalingSettings()
+    sorting: SortingSettings = SortingSettings()
+    fraud: FraudSettings = FraudSettings()
+    dashboard: DashboardSettings = DashboardSettings()
+
+    def camera(self, camera_id: str) -> CameraSettings:
+        return self.cameras.get(camera_id) or CameraSettings()

@@ -1,0 +1,56 @@
+"""What one frame shows."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from millsight.events.base import CameraKind, Event, Record, Topic
+
+
+class Ellipse(Record):
+    x: float
+    y: float
+    major: float
+    """The greatest diameter, in pixels."""
+    minor: float
+    """The least diameter, in pixels."""
+    angle_deg: float
+    """Of the greatest diameter, clockwise from the horizontal."""
+
+
+class SeenEnd(Record):
+    """One log end in one picture. Lengths in millimetres are null with no calibration."""
+
+    box: tuple[float, float, float, float]
+    """x, y, width and height, enclosing the bark."""
+    score: float
+    ellipse: Ellipse
+    diameter_px: float
+    """Of the circle of equal area."""
+    diameter_mm: float | None = None
+    least_diameter_mm: float | None = None
+    greatest_diameter_mm: float | None = None
+    under_bark: bool
+    cut_by_edge: bool
+    species: str | None = None
+
+
+class FrameResult(Event):
+    topic = Topic.DETECTIONS
+
+    type: Literal["frame"] = "frame"
+    camera_id: str
+    kind: CameraKind
+    frame_id: str
+    captured_at: AwareDatetime
+    width: int
+    height: int
+    logs: list[SeenEnd]
+    fault: str | None = None
+    """Why the frame shows nothing usable: it is then not an empty belt."""
+    picture_id: str | None = None
+    """A preview on the pictures topic, about once a second."""
+
+    @property
+    def key(self) -> str:
+        return self.camera_id

@@ -1,0 +1,102 @@
+"""One physical log, from the tracker onwards."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from millsight.events.base import CameraKind, EndSeen, Event, Record, Topic
+from millsight.events.frames import Ellipse
+
+
+class InLoad(Event):
+    """An event from one face of one stack of a load, or from one run of a conveyor."""
+
+    camera_id: str
+    kind: CameraKind
+    load_id: str
+    stack: int = 1
+    """Numbered from 1 along the truck."""
+    face_id: str
+    """One camera's unbroken view of the stack."""
+
+    @property
+    def key(self) -> str:
+        return self.load_id
+
+
+class VolumeBasis(Record):
+    """What a volume rests on."""
+
+    rule: str
+    length_m: float
+    length_source: Literal["camera", "manifest", "scaler"]
+    bark: Literal["under", "over", "deducted", "partly under"]
+    end_seen: EndSeen
+
+
+class MeasuredLog(InLoad):
+    seen_at: AwareDatetime
+    """Capture time of the frame in which the log crossed the decision line, or was first seen."""
+    read_at: AwareDatetime
+    """Where the sorting deadline starts: `seen_at`, or when a recording's frame was read."""
+    frame_id: str
+    frame_count: int
+    score: float
+    ellipse: Ellipse
+    """In the face's picture for a stack; in the frame for a conveyor."""
+    diameter_px: float
+    diameter_mm: float | None = None
+    least_diameter_mm: float | None = None
+    greatest_diameter_mm: float | None = None
+    under_bark: bool
+    cut_by_edge: bool = False
+    volume_m3: float | None = None
+    volume_basis: VolumeBasis | None = None
+
+
+class End(MeasuredLog):
+    topic = Topic.ENDS
+
+    type: Literal["end"] = "end"
+    crops: list[bytes]
+    """The best views of the cut face."""
+
+
+class Candidate(Record):
+    species: str
+    probability: float
+
+
+class Log(MeasuredLog):
+    topic = Topic.LOGS
+
+    type: Literal["log"] = "log"
+    species: str | None = None
+    species_confidence: float | None = None
+    species_reason: str | None = None
+    """Why the species is unknown."""
+    species_candidates: list[Candidate] = []
+    species_model: str | None = None
+    """The version of the model."""
+    picture_id: str | None = None
+    """The crop on the pictures topic."""
+
+
+class FaceEnd(InLoad):
+    """Travels behind the logs of a face, on `ends` and then on `logs`."""
+
+    topic = Topic.ENDS
+
+    type: Literal["face_end"] = "face_end"
+    started_at: AwareDatetime
+    ended_at: AwareDatetime
+    log_count: int
+    ends_load: bool
+    """No further stack of this load follows from this camera."""
+    closed_by: Literal["load_end", "next_load", "next_stack", "new_view", "quiet", "source_end"]
+    picture_id: str | None = None
+    """A picture of the whole face; its logs' ellipses are in `width` x `height` pixels."""
+    width: int | None = None
+    height: int | None = None
+    gross_area_m2: float | None = None
+    """Of the whole face, air and bark included."""

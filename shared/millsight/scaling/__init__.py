@@ -1,0 +1,1 @@
+"""Log-volume rules and the totals of a load."""

@@ -1,0 +1,1 @@
+"""The transports, and the runner that binds a stage to them."""

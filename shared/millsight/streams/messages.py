@@ -1,0 +1,42 @@
+"""A message on a topic, whichever transport carries it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self, TypeVar
+
+from pydantic import ValidationError
+
+from millsight.errors import InputError, explain
+from millsight.events.base import Event, Topic
+
+EventT = TypeVar("EventT", bound=Event)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    topic: Topic
+    key: str
+    value: bytes
+    headers: Mapping[str, str] = field(default_factory=dict)
+    urgent: bool = False
+    """Conveyor work: it has partitions of its own, and never queues behind a truck."""
+
+    @classmethod
+    def of(cls, event: Event, *, urgent: bool = False, topic: Topic | None = None) -> Self:
+        value = event.model_dump_json().encode()
+        return cls(topic or event.topic, event.key, value, {"type": event.type}, urgent)
+
+    def parse(self, event_type: type[EventT]) -> EventT:
+        try:
+            return event_type.model_validate_json(self.value)
+        except ValidationError as error:
+            raise InputError(f"not a valid {event_type.__name__} event: {explain(error)}") from None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Received(Message):
+    partition: int
+    offset: int
+    written_at: datetime
+    """When the message entered the topic: the same on every replay."""

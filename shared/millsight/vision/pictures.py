@@ -1,0 +1,100 @@
+"""The one place where bytes become a picture, and a picture bytes."""
+
+import io
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from millsight.errors import InputError
+
+Picture: TypeAlias = NDArray[np.uint8]
+"""Upright, 8-bit, contiguous, of shape (height, width, 3) in OpenCV's BGR order."""
+
+MAX_MEGAPIXELS = 120
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+
+# Our own limit gives the clearer message; Pillow's would warn first, at 89 megapixels.
+Image.MAX_IMAGE_PIXELS = None
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+# EXIF orientation: whether to transpose, then the axes to reverse.
+_UPRIGHT = {
+    2: (False, (1,)),
+    3: (False, (0, 1)),
+    4: (False, (0,)),
+    5: (True, ()),
+    6: (True, (1,)),
+    7: (True, (0, 1)),
+    8: (True, (0,)),
+}
+
+
+def decode_picture(encoded: bytes) -> Picture:
+    """Decode a whole picture, or raise InputError with the cause."""
+    header = _read_header(encoded)
+    if header.format in ("JPEG", "MPO"):
+        return _upright(_decode_jpeg(encoded), header.getexif().get(ExifTags.Base.Orientation, 1))
+    # OpenCV turns these formats upright itself.
+    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if pixels is None:
+        raise InputError(f"the {header.format} picture is cut short or damaged")
+    return _to_8_bit(pixels)
+
+
+def encode_jpeg(picture: Picture, quality: int = 90, *, full_colour: bool = False) -> bytes:
+    """Encode a picture; `full_colour` keeps the colour of every pixel, not of every fourth."""
+    sampling = "444" if full_colour else "420"
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(picture), quality, "BGR", sampling))
+
+
+def _read_header(encoded: bytes) -> Image.Image:
+    if not encoded:
+        raise InputError("the picture is empty (0 bytes)")
+    try:
+        header = Image.open(io.BytesIO(encoded), formats=FORMATS)
+    except UnidentifiedImageError:
+        raise InputError("not a readable JPEG, PNG, TIFF, WebP or BMP picture") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"the picture is cut short or damaged: {error}") from None
+    if header.width * header.height > MAX_MEGAPIXELS * 1e6:
+        raise InputError(
+            f"the picture declares {header.width} x {header.height} pixels; "
+            f"the limit is {MAX_MEGAPIXELS} megapixels"
+        )
+    return header
+
+
+def _decode_jpeg(encoded: bytes, *, strict: bool = True) -> Picture:
+    try:
+        pixels: Picture = simplejpeg.decode_jpeg(encoded, "BGR", strict=strict)
+    except ValueError as error:
+        # Many USB and MJPEG cameras pad a complete picture before its end marker.
+        if strict and str(error).endswith("extraneous bytes before marker 0xd9"):
+            return _decode_jpeg(encoded, strict=False)
+        raise InputError(f"the JPEG picture is cut short or damaged: {error}") from None
+    return pixels
+
+
+def _upright(pixels: Picture, orientation: int) -> Picture:
+    transposed, reversed_axes = _UPRIGHT.get(orientation, (False, ()))
+    if transposed:
+        pixels = np.asarray(cv2.transpose(pixels))
+    for axis in reversed_axes:
+        pixels = np.asarray(cv2.flip(pixels, axis))
+    return pixels
+
+
+def _to_8_bit(pixels: NDArray[np.generic]) -> Picture:
+    if pixels.dtype == np.uint8:
+        return np.asarray(pixels, np.uint8)
+    if pixels.dtype != np.uint16:
+        raise InputError(f"the picture has {pixels.dtype} samples; save it with 8 or 16 bits")
+    # Cameras put 10 to 14 bits in a 16-bit file, and the file does not say how many.
+    deep = np.asarray(pixels, np.uint16)
+    used_bits = int(deep.max()).bit_length()
+    depth = max(8, used_bits + used_bits % 2)
+    return np.asarray(cv2.convertScaleAbs(deep, alpha=255 / (2**depth - 1)))
