@@ -39,10 +39,10 @@ class Stage(ABC, Generic[Prepared]):
     Otherwise one replica reads every partition into one state, and the others stand by.
     """
 
-    async def start(self) -> None:  # noqa: B027
+    async def start(self) -> None:
         """Compile kernels and open ports. The stage reports ready when this returns."""
 
-    async def stop(self) -> None:  # noqa: B027
+    async def stop(self) -> None:
         """Release what `start` took."""
 
     def is_urgent(self, message: Received) -> bool:
@@ -68,5 +68,5 @@ class Stage(ABC, Generic[Prepared]):
         """
         return ()
 
-    def flush(self) -> None:  # noqa: B027
+    def flush(self) -> None:
         """Make the side effects of `apply` durable. Called before offsets are committed."""

@@ -27,7 +27,7 @@ class LogEnds:
     @property
     def diameters_px(self) -> NDArray[np.float32]:
         """Diameters of the circles of equal area."""
-        return np.sqrt(self.ellipses[:, 2] * self.ellipses[:, 3])
+        return np.asarray(np.sqrt(self.ellipses[:, 2] * self.ellipses[:, 3]))
 
     def __len__(self) -> int:
         return len(self.scores)
