@@ -1,0 +1,58 @@
+"""The headers of a message on the frames topic. A plain producer may send none of them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AwareDatetime,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from millsight.errors import InputError, explain
+from millsight.events.base import CameraKind, Record
+
+_Name = Annotated[str, Field(max_length=500)]
+_DENIALS = frozenset({"false", "f", "no", "n", "off", "0", "none", "null"})
+
+
+class FrameHeaders(Record):
+    frame_id: _Name | None = None
+    captured_at: AwareDatetime | None = None
+    read_at: AwareDatetime | None = None
+    """When a recording's frame was read. The sorting deadline then starts here, not at capture."""
+    load_id: _Name | None = None
+    load_end: bool = False
+    """This is the load's last frame."""
+    stack: PositiveInt | None = None
+    """Numbered from 1 along the truck."""
+    kind: CameraKind | None = None
+    """This and the next three replace the camera's settings, for this frame."""
+    mm_per_px: PositiveFloat | None = None
+    marker_mm: PositiveFloat | None = None
+    log_length_m: PositiveFloat | None = None
+    closes: Literal["source_end", "quiet"] | None = None
+    """The message holds no picture: it closes the camera's open load, for this reason."""
+
+    @field_validator("load_end", mode="before")
+    @classmethod
+    def _present_unless_denied(cls, value: object) -> bool:
+        return str(value).strip().lower() not in _DENIALS
+
+    @classmethod
+    def parse(cls, headers: Mapping[str, str]) -> Self:
+        """Read ours and ignore the rest, or raise InputError naming the bad header."""
+        tidied = {name.lower().replace("-", "_"): text.strip() for name, text in headers.items()}
+        # An empty header says nothing, except for the flag, which speaks by being there.
+        given = {name: text for name, text in tidied.items() if text or name == "load_end"}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError(f"bad frame header {explain(error)}") from None
+
+    def write(self) -> dict[str, str]:
+        given = self.model_dump(mode="json", exclude_defaults=True)
+        return {name: "true" if value is True else str(value) for name, value in given.items()}
