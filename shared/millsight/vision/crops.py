@@ -1,0 +1,67 @@
+"""A crop is one log end, black outside its cut face, so that it needs no data beside it."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from millsight.vision.pictures import Picture, encode_jpeg
+
+MAX_CROP_PX = 2048
+"""Larger ends are shrunk to this, so that the views of one log fit in one message."""
+
+_QUALITY = 97
+_SUBPIXELS = 16
+
+
+def cut_end(picture: Picture, ellipse: ArrayLike) -> Picture:
+    """Cut out a row of `LogEnds.ellipses`. Pixels are copied: resampling would blur the grain."""
+    x, y, major, minor, degrees = (float(value) for value in np.asarray(ellipse))
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    columns = _span(x, np.hypot(major * cos, minor * sin), picture.shape[1])
+    rows = _span(y, np.hypot(major * sin, minor * cos), picture.shape[0])
+    window = picture[rows, columns]
+    face = np.zeros(window.shape[:2], np.uint8)
+    # OpenCV puts the middle of a pixel, not its corner, at whole numbers.
+    middle = [round((at - span.start - 0.5) * _SUBPIXELS) for at, span in ((x, columns), (y, rows))]
+    radii = [round(diameter / 2 * _SUBPIXELS) for diameter in (major, minor)]
+    cv2.ellipse(face, middle, radii, degrees, 0, 360, 1, cv2.FILLED, shift=4)
+    crop = cv2.bitwise_and(window, window, mask=face)
+    if (shrink := MAX_CROP_PX / max(face.shape)) < 1:
+        size = [max(1, round(side * shrink)) for side in reversed(face.shape)]
+        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
+    return np.asarray(crop, np.uint8)
+
+
+def encode_crop(crop: Picture) -> bytes:
+    """A JPEG fine enough to keep the grain, and the colour of every pixel."""
+    return encode_jpeg(crop, _QUALITY, full_colour=True)
+
+
+def save_crop(crop: Picture | bytes, folder: Path, log: str, view: int = 1) -> Path:
+    """Save a view of a log into a training folder, such as `DIR/oak`, and return its path.
+
+    `log` is any text that tells this log from others. Training keeps the views of one log on one
+    side of every split. The name ends in a digest of the crop, so a crop never overwrites another,
+    and saving it twice makes one file.
+    """
+    encoded = crop if isinstance(crop, bytes) else encode_crop(crop)
+    stem = re.sub(r"[^\w-]+", "_", log).strip("_").encode()[-180:].decode(errors="ignore")
+    digest = hashlib.blake2b(encoded, digest_size=4).hexdigest()
+    path = folder / f"{stem or 'log'}.view{view}.{digest}.jpg"
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encoded)
+    return path
+
+
+def log_of_crop(path: Path) -> Path:
+    """What the saved views of one log have in common. Any other picture is a log of its own."""
+    return path.with_name(re.sub(r"\.view\d+\.[0-9a-f]{8}\.jpg$", "", path.name))
+
+
+def _span(middle: float, extent: float, limit: int) -> slice:
+    start = min(max(round(middle - extent / 2), 0), limit - 1)
+    return slice(start, min(max(round(middle + extent / 2), start + 1), limit))
