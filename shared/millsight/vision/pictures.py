@@ -96,5 +96,5 @@ def _to_8_bit(pixels: NDArray[np.generic]) -> Picture:
     # Cameras put 10 to 14 bits in a 16-bit file, and the file does not say how many.
     deep = np.asarray(pixels, np.uint16)
     used_bits = int(deep.max()).bit_length()
-    depth = max(8, used_bits + used_bits % 2)
+    depth = 8 if used_bits <= 8 else max(10, used_bits)
     return np.asarray(cv2.convertScaleAbs(deep, alpha=255 / (2**depth - 1)))
