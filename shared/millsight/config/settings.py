@@ -1,6 +1,7 @@
 """The whole settings file."""
 
 from pathlib import Path
+from typing import Literal
 
 from millsight.config.cameras import CameraSettings
 from millsight.config.dashboard import DashboardSettings
@@ -15,6 +16,8 @@ class Settings(Section):
     data_dir: SettingsPath = Path("millsight-data")
     detector_model: SettingsPath | None = None
     species_model: SettingsPath | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
     species_groups: dict[str, list[str]] = {}
     """Names for several species at once, for sorting rules and manifests."""
     cameras: dict[str, CameraSettings] = {}

@@ -1,42 +1,32 @@
 """What a service implements so that the runner can bind it to topics."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
-from typing import ClassVar, Generic, Protocol, TypeVar
-
-from pydantic import BaseModel
+from typing import ClassVar, Generic, TypeVar
 
 from millsight.events.base import Topic
 from millsight.streams.messages import Message, Received
+from millsight.streams.state import State
+
+__all__ = ["Stage", "State"]
 
 Prepared = TypeVar("Prepared")
-ModelT = TypeVar("ModelT", bound=BaseModel)
-
-
-class State(Protocol):
-    """Keyed state, saved together with the offsets of the messages that made it."""
-
-    def get(self, key: str, model: type[ModelT]) -> ModelT | None:
-        """The live object: after changing it, `put` it again."""
-
-    def put(self, key: str, value: BaseModel) -> None:
-        """Cheap: changed values are serialised, as JSON, only at a checkpoint."""
-
-    def delete(self, key: str) -> None: ...
-
-    def keys(self, prefix: str = "") -> Iterator[str]: ...
 
 
 class Stage(ABC, Generic[Prepared]):
-    """An InputError from `prepare` or `apply` makes the message a dead letter."""
+    """An InputError from `prepare` or `apply` makes the message a dead letter.
+
+    `apply` must raise it before changing the state.
+    """
 
     name: ClassVar[str]
     inputs: ClassVar[tuple[Topic, ...]]
     partitioned: ClassVar[bool] = False
-    """Whether replicas share the partitions of the one input, with a state for each partition.
+    """Whether replicas share the partitions of the one input.
 
-    Otherwise one replica reads every partition into one state, and the others stand by.
+    Each partition then has two states, one for urgent messages and one for the rest. Otherwise
+    one replica reads every partition into one state, and the others stand by.
     """
 
     async def start(self) -> None:
@@ -46,7 +36,10 @@ class Stage(ABC, Generic[Prepared]):
         """Release what `start` took."""
 
     def is_urgent(self, message: Received) -> bool:
-        """Whether to prepare this message before others that wait."""
+        """Whether this message overtakes those that are not. Runs on the event loop.
+
+        Messages that must stay in order must get the same answer.
+        """
         return message.urgent
 
     @abstractmethod
@@ -57,7 +50,8 @@ class Stage(ABC, Generic[Prepared]):
     def apply(self, prepared: Prepared, state: State) -> Iterable[Message]:
         """The stateful work. Runs off the event loop, one call at a time for a state.
 
-        Messages of one partition come in order. The same state and input must give the same ids.
+        Messages of one partition and urgency come in order. The same state and input must give
+        the same ids.
         """
 
     def tick(self, now: datetime, state: State) -> Iterable[Message]:
@@ -66,6 +60,10 @@ class Stage(ABC, Generic[Prepared]):
         To act on silence, return a message for the stage's own input: it is written to the
         state's own partition, so that a replay meets it in the same place.
         """
+        return ()
+
+    def finish(self, state: State) -> Iterable[Message]:
+        """Give up waiting: the sources of a `run --once` have ended, and all input is applied."""
         return ()
 
     def flush(self) -> None:

@@ -1,0 +1,72 @@
+"""Settings come from the file, then from MILLSIGHT_* variables, then from options."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic import ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from millsight.config.settings import Settings
+from millsight.errors import UsageError, explain
+
+_TOP_LEVEL_PATHS = ("data_dir", "detector_model", "species_model")
+
+
+def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """Load and check the settings, or raise UsageError naming each wrong field.
+
+    `overrides` is nested as the file is; a None in it is an option that was not given.
+    """
+    given = _merge(_read_variables(), overrides or {})
+    for name in _TOP_LEVEL_PATHS:
+        # Typed in a shell, so relative to the working folder and not to the file.
+        if name in given:
+            given[name] = Path(given[name]).expanduser().absolute()
+    folder = path.absolute().parent if path else Path()
+    merged = _merge(_read_file(path) if path else {}, given)
+    try:
+        return Settings.model_validate(merged, context={"folder": folder})
+    except ValidationError as error:
+        problems = explain(error).replace("Extra inputs are not permitted", "no such setting")
+        raise UsageError(f"{path or 'settings'}: {problems}") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+
+
+def _read_variables() -> dict[str, Any]:
+    """Only variables that name a top-level setting are read, so others are left alone."""
+    try:
+        return EnvSettingsSource(
+            cast("type[BaseSettings]", Settings),
+            case_sensitive=False,
+            env_prefix="MILLSIGHT_",
+            env_nested_delimiter="__",
+            env_ignore_empty=True,
+        )()
+    except SettingsError as error:
+        raise UsageError(f"a MILLSIGHT_* variable should hold JSON: {error}") from None
+
+
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    # A variable cannot spell the camera `Belt-1`, so BELT_1 means it too.
+    spelt_as_variable = {key.lower().replace("-", "_"): key for key in base}
+    for given_key, value in over.items():
+        key = given_key if given_key in base else spelt_as_variable.get(given_key, given_key)
+        if isinstance(value, Mapping):
+            under = merged.get(key, {})
+            merged[key] = _merge(under, value) if isinstance(under, Mapping) else value
+        elif value is not None:
+            merged[key] = value
+    return merged

@@ -1,0 +1,49 @@
+"""A stage's keyed state, held in memory between checkpoints."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar, cast
+
+from pydantic import BaseModel
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class State:
+    """Keyed state, saved together with the offsets of the messages that made it."""
+
+    def __init__(self, saved: Mapping[str, bytes] | None = None) -> None:
+        self._values: dict[str, BaseModel | bytes] = dict(saved or {})
+        self._changed: set[str] = set()
+
+    def get(self, key: str, model: type[ModelT]) -> ModelT | None:
+        """The live object: after changing it, `put` it again."""
+        value = self._values.get(key)
+        if isinstance(value, bytes):
+            value = self._values[key] = model.model_validate_json(value)
+        return cast("ModelT | None", value)
+
+    def put(self, key: str, value: BaseModel) -> None:
+        """Cheap: changed values are serialised, as JSON, only at a checkpoint."""
+        self._values[key] = value
+        self._changed.add(key)
+
+    def delete(self, key: str) -> None:
+        if self._values.pop(key, None) is not None:
+            self._changed.add(key)
+
+    def keys(self, prefix: str = "") -> Iterator[str]:
+        """Sorted, so that a restored state gives the same order. Deleting meanwhile is safe."""
+        return iter(sorted(key for key in self._values if key.startswith(prefix)))
+
+    def take_changes(self) -> dict[str, bytes | None]:
+        """What changed since the last call, with None for a deleted key."""
+        changed, self._changed = self._changed, set()
+        return {key: _serialise(self._values.get(key)) for key in changed}
+
+    def restarted(self) -> "State":
+        """A copy as a stage would find it after a checkpoint and a restart."""
+        return State({key: _serialise(value) or b"" for key, value in self._values.items()})
+
+
+def _serialise(value: BaseModel | bytes | None) -> bytes | None:
+    return value.model_dump_json().encode() if isinstance(value, BaseModel) else value
