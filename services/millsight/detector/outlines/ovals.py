@@ -1,0 +1,113 @@
+"""Fits ovals to the radii found along the rays."""
+
+import numpy as np
+
+from millsight.detector.outlines.rays import ANGLES, RAYS, Floats, Oval, kernel, point_on
+
+# Size, shift and squash: to first order, every ellipse near the unit circle.
+WAVES = np.array(
+    [np.ones(RAYS), np.cos(ANGLES), np.sin(ANGLES), np.cos(2 * ANGLES), np.sin(2 * ANGLES)], "f4"
+)
+TERMS = len(WAVES)
+ROUNDS = 3
+# Things in front of an end bite into it; little sticks out of it.
+INWARD_TOLERANCE = 0.04
+OUTWARD_TOLERANCE = 0.06
+# In rays' worth of evidence: how firmly an unseen side keeps the guide's place and shape.
+KEEP_PLACE = 0.05
+KEEP_SHAPE = 0.3
+
+f32 = np.float32
+
+
+@kernel
+def fit_waves(
+    radii: Floats, evidence: Floats, trust: Floats, smooth: Floats, system: Floats
+) -> None:
+    """Fit `smooth` to the radii, and set how far each is trusted: little, if far from the fit."""
+    for ray in range(RAYS):
+        trust[ray] = f32(1)
+    for _ in range(ROUNDS):
+        for i in range(TERMS):
+            for j in range(i, TERMS):
+                total = f32(0)
+                for ray in range(RAYS):
+                    total += evidence[ray] * trust[ray] * WAVES[i, ray] * WAVES[j, ray]
+                system[i, j] = system[j, i] = total
+            system[i, i] += KEEP_PLACE if i < 3 else KEEP_SHAPE
+            total = f32(0)
+            for ray in range(RAYS):
+                total += evidence[ray] * trust[ray] * WAVES[i, ray] * (radii[ray] - f32(1))
+            system[i, TERMS] = total
+        _solve(system)
+        for ray in range(RAYS):
+            fitted = f32(1)
+            for i in range(TERMS):
+                fitted += system[i, TERMS] * WAVES[i, ray]
+            smooth[ray] = fitted
+            miss = radii[ray] - fitted
+            miss /= f32(OUTWARD_TOLERANCE) if miss > 0 else f32(INWARD_TOLERANCE)
+            trust[ray] = f32(1) / (f32(1) + miss * miss * miss * miss)
+
+
+@kernel
+def _solve(system: Floats) -> None:
+    """Gauss-Jordan in place, leaving the answer in the last column. LAPACK would cost more to call."""
+    for i in range(TERMS):
+        inverse = f32(1) / system[i, i]
+        for j in range(TERMS + 1):
+            system[i, j] *= inverse
+        for other in range(TERMS):
+            factor = system[other, i] * f32(other != i)
+            for j in range(TERMS + 1):
+                system[other, j] -= factor * system[i, j]
+
+
+@kernel
+def oval_through(oval: Oval, radii: Floats) -> Oval:
+    """The oval with the area, centroid and second moments of the shape that the radii trace."""
+    area = u = v = uu = uv = 0.0
+    for ray in range(RAYS):
+        square = radii[ray] * radii[ray]
+        area += square
+        u += square * radii[ray] * WAVES[1, ray]
+        v += square * radii[ray] * WAVES[2, ray]
+        uu += square * square * WAVES[3, ray]
+        uv += square * square * WAVES[4, ray]
+    size = np.sqrt(area / RAYS)
+    u, v = u * 2 / 3 / area, v * 2 / 3 / area
+    # The part of the covariance that differs from a circle's, in units of a circle's.
+    stretch = (uu / area - 2 * (u * u - v * v)) / (size * size)
+    shear = (uv / area - 4 * u * v) / (size * size)
+    # The square root of the covariance, with a determinant of size squared.
+    diagonal = 1 + np.sqrt(1 + stretch * stretch + shear * shear)
+    scale = size / np.sqrt(2 * diagonal)
+    a, b, d = scale * (diagonal + stretch), scale * shear, scale * (diagonal - stretch)
+    return Oval(
+        oval.x + oval.xx * u + oval.xy * v,
+        oval.y + oval.yx * u + oval.yy * v,
+        oval.xx * a + oval.xy * b,
+        oval.xx * b + oval.xy * d,
+        oval.yx * a + oval.yy * b,
+        oval.yx * b + oval.yy * d,
+    )
+
+
+@kernel
+def describe_oval(oval: Oval) -> tuple[float, float, float, float, float]:
+    """Centre, greatest and least diameter, and the degrees of the greatest."""
+    wide, tall = oval.xx**2 + oval.xy**2, oval.yx**2 + oval.yy**2
+    skew = oval.xx * oval.yx + oval.xy * oval.yy
+    mean, spread = (wide + tall) / 2, np.hypot((wide - tall) / 2, skew)
+    degrees = np.degrees(np.arctan2(2 * skew, wide - tall) / 2) % 180
+    return oval.x, oval.y, 2 * np.sqrt(mean + spread), 2 * np.sqrt(max(mean - spread, 0)), degrees
+
+
+@kernel
+def extent(oval: Oval, radii: Floats) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom."""
+    left, top = right, bottom = oval.x, oval.y
+    for ray in range(RAYS):
+        x, y = point_on(oval, ray, radii[ray])
+        left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+    return left, top, right, bottom
