@@ -1,7 +1,44 @@
 """How diameters become volumes."""
 
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt, field_validator
+
 from millsight.config.section import Section
+
+RuleName = Literal["huber", "smalian", "jas", "doyle", "scribner", "international", "hoppus"]
 
 
 class ScalingSettings(Section):
     """The `[scaling]` table."""
+
+    rule: RuleName = "smalian"
+    """A rule that is not in m3 gives a load's `trade_volume`, beside Smalian's `volume_m3`."""
+    taper_cm_per_m: float = Field(default=1.0, ge=0, le=10)
+    taper_tolerance_cm_per_m: float = Field(default=0.3, ge=0, le=10)
+    """How far a load's mean taper may be from that, 19 times in 20."""
+    diameter_tolerance: float = Field(default=0.01, ge=0, le=0.5)
+    """How far all the diameters of a face may be off together, as a share, 19 times in 20."""
+    bark: Literal["spruce", "beech", "pine"] | Annotated[float, Field(gt=0, le=200)] | None = None
+    """Taken off diameters measured over bark: a table, or millimetres for both sides together."""
+    floor_mid_diameter: bool = False
+    """Count only whole centimetres of the mid diameter, as German trade does with Huber."""
+    diameter_classes: Literal["rvr", "jas"] | tuple[PositiveInt, ...] = "rvr"
+    """A standard, or the top diameters in millimetres at which the mill's own classes start."""
+    remember_days: float = Field(default=14, gt=0, le=366)
+    """How long a load or manifest with no news is kept, to be matched with a later one."""
+
+    @field_validator("rule", "bark", "diameter_classes", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("diameter_classes")
+    @classmethod
+    def _rising(cls, classes: str | tuple[int, ...]) -> str | tuple[int, ...]:
+        if isinstance(classes, tuple) and any(a >= b for a, b in pairwise(classes)):
+            raise ValueError("each class must start above the one before")
+        if not classes:
+            raise ValueError("name at least one diameter")
+        return classes

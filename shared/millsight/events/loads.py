@@ -1,21 +1,33 @@
 """A finished load."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import AwareDatetime
 
-from millsight.events.base import CameraKind, Event, Record, Topic
+from millsight.events.base import CameraKind, EndSeen, Event, Record, Topic
 from millsight.events.logs import VolumeBasis
+
+LengthSource: TypeAlias = Literal["camera", "manifest", "scaler"]
 
 
 class Face(Record):
+    """One camera's view of a stack, or one run of a conveyor, with all that its volume needs."""
+
     face_id: str
     camera_id: str
+    stack: int = 1
     log_count: int
     picture_id: str | None = None
     width: int | None = None
     height: int | None = None
     gross_area_m2: float | None = None
+    length_m: float | None = None
+    length_source: LengthSource = "camera"
+    end_seen: EndSeen = "mixed"
+    distance_tolerance: float = 0.0
+    """How far the distance to the ends may vary, as a share of it."""
+    scale_error: float = 0.0
+    """The standard error of the calibration's scale, as a share of it."""
 
 
 class Stack(Record):
@@ -26,6 +38,7 @@ class Stack(Record):
     log_count: int
     volume_m3: float | None = None
     volume_basis: VolumeBasis | None = None
+    gross_volume_m3: float | None = None
 
 
 class SpeciesTally(Record):
@@ -37,7 +50,35 @@ class SpeciesTally(Record):
     """The most confident of them, as evidence."""
 
 
-class Load(Event):
+class TradeVolume(Record):
+    """The load by a rule that is not in cubic metres."""
+
+    rule: str
+    volume: float
+    unit: str
+
+
+class LoadTotals(Record):
+    stacks: list[Stack]
+    log_count: int
+    estimated_log_count: int = 0
+    """Logs that were counted but not measured, and are taken to be of their stack's mean size."""
+    volume_m3: float | None = None
+    volume_interval_m3: tuple[float, float] | None = None
+    """95% interval."""
+    no_volume_reason: str | None = None
+    trade_volume: TradeVolume | None = None
+    gross_volume_m3: float | None = None
+    """Face area times log length, air and bark included."""
+    solid_share: float | None = None
+    """The share of the faces that is wood."""
+    diameter_classes: dict[str, int] = {}
+    species_mix: list[SpeciesTally] = []
+    notes: list[str] = []
+    """What a scaler should know before relying on the figures."""
+
+
+class Load(LoadTotals, Event):
     """What the gate or the conveyor saw of one load: the two are separate events, never summed."""
 
     topic = Topic.LOADS
@@ -49,16 +90,6 @@ class Load(Event):
     kind: CameraKind
     started_at: AwareDatetime
     ended_at: AwareDatetime
-    stacks: list[Stack]
-    log_count: int
-    volume_m3: float | None = None
-    volume_interval_m3: tuple[float, float] | None = None
-    """95% interval."""
-    no_volume_reason: str | None = None
-    gross_volume_m3: float | None = None
-    solid_share: float | None = None
-    diameter_classes: dict[str, int] = {}
-    species_mix: list[SpeciesTally] = []
     species_models: list[str] = []
 
     @property

@@ -1,0 +1,66 @@
+"""The volume of a log of which a camera saw one end."""
+
+from decimal import Decimal
+
+from millsight.config.scaling import ScalingSettings
+from millsight.events.base import EndSeen
+from millsight.events.loads import LengthSource
+from millsight.events.logs import VolumeBasis
+from millsight.scaling.rules import RULES, LogShape, Position
+from millsight.scaling.shapes import complete_shape, deduct_bark, floor_mid
+from millsight.scaling.units import CM, MM, exact
+
+
+def log_volume(
+    diameter_mm: float | None,
+    under_bark: bool,
+    length_m: float | None,
+    length_source: LengthSource,
+    end_seen: EndSeen,
+    settings: ScalingSettings,
+) -> tuple[float, VolumeBasis] | tuple[None, None]:
+    """Cubic metres and what they rest on; nothing without both a diameter and a length."""
+    if diameter_mm is None or length_m is None:
+        return None, None
+    shape = shape_from_end(diameter_mm, under_bark, length_m, end_seen, settings)
+    basis = VolumeBasis(
+        rule=cubic_rule(settings),
+        length_m=length_m,
+        length_source=length_source,
+        bark="under" if under_bark else "deducted" if settings.bark else "over",
+        end_seen=end_seen,
+    )
+    return round(cubic_metres(shape, settings), 6), basis
+
+
+def cubic_rule(settings: ScalingSettings) -> str:
+    """Board feet and Hoppus feet are not solid wood, so they never become cubic metres."""
+    return settings.rule if RULES[settings.rule].unit == "m3" else "smalian"
+
+
+def cubic_metres(shape: LogShape, settings: ScalingSettings) -> float:
+    return float(RULES[cubic_rule(settings)].volume(shape))
+
+
+def shape_from_end(
+    diameter_mm: float,
+    under_bark: bool,
+    length_m: float,
+    end_seen: EndSeen,
+    settings: ScalingSettings,
+) -> LogShape:
+    diameter, length = exact(diameter_mm) * MM, exact(length_m)
+    taper = exact(settings.taper_cm_per_m)
+    measured: dict[Position, Decimal]
+    if end_seen == "mixed":
+        # Tops and butts lie this far either side of the mid diameter, so the mean of their
+        # squares exceeds its square by this squared. Smalian then equals end area x length.
+        offset = min(taper * CM * length / 2, diameter / 2)
+        mid = (diameter**2 - offset**2).sqrt()
+        measured = {"top": mid - offset, "mid": mid, "butt": mid + offset}
+    else:
+        measured = {end_seen: diameter}
+    shape = complete_shape(measured, length, taper)
+    if (bark := settings.bark) and not under_bark:
+        shape = deduct_bark(shape, bark if isinstance(bark, str) else exact(bark) * MM)
+    return floor_mid(shape) if settings.floor_mid_diameter else shape

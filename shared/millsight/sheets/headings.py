@@ -1,0 +1,50 @@
+"""Which column is which."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from millsight.sheets.numbers import UNITS
+
+
+@dataclass(frozen=True)
+class Column:
+    """Headings match whatever their case, accents, spaces and punctuation."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    required: bool = False
+    numeric: bool = False
+    """Its heading may end in a unit, and its cells show which decimal mark the sheet uses."""
+
+
+class Heading(NamedTuple):
+    column: Column
+    position: int
+    unit: str | None
+
+
+def match_headings(cells: Sequence[str], columns: Sequence[Column]) -> Iterator[Heading]:
+    """The cells of a row that name one of the columns."""
+    known = {
+        "".join(_words(spelling)): column
+        for column in columns
+        for spelling in (column.name, *column.aliases)
+    }
+    for position, cell in enumerate(cells):
+        words = _words(cell)
+        unit = UNITS.get(words[-1]) if words else None
+        # "Length in cm" is in centimetres, and "Length in" in inches.
+        before_unit = words[:-2] if words[-2:-1] == ["in"] else words[:-1]
+        if unit and (column := known.get("".join(before_unit))) and column.numeric:
+            yield Heading(column, position, unit)
+        elif column := known.get("".join(words)):
+            yield Heading(column, position, unit if column.numeric else None)
+
+
+def _words(heading: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading)
+    letters = unicodedata.normalize("NFKD", spaced.casefold())
+    return re.findall(r"[^\W_]+|%", "".join(c for c in letters if not unicodedata.combining(c)))

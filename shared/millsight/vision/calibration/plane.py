@@ -1,0 +1,98 @@
+"""The plane of the log ends, as one picture sees it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from millsight.config.calibration import Lens
+from millsight.vision.calibration.lens import Floats, straighten
+
+
+def project(homography: Floats, points: Floats) -> Floats:
+    """Map points of shape (..., 2). Those beyond the horizon become NaN."""
+    mapped = points @ homography[:, :2].T + homography[:, 2]
+    return np.asarray(mapped[..., :2] / np.where(mapped[..., 2:] > 0, mapped[..., 2:], np.nan))
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    homography: Floats
+    """From straightened pixels to millimetres, with a positive divisor where the plane shows."""
+    lens: Lens | None = None
+    deviations: Floats = field(default_factory=lambda: np.empty((0, 3, 3)))
+    """The homography, one standard error off in each independent way that its fit may be."""
+    markers: Floats = field(default_factory=lambda: np.empty((0, 4, 2)))
+    """The corners of the markers that it was fitted to."""
+    into_picture: Floats = field(default_factory=lambda: np.eye(3))
+
+    @classmethod
+    def scaled(cls, mm_per_px: float, lens: Lens | None = None) -> Self:
+        """A plane that faces the camera squarely."""
+        return cls(np.diag([mm_per_px, mm_per_px, 1.0]), lens)
+
+    def after(self, homography: ArrayLike) -> Self:
+        """This plane for other pixels, which the homography maps into the calibrated picture."""
+        return replace(self, into_picture=self.into_picture @ np.asarray(homography, np.float64))
+
+    def to_mm(self, points_px: ArrayLike) -> Floats:
+        """Points of shape (..., 2), in the plane."""
+        return project(self.homography, self._straighten(points_px))
+
+    def area_m2(self, polygon_px: ArrayLike) -> float:
+        """The area inside a contour or polygon; NaN if it crosses the horizon."""
+        corners = np.asarray(polygon_px, np.float64).reshape(-1, 2)
+        # A straight side is a curve once the lens is taken out.
+        steps = np.linspace(0, 1, 8 if self.lens else 1, endpoint=False)[:, None]
+        sides = np.roll(corners, -1, axis=0) - corners
+        x, y = self.to_mm((corners[:, None] + steps * sides[:, None]).reshape(-1, 2)).T
+        return float(abs(x @ np.roll(y, -1) - y @ np.roll(x, -1))) / 2e6
+
+    def diameters_mm(self, ellipses: ArrayLike) -> Floats:
+        """(n, 3): equal-area, least and greatest diameter of (n, 5) ellipses; NaN off the plane."""
+        x, y, major, minor, degrees = np.asarray(ellipses, np.float64).reshape(-1, 5).T
+        cos, sin = np.cos(np.radians(degrees)) / 2, np.sin(np.radians(degrees)) / 2
+        axes = np.array([[major * cos, major * sin], [-minor * sin, minor * cos]]).swapaxes(1, 2)
+        centres = np.column_stack([x, y])
+        to_plane = self.homography @ self.into_picture
+        if self.lens:
+            # Across one end the lens is as good as linear.
+            ahead, behind = self._straighten(centres + axes), self._straighten(centres - axes)
+            axes, centres = (ahead - behind) / 2, (ahead + behind).mean(axis=0) / 2
+            to_plane = self.homography
+        # An ellipse is the unit circle under the matrix [u v c], so its dual conic is
+        # uu' + vv' - cc', and a homography maps that exactly.
+        u, v = axes @ to_plane[:, :2].T
+        c = centres @ to_plane[:, :2].T + to_plane[:, 2]
+
+        def conic(row: int, column: int) -> Floats:
+            terms = u[:, row] * u[:, column] + v[:, row] * v[:, column] - c[:, row] * c[:, column]
+            return np.asarray(terms)
+
+        weight = np.where((c[:, 2] > 0) & (conic(2, 2) < 0), -conic(2, 2), np.nan)
+        centre_x, centre_y = conic(0, 2) / weight, conic(1, 2) / weight
+        xx, yy = conic(0, 0) / weight + centre_x**2, conic(1, 1) / weight + centre_y**2
+        spread = np.hypot((xx - yy) / 2, conic(0, 1) / weight + centre_x * centre_y)
+        least, greatest = 2 * np.sqrt(np.maximum((xx + yy) / 2 + [-spread, spread], 0))
+        return np.column_stack([np.sqrt(least * greatest), least, greatest])
+
+    def scale_errors(self, points_px: ArrayLike) -> Floats:
+        """The standard error of the scale at each of (n, 2) points, as a share of it."""
+        return np.asarray(np.linalg.norm(self._scale_shifts(points_px), axis=0))
+
+    def scale_error(self, points_px: ArrayLike) -> float:
+        """The standard error of the mean scale at these points, as a share of it."""
+        shifts = self._scale_shifts(points_px)
+        return float(np.linalg.norm(shifts.mean(axis=1))) if shifts.size else 0.0
+
+    def _scale_shifts(self, points_px: ArrayLike) -> Floats:
+        points = self._straighten(points_px).reshape(-1, 2)
+        homographies = np.concatenate([self.homography[None], self.deviations])
+        divisors = homographies[:, 2, :2] @ points.T + homographies[:, 2, 2:]
+        # A homography scales areas by its determinant over the cube of its divisor.
+        log_areas = np.linalg.slogdet(homographies)[1][:, None] - 3 * np.log(divisors.clip(1e-12))
+        return np.asarray(log_areas[1:] - log_areas[0]) / 2
+
+    def _straighten(self, points_px: ArrayLike) -> Floats:
+        return straighten(project(self.into_picture, np.asarray(points_px, np.float64)), self.lens)
