@@ -21,6 +21,7 @@ class Face(Record):
     width: int | None = None
     height: int | None = None
     gross_area_m2: float | None = None
+    faulty_frames: int = 0
     length_m: float | None = None
     length_source: LengthSource = "camera"
     end_seen: EndSeen = "mixed"

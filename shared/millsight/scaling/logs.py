@@ -1,6 +1,7 @@
 """The volume of a log of which a camera saw one end."""
 
 from decimal import Decimal
+from typing import Literal
 
 from millsight.config.scaling import ScalingSettings
 from millsight.events.base import EndSeen
@@ -27,10 +28,20 @@ def log_volume(
         rule=cubic_rule(settings),
         length_m=length_m,
         length_source=length_source,
-        bark="under" if under_bark else "deducted" if settings.bark else "over",
+        bark=bark_basis(float(under_bark), settings),
         end_seen=end_seen,
     )
     return round(cubic_metres(shape, settings), 6), basis
+
+
+def bark_basis(
+    under_bark_share: float, settings: ScalingSettings
+) -> Literal["under", "over", "deducted", "partly under"]:
+    if under_bark_share == 1:
+        return "under"
+    if settings.bark:
+        return "deducted"
+    return "partly under" if under_bark_share else "over"
 
 
 def cubic_rule(settings: ScalingSettings) -> str:
