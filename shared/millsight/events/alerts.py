@@ -1,10 +1,14 @@
 """What came of checking a load against its manifest."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import AwareDatetime
 
 from millsight.events.base import CameraKind, Event, Topic
+
+FindingKind: TypeAlias = Literal[
+    "undeclared_species", "protected_species", "count", "volume", "document", "no_manifest"
+]
 
 
 class Verdict(Event):
@@ -34,9 +38,7 @@ class Alert(Event):
     revision: int = 1
     """A withdrawal repeats the `id` with a higher revision."""
     status: Literal["raised", "withdrawn"] = "raised"
-    finding: Literal[
-        "undeclared_species", "protected_species", "count", "volume", "document", "no_manifest"
-    ]
+    finding: FindingKind
     load_id: str
     supplier: str | None = None
     at: AwareDatetime

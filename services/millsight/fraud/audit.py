@@ -1,0 +1,99 @@
+"""The stream's species check, on folders of close-ups."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+from millsight.errors import InputError
+from millsight.events.base import Record
+from millsight.events.manifests import Manifest
+from millsight.fraud.findings import NO_MANIFEST, declared_in_words, seen_in_words
+from millsight.fraud.species_check import Judgement, SpeciesCheck
+from millsight.vision.crops import log_of_crop
+from millsight.vision.files import find_pictures, name_order, read_picture
+from millsight.vision.pictures import Picture
+
+
+class AuditReport(Record):
+    load_id: str
+    verdict: str
+    reason: str
+    declared: str
+    seen: str
+    log_count: int
+    undeclared_share: float | None
+    undeclared_interval: tuple[float, float] | None
+    protected_species: list[str]
+    suspect_logs: list[str]
+    species_model: str
+
+
+class Auditor:
+    def __init__(
+        self, check: SpeciesCheck, identify: Callable[[Sequence[Picture]], str | None], threads: int
+    ) -> None:
+        self._check = check
+        self._identify = identify
+        self._threads = threads
+        self.problems: list[str] = []
+        """Pictures that could not be read."""
+
+    def audit(self, manifests: Sequence[Manifest], folder: Path) -> Iterator[AuditReport]:
+        """A report for each manifest, then for each folder that no manifest names."""
+        unclaimed = {path.name: path for path in folder.glob("[!.]*") if path.is_dir()}
+        any_case = {name.casefold(): name for name in unclaimed}
+        for load_id, manifest in {each.load_id: each for each in manifests}.items():
+            name = load_id if load_id in unclaimed else any_case.get(load_id.casefold(), "")
+            yield self._report(load_id, manifest, self._name_logs(unclaimed.pop(name, None)))
+        for path in sorted(unclaimed.values(), key=name_order):
+            yield self._report(path.name, None, self._name_logs(path))
+
+    def _name_logs(self, load: Path | None) -> dict[Path, str | None]:
+        views: dict[Path, list[Path]] = {}
+        for file in find_pictures(load) if load else ():
+            assert load
+            first, *deeper = file.relative_to(load).parts
+            views.setdefault(load / first if deeper else log_of_crop(file), []).append(file)
+        with ThreadPoolExecutor(self._threads) as pool:
+            answers = list(pool.map(self._name_log, views.values()))
+        return {log: answer[0] for log, answer in zip(views, answers, strict=True) if answer}
+
+    def _name_log(self, files: Sequence[Path]) -> tuple[str | None] | None:
+        """The answer, or None when no view can be read."""
+        pictures = []
+        for file in files:
+            try:
+                pictures.append(read_picture(file))
+            except InputError as error:
+                self.problems.append(str(error))
+        return (self._identify(pictures),) if pictures else None
+
+    def _report(
+        self, load_id: str, manifest: Manifest | None, logs: dict[Path, str | None]
+    ) -> AuditReport:
+        seen = Counter(logs.values())
+        if not manifest:
+            judgement = Judgement("inconclusive", "No manifest names this load.")
+        elif not logs:
+            judgement = Judgement("inconclusive", "There are no pictures of this load.")
+        else:
+            judgement = self._check.judge(manifest, seen)
+        protected = self._check.find_protected(manifest, seen, datetime.now(UTC).date())
+        if protected:
+            judgement = protected
+        excess = judgement.excess
+        return AuditReport(
+            load_id=load_id,
+            verdict=judgement.verdict,
+            reason=judgement.reason,
+            declared=declared_in_words(manifest) if manifest else NO_MANIFEST,
+            seen=seen_in_words(seen),
+            log_count=len(logs),
+            undeclared_share=excess.share if excess else None,
+            undeclared_interval=excess.interval if excess else None,
+            protected_species=sorted(protected.species) if protected else [],
+            suspect_logs=[str(log) for log, name in logs.items() if name in judgement.species],
+            species_model=self._check.model_version,
+        )

@@ -1,0 +1,158 @@
+"""One row of a manifest file, and the manifest that a load's rows make together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from millsight.errors import InputError, explain
+from millsight.events.manifests import DeclaredSpecies, Manifest
+from millsight.fraud.names import SPECIES_COLUMN
+from millsight.scaling.units import metres
+from millsight.sheets.numbers import Quantity, parse_quantity
+from millsight.sheets.reading import Column, Row
+
+COLUMNS = (
+    Column("load_id", ("load", "load no", "load number"), required=True),
+    SPECIES_COLUMN,
+    Column("share", ("shares", "species share"), numeric=True),
+    Column("supplier", ("supplier name", "vendor")),
+    Column("document", ("document number", "document no", "document id", "doc no", "waybill")),
+    Column("stacks", ("stack count", "bunks"), numeric=True),
+    Column("log_length", ("length", "log lengths"), numeric=True),
+    Column("log_count", ("count", "logs", "pieces"), numeric=True),
+    Column("volume", ("declared volume",), numeric=True),
+)
+_NUMERIC = {column.name for column in COLUMNS if column.numeric}
+Report = Callable[[str], None]
+
+
+def csv_cell(row: Row, name: str) -> Any:
+    """Text, or for a numeric column a list of quantities: "4 + 5" gives two stacks' lengths."""
+    try:
+        if name not in _NUMERIC:
+            return row.text(name)
+        if "+" in row.text(name).lower().replace("e+", ""):
+            return [parse_quantity(part, None) for part in row.text(name).split("+")]
+        return list(filter(None, [row.quantity(name)]))
+    except InputError as error:
+        raise InputError(str(error).removeprefix(f"line {row.line}: ")) from None
+
+
+def json_cell(cells: Mapping[str, tuple[Any, str | None]], name: str) -> Any:
+    value, unit = cells.get(name, (None, None))
+    if name not in _NUMERIC or value in (None, ""):
+        return value
+    numbers = value if isinstance(value, list) else [value]
+    quantities = (parse_quantity(str(number)) for number in numbers)
+    return [Quantity(each.value, each.unit or unit) for each in quantities]
+
+
+@dataclass
+class ManifestRow:
+    """A bad cell is reported and left out; the rest of its row still counts."""
+
+    place: str
+    load_id: str | None = None
+    species: list[DeclaredSpecies] = field(default_factory=list)
+    share: Quantity | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, place: str, cell: Callable[[str], Any], report: Report) -> Self:
+        row = cls(place)
+        for column in COLUMNS:
+            try:
+                row._take(column, cell(column.name))
+            except (InputError, ValidationError) as error:
+                report(
+                    f"{place}: {explain(error) if isinstance(error, ValidationError) else error}"
+                )
+                if column.required:
+                    break
+        return row
+
+    def _take(self, column: Column, cell: Any) -> None:
+        if cell in (None, "", []):
+            if column.required:
+                raise InputError(f"the {column.name} is blank")
+        elif column.name == "share":
+            self.share = _one(cell, "share", "%")
+        else:
+            name, value = _manifest_field(column.name, cell)
+            checked = Manifest.model_validate({"load_id": "-", "species": "-", name: value})
+            if column.required:
+                setattr(self, name, getattr(checked, name))
+            else:
+                self.details[name] = getattr(checked, name)
+
+
+def merge_rows(rows: Sequence[ManifestRow], report: Report) -> Manifest | None:
+    declaring = [row for row in rows if row.species]
+    if not declaring:
+        return None
+    content = {
+        "load_id": declaring[0].load_id,
+        # Leaving out a row in silence would turn its species into undeclared wood.
+        "incomplete": len(declaring) < len(rows),
+        **_agreed_details(declaring, report),
+    }
+    places = f"{declaring[0].place} (load {declaring[0].load_id})"
+    try:
+        return Manifest.model_validate(content | {"species": _with_shares(declaring)})
+    except ValidationError as error:
+        report(f"{places}: {explain(error)}")
+    names = list(dict.fromkeys(entry.species for row in declaring for entry in row.species))
+    try:
+        return Manifest.model_validate(content | {"species": names})
+    except ValidationError:
+        return None
+
+
+def _manifest_field(column: str, cell: Any) -> tuple[str, Any]:
+    match column:
+        case "log_length":
+            lengths = (Quantity(each.value, each.unit or "m") for each in cell)
+            return "log_lengths_m", [float(metres(length)) for length in lengths]
+        case "volume":
+            return "volume_m3", float(_one(cell, column, "m3").value)
+        case "stacks" | "log_count":
+            return column, _one(cell, column, None).value
+    return column, cell
+
+
+def _one(quantities: Sequence[Quantity], name: str, unit: str | None) -> Quantity:
+    if len(quantities) > 1 or quantities[0].unit not in (None, unit):
+        raise InputError(f"the {name} must be one number" + (f", in {unit}" if unit else ""))
+    return quantities[0]
+
+
+def _agreed_details(rows: Sequence[ManifestRow], report: Report) -> dict[str, Any]:
+    first: dict[str, ManifestRow] = {}
+    disputed = set()
+    for row in rows:
+        for name, value in row.details.items():
+            earlier = first.setdefault(name, row)
+            if str(earlier.details[name]).casefold() != str(value).casefold():
+                disputed.add(name)
+                report(
+                    f"{row.place}: the {name} differs from that on {earlier.place} and is not "
+                    "used; give the whole load's value, once or on each of its rows"
+                )
+    return {name: row.details[name] for name, row in first.items() if name not in disputed}
+
+
+def _with_shares(rows: Sequence[ManifestRow]) -> list[dict[str, Any]]:
+    in_percent = any(row.share.value > 1 for row in rows if row.share and not row.share.unit)
+    declared = []
+    for row in rows:
+        if row.share:
+            share = row.share.value / Decimal(100 if row.share.unit or in_percent else 1)
+            names = " / ".join(entry.species for entry in row.species)
+            declared.append({"species": names, "share": float(share)})
+        else:
+            declared += [entry.model_dump() for entry in row.species]
+    # A row that was pasted twice declares nothing more.
+    return list({tuple(entry.values()): entry for entry in declared}.values())

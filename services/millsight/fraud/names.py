@@ -1,0 +1,108 @@
+"""Matches the names on a manifest with the species of a model."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from millsight.errors import InputError, UsageError
+from millsight.events.species import species_key
+from millsight.sheets.reading import Column, Row, read_sheet, sheet_bytes
+
+BUILT_IN_ALIASES = Path(__file__).with_name("aliases.csv")
+SPECIES_COLUMN = Column(
+    "species", ("declared species", "species name", "scientific name", "wood"), required=True
+)
+_ALIAS_COLUMNS = (SPECIES_COLUMN, Column("names", ("name", "alias", "aliases"), required=True))
+_SEPARATORS = re.compile(r"[;,/+|&]")
+
+
+@dataclass(frozen=True)
+class Match:
+    species: frozenset[str]
+    """Of the model."""
+    unmatched: tuple[str, ...]
+    """Names, or members of a group, that fit no species of the model."""
+
+
+class SpeciesNames:
+    def __init__(
+        self,
+        known: Sequence[str],
+        groups: Mapping[str, Sequence[str]],
+        aliases: Path | None = None,
+    ) -> None:
+        self._groups = {_key(group): members for group, members in groups.items()}
+        self._aliases: dict[str, set[str]] = defaultdict(set)
+        for path in filter(None, (BUILT_IN_ALIASES, aliases)):
+            for row in read_settings_sheet(path, _ALIAS_COLUMNS):
+                for name in _listed(row.text("names")):
+                    self._aliases[_key(name)].add(_key(row.text("species")))
+        self._known = {species: self._meanings(species) for species in known}
+
+    def match(self, name: str) -> Match:
+        """A name may be one species, a genus, a group, or a list such as "spruce / pine"."""
+        if _key(name) not in self._groups and (species := self._fitting(name)):
+            return Match(species, ())
+        parts = [name] if _key(name) in self._groups else _listed(name) or [name]
+        members = [member for part in parts for member in self._groups.get(_key(part), [part])]
+        fitting = {member: self._fitting(member) for member in members}
+        unmatched = tuple(member for member, species in fitting.items() if not species)
+        return Match(frozenset().union(*fitting.values()), unmatched)
+
+    def certainly(self, name: str) -> frozenset[str]:
+        """The model's species that can only be this: a class "pine" need not be Scots pine."""
+        wanted = self._meanings(name)
+        return frozenset(
+            species
+            for species, meanings in self._known.items()
+            if all(any(_includes(broad, meaning) for broad in wanted) for meaning in meanings)
+        )
+
+    def _fitting(self, name: str) -> frozenset[str]:
+        if _SEPARATORS.search(name):
+            return frozenset(species for species in self._known if _key(species) == _key(name))
+        return frozenset(
+            species
+            for species, meanings in self._known.items()
+            for one in meanings
+            for other in self._meanings(name)
+            if _includes(one, other) or _includes(other, one)
+        )
+
+    def _meanings(self, name: str) -> set[str]:
+        """The scientific names that a name stands for, following the user's aliases of aliases."""
+        direct = self._aliases.get(_key(name), {_key(name)})
+        return {meaning for each in direct for meaning in self._aliases.get(each, {each})}
+
+
+def read_settings_sheet(path: Path, columns: Sequence[Column]) -> list[Row]:
+    """A table that the settings name, so that a fault in it is a fault in the settings."""
+    try:
+        rows = list(read_sheet(sheet_bytes(path), columns))
+        for row in rows:
+            if not row.text("species"):
+                raise row.error("the species is blank")
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise UsageError(f"{path}: {error}") from None
+    return rows
+
+
+def in_words(names: Iterable[str]) -> str:
+    return ", ".join(name.replace("_", " ") for name in names)
+
+
+def _listed(names: str) -> list[str]:
+    return [name.strip() for name in _SEPARATORS.split(names) if name.strip()]
+
+
+def _key(name: str) -> str:
+    return re.sub(r" spp?\.?$", "", species_key(name.replace("-", " ")))
+
+
+def _includes(broad: str, narrow: str) -> bool:
+    """A genus includes its species."""
+    return f"{narrow} ".startswith(f"{broad} ")

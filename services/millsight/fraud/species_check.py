@@ -1,0 +1,190 @@
+"""A load's declared species against those that were seen."""
+
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+from datetime import date
+from math import ceil, log
+from typing import Literal
+
+from millsight.config.settings import Settings
+from millsight.events.manifests import Manifest
+from millsight.events.species import SpeciesProfile
+from millsight.fraud.excess import ErrorRates, Excess, Rate, measure_excess
+from millsight.fraud.names import SpeciesNames, in_words
+from millsight.fraud.protected import read_protected
+
+Seen = Mapping[str | None, int]
+"""Logs by species; None counts the unknown."""
+
+# A load can meet three tests, which split the false-alarm rate between them.
+_UNDECLARED_PART, _SHARES_PART, _PROTECTED_PART = 0.9, 0.05, 0.05
+# Doubt accuses nobody, so it is raised more readily than an alarm.
+_DOUBT_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Literal["consistent", "suspect", "inconclusive"]
+    reason: str
+    excess: Excess | None = None
+    species: Set[str] = frozenset()
+    """Those that were seen too often."""
+
+
+class SpeciesCheck:
+    def __init__(self, profile: SpeciesProfile, settings: Settings) -> None:
+        self.model_version = profile.version
+        self._settings = settings.fraud
+        self._known = frozenset(profile.species)
+        self._rates = ErrorRates(profile, settings.fraud.shared_error)
+        self._names = SpeciesNames(profile.species, settings.species_groups, settings.fraud.aliases)
+        self._protected = read_protected(path) if (path := settings.fraud.protected) else []
+
+    def judge(self, manifest: Manifest, seen: Seen, *, whole_load: bool = True) -> Judgement:
+        """Declared shares are checked only against a `whole_load`."""
+        if obstacle := self._obstacle(manifest):
+            return Judgement("inconclusive", obstacle)
+        if not _named(seen):
+            return Judgement("inconclusive", f"None of the {_total(seen)} logs could be named.")
+        declared = self._declared(manifest)
+        undeclared = self._known - declared
+        excess = self._excess(undeclared, declared, seen)
+        if self._is_proven(excess, _UNDECLARED_PART, declared, seen):
+            return _suspect("undeclared", excess, undeclared, seen)
+        doubt = self._doubt(excess, declared, seen)
+        for species, surplus in self._surpluses(manifest, seen) if whole_load else ():
+            alarm_part = _SHARES_PART / len(manifest.species)
+            if self._is_proven(surplus, alarm_part, declared, seen):
+                return _suspect("beyond its declared share", surplus, species, seen)
+            if surplus.chance < _DOUBT_RATE and surplus.share >= self._settings.least_share:
+                doubt = doubt or f"The share of {in_words(sorted(species))} looks high."
+        if doubt:
+            return Judgement("inconclusive", doubt, excess)
+        confirmed = _named(seen) - excess.count
+        reason = f"{confirmed} of the {_total(seen)} logs were named as a declared species"
+        if confirmed < _total(seen):
+            reason += "; the rest is within the model's usual errors, or too little to matter"
+        return Judgement("consistent", f"{reason}.", excess)
+
+    def find_protected(self, manifest: Manifest | None, seen: Seen, day: date) -> Judgement | None:
+        """Protected wood that the manifest, if there is one, does not declare."""
+        if manifest and self._obstacle(manifest):
+            # A species that the model lacks may well be mistaken for a protected one.
+            return None
+        listed = (listing for listing in self._protected if listing.applies_on(day))
+        protected = frozenset().union(*(self._names.certainly(each.species) for each in listed))
+        declared = self._declared(manifest) if manifest else self._known - protected
+        hidden = protected - declared
+        if not hidden or not _named(seen):
+            return None
+        excess = self._excess(hidden, declared, seen)
+        if self._is_proven(excess, _PROTECTED_PART, declared, seen, least_share=0):
+            return _suspect("protected and undeclared", excess, hidden, seen)
+        return None
+
+    def _obstacle(self, manifest: Manifest) -> str | None:
+        if manifest.incomplete:
+            return "A row of the manifest could not be read, so more may have been declared."
+        matches = (self._names.match(entry.species) for entry in manifest.species)
+        if unmatched := [name for match in matches for name in match.unmatched]:
+            return (
+                f"No species of the model matches {', '.join(map(repr, unmatched))}: "
+                "correct the name, add an alias, or train the model on it."
+            )
+        return None
+
+    def _declared(self, manifest: Manifest) -> frozenset[str]:
+        return frozenset().union(*(self._names.match(e.species).species for e in manifest.species))
+
+    def _excess(self, suspected: Set[str], declared: Set[str], seen: Seen) -> Excess:
+        honest = self._rates.named_as(suspected, _mix(declared or self._known, seen))
+        if not declared:
+            honest = Rate(0, honest.correlation)
+        hits = self._rates.named_as(suspected, _mix(suspected or self._known, seen))
+        count = _count(suspected, seen)
+        return measure_excess(count, _named(seen), honest, max(hits.mean - honest.mean, 0.5))
+
+    def _surpluses(self, manifest: Manifest, seen: Seen) -> Iterator[tuple[Set[str], Excess]]:
+        """For each declared share: how much more than that was seen."""
+        entries = [(self._names.match(e.species).species, e.share) for e in manifest.species]
+        for species in dict.fromkeys(species for species, _ in entries):
+            # Overlapping entries, such as a genus and one of its species, pool their shares.
+            shares = [share for others, share in entries if others & species]
+            rest = self._declared(manifest) - species
+            if None in shares or not rest:
+                continue
+            share = min(sum(filter(None, shares)), 1)
+            own, other = _mix(species, seen), _mix(rest, seen)
+            # Unknowns could all be of the other species, so the surplus is of every log seen.
+            hits, strays = (self._rates.named_as(species, mix) for mix in (own, other))
+            honest = Rate(share * hits.mean + (1 - share) * strays.mean, hits.correlation)
+            count = _count(species, seen)
+            yield species, measure_excess(count, _total(seen), honest, hits.mean - strays.mean)
+
+    def _is_proven(
+        self,
+        excess: Excess,
+        alarm_part: float,
+        declared: Set[str],
+        seen: Seen,
+        least_share: float | None = None,
+    ) -> bool:
+        # A changed light or a dirty lens gives many unknowns, and some wrong names with them.
+        usual = self._rates.unknown(_mix(declared or self._known, seen)).interval()[1]
+        unusual_unknowns = seen.get(None, 0) - usual * _total(seen)
+        return (
+            excess.chance <= alarm_part * self._settings.false_alarm_rate
+            and excess.share >= (self._settings.least_share if least_share is None else least_share)
+            and excess.count > unusual_unknowns * self._rates.stranger_names_per_unknown
+        )
+
+    def _doubt(self, excess: Excess, declared: Set[str], seen: Seen) -> str | None:
+        """Why a load that is not suspect cannot be cleared either."""
+        least_share, mix = self._settings.least_share, _mix(declared, seen)
+        unknown, total = seen.get(None, 0), _total(seen)
+        unconfirmed = self._rates.not_confirmed(declared, mix)
+        if self._rates.unknown(mix).chance_of(unknown, total) < _DOUBT_RATE:
+            return (
+                f"{unknown} of the {total} logs are unknown to the model, more than usual: "
+                "a species that it never learned, or a change of camera or light."
+            )
+        if unconfirmed.chance_of(unknown + excess.count, total) < _DOUBT_RATE or (
+            excess.chance < _DOUBT_RATE and excess.interval[1] >= least_share
+        ):
+            return (
+                f"Of the {total} logs, {excess.count} were named as an undeclared species and "
+                f"{unknown} are unknown: more than usual, but too few to be sure."
+            )
+        # With fewer, a load with the least share would most often show no undeclared log.
+        needed = ceil(log(0.5) / log(1 - least_share))
+        if _named(seen) < needed:
+            return f"Only {_named(seen)} logs were named; clearing a load takes {needed}."
+        return None
+
+
+def _suspect(fault: str, excess: Excess, species: Set[str], seen: Seen) -> Judgement:
+    present = sorted((name for name in species if seen.get(name)), key=lambda n: (-seen[n], n))
+    low, high = excess.interval
+    odds = f"1 in {1 / excess.chance:,.0f}" if excess.chance > 1e-4 else "under 1 in 10,000"
+    reason = (
+        f"{excess.count} of the {_named(seen)} named logs look like {in_words(present)}. "
+        f"About {excess.share:.0%} of the load ({low:.0%} to {high:.0%}) is {fault}; "
+        f"an honest load would show this {odds} times."
+    )
+    return Judgement("suspect", reason, excess, frozenset(present))
+
+
+def _mix(species: Set[str], seen: Seen) -> dict[str, float]:
+    return {name: seen.get(name, 0) + 0.5 for name in species}
+
+
+def _count(species: Set[str], seen: Seen) -> int:
+    return sum(seen.get(name, 0) for name in species)
+
+
+def _total(seen: Seen) -> int:
+    return sum(seen.values())
+
+
+def _named(seen: Seen) -> int:
+    return _total(seen) - seen.get(None, 0)
