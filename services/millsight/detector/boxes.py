@@ -1,0 +1,115 @@
+"""Geometry of boxes, each a row of x, y, width and height."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.compiled import kernel
+
+Boxes: TypeAlias = NDArray[np.float32]
+Scores: TypeAlias = NDArray[np.float32]
+
+
+def centres(boxes: Boxes) -> NDArray[np.float32]:
+    return boxes[:, :2] + boxes[:, 2:] / 2
+
+
+def sizes(boxes: Boxes) -> NDArray[np.float32]:
+    return (boxes[:, 2] + boxes[:, 3]) / 2
+
+
+def boxes_around(middles: NDArray[np.floating], sides: NDArray[np.floating]) -> Boxes:
+    """Boxes from centres (n, 2) and sides (n, 2)."""
+    return np.concatenate([middles - sides / 2, sides], axis=1, dtype=np.float32)
+
+
+def clip_boxes(boxes: Boxes, width: int, height: int) -> Boxes:
+    """The part of each box inside a picture, which is at least one pixel."""
+    limit = np.array([width, height], np.float32)
+    low = np.minimum(np.maximum(boxes[:, :2], 0), limit - 1)
+    high = np.minimum(np.maximum(boxes[:, :2] + boxes[:, 2:], low + 1), limit)
+    return np.concatenate([low, high - low], axis=1, dtype=np.float32)
+
+
+@kernel
+def shared_area(boxes: Boxes, i: int, others: Boxes, j: int) -> float:
+    right = min(boxes[i, 0] + boxes[i, 2], others[j, 0] + others[j, 2])
+    bottom = min(boxes[i, 1] + boxes[i, 3], others[j, 1] + others[j, 3])
+    width, height = right - max(boxes[i, 0], others[j, 0]), bottom - max(boxes[i, 1], others[j, 1])
+    return float(max(width, 0) * max(height, 0))
+
+
+@kernel
+def meeting_pairs(boxes: Boxes) -> NDArray[np.int64]:
+    """Rows (i, j) for all boxes that overlap, with j < i, in order of i.
+
+    Boxes are filed in a grid and compared within a square, so the work is not quadratic.
+    """
+    count = len(boxes)
+    side, low, high = 1.0, 0.0, 0.0
+    for i in range(count):
+        for axis in range(2):
+            low, high = min(low, boxes[i, axis]), max(high, boxes[i, axis] + boxes[i, axis + 2])
+            side += boxes[i, axis + 2] / count
+    side = max(side, (high - low) / 1024)
+    across = int((high - low) / side) + 2
+    latest = np.full(across * across, 0, np.int64)
+    compared = np.full(count, -1, np.int64)
+    filed = [(0, 0)]  # A box, and the entry before it in its square; entry 0 ends each chain.
+    pairs = [(0, 0)]
+    for i in range(count):
+        left, top = (boxes[i, 0] - low) / side, (boxes[i, 1] - low) / side
+        for row in range(int(top), int(top + boxes[i, 3] / side) + 1):
+            for column in range(int(left), int(left + boxes[i, 2] / side) + 1):
+                entry = latest[row * across + column]
+                latest[row * across + column] = len(filed)
+                filed.append((i, entry))
+                while entry:
+                    j, entry = filed[entry]
+                    if compared[j] != i and shared_area(boxes, i, boxes, j) > 0:
+                        pairs.append((i, j))
+                    compared[j] = i
+    found = np.empty((len(pairs) - 1, 2), np.int64)
+    for row in range(len(found)):
+        found[row, 0], found[row, 1] = pairs[row + 1]
+    return found
+
+
+def suppress(
+    boxes: Boxes, scores: Scores, max_iou: float, max_covered: float = 1.0
+) -> NDArray[np.intp]:
+    """Indices, best first, of the boxes that no better box overlaps too much.
+
+    `max_covered` limits the share of the smaller of two boxes that lies in the other.
+    """
+    order = np.argsort(-scores, kind="stable")
+    ranked = boxes[order]
+    return order[_unsuppressed(ranked, meeting_pairs(ranked), max_iou, max_covered)]
+
+
+@kernel
+def _unsuppressed(
+    ranked: Boxes, pairs: NDArray[np.int64], max_iou: float, max_covered: float
+) -> NDArray[np.bool_]:
+    kept = np.full(len(ranked), True, np.bool_)
+    for row in range(len(pairs)):
+        i, j = pairs[row, 0], pairs[row, 1]
+        if kept[i] and kept[j]:
+            shared = shared_area(ranked, i, ranked, j)
+            first, second = ranked[i, 2] * ranked[i, 3], ranked[j, 2] * ranked[j, 3]
+            kept[i] = shared <= max_iou * (first + second - shared) and (
+                max_covered >= 1 or shared <= max_covered * min(first, second)
+            )
+    return kept
+
+
+@kernel
+def overlaps(boxes: Boxes, others: Boxes) -> NDArray[np.float32]:
+    """The intersection over union of every box with every other box."""
+    iou = np.empty((len(boxes), len(others)), np.float32)
+    for i in range(len(boxes)):
+        for j in range(len(others)):
+            shared = shared_area(boxes, i, others, j)
+            iou[i, j] = shared / (boxes[i, 2] * boxes[i, 3] + others[j, 2] * others[j, 3] - shared)
+    return iou
