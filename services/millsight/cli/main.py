@@ -2,6 +2,7 @@
 
 import typer
 
+from millsight.cli import evaluate_detector
 from millsight.cli.console import complain
 from millsight.errors import InputError, UsageError
 
@@ -20,6 +21,7 @@ app = _group("Count, measure and identify logs from sawmill cameras.")
 train = _group("Make a model from your own pictures.")
 evaluate = _group("Score a model or a method on labelled pictures.")
 
+evaluate.command()(evaluate_detector.detector)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 

@@ -1,0 +1,163 @@
+"""millsight evaluate detector"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from millsight.cli.console import print_json, print_table
+from millsight.cli.options import Json, Threads, claim_threads
+from millsight.cli.progress import progress_bar
+from millsight.errors import UsageError
+
+if TYPE_CHECKING:
+    from millsight.detector.labels import LabelledPicture
+    from millsight.detector.paper.experiments import Trial
+
+BACKGROUND_PATCHES = 100_000
+_WORDING = {
+    "f1": "F1",
+    "missed": "missed ends",
+    "false": "false ends",
+    "positives": "patches on an end",
+    "negatives": "patches on none",
+    "roc_area": "area under the ROC curve",
+    "recall_at_fpr_0.001": "recall at a false-positive rate of 0.001",
+}
+
+
+class Method(StrEnum):
+    MODEL = "model"
+    PAPER = "paper"
+
+
+def detector(
+    paths: Annotated[
+        list[Path], typer.Argument(help="Pictures with COCO or YOLO labels.", metavar="DIR...")
+    ],
+    model: Annotated[
+        Path | None,
+        typer.Option(help="A model from `train detector`. [default: shipped]", metavar="FILE"),
+    ] = None,
+    method: Annotated[
+        Method, typer.Option(help="Score a model, or repeat the paper's experiments.")
+    ] = Method.MODEL,
+    out: Annotated[
+        Path | None, typer.Option(help="Where to draw mistakes and plots.", metavar="DIR")
+    ] = None,
+    patches: Annotated[
+        bool, typer.Option("--patches", help="Score the model on patches, as the paper does.")
+    ] = False,
+    classes: Annotated[
+        list[str] | None, typer.Option("--class", help="A class of label that is a log end.")
+    ] = None,
+    folds: Annotated[int, typer.Option(min=2, help="Folds of the paper's experiments.")] = 5,
+    by_scene: Annotated[
+        bool, typer.Option("--by-scene", help="Keep each scene within one fold.")
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the patches and folds.")] = 0,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Score a detector on labelled pictures, or reproduce the HOG and random forest paper."""
+    if method is Method.PAPER and model:
+        raise UsageError("--method paper trains its own forests; to score a model, leave it out")
+    workers = claim_threads(threads)
+    from millsight.detector.labels import read_labels
+
+    by_path = {path: read_labels(path, classes or ()) for path in paths}
+    if method is Method.PAPER:
+        pictures = [picture for labelled in by_path.values() for picture in labelled]
+        trials = _repeat_paper(pictures, folds, by_scene, seed, workers)
+        _report_trials(trials, out, as_json)
+        return
+    for path, labelled in by_path.items():
+        # Figures from pictures that a model learned must not hide in one total with the rest.
+        for split in dict.fromkeys(picture.split for picture in labelled):
+            part = [picture for picture in labelled if picture.split == split]
+            folder = out and out / (path.resolve().name if len(paths) > 1 else "") / (split or "")
+            figures = (
+                _score_patches(part, model, seed, folder)
+                if patches
+                else _score_pictures(part, model, workers, folder)
+            )
+            if as_json:
+                print_json({"source": str(path), "split": split, **figures})
+            else:
+                rows = [(_WORDING.get(k, k.replace("_", " ")), v) for k, v in figures.items()]
+                print_table([f"{path} {split or ''}", ""], rows)
+
+
+def _score_pictures(
+    pictures: "list[LabelledPicture]", model: Path | None, workers: int, out: Path | None
+) -> dict[str, float | None]:
+    from millsight.detector.evaluation.scoring import score_pictures
+    from millsight.detector.finder import Detector
+
+    with progress_bar("Detecting") as progress:
+        return score_pictures(Detector.load(model), pictures, out, workers, progress)
+
+
+def _score_patches(
+    pictures: "list[LabelledPicture]", model: Path | None, seed: int, out: Path | None
+) -> dict[str, float | None]:
+    from millsight.detector.evaluation.curves import plot_curves
+    from millsight.detector.evaluation.scoring import score_patches
+    from millsight.detector.finder import Detector
+
+    with progress_bar("Scoring patches") as progress:
+        curve = score_patches(Detector.load(model), pictures, BACKGROUND_PATCHES, seed, progress)
+    if out:
+        plot_curves({model.name if model else "shipped": curve}, "Patches", out / "patches.png")
+    return {**curve.figures()}
+
+
+def _repeat_paper(
+    pictures: "list[LabelledPicture]", folds: int, by_scene: bool, seed: int, workers: int
+) -> "list[Trial]":
+    import numpy as np
+
+    from millsight.detector.evaluation.patches import draw_patches
+    from millsight.detector.paper.experiments import run_experiments
+    from millsight.detector.paper.training import NEGATIVES, POSITIVES
+
+    patches = draw_patches(pictures, np.random.default_rng(seed), POSITIVES, NEGATIVES)
+    with progress_bar("Growing forests") as progress:
+        return run_experiments(
+            patches, folds, by_scene=by_scene, seed=seed, threads=workers, progress=progress
+        )
+
+
+def _report_trials(trials: "list[Trial]", out: Path | None, as_json: bool) -> None:
+    from millsight.detector.evaluation.curves import plot_curves
+    from millsight.detector.paper.descriptor import BEST_SETTING
+    from millsight.detector.paper.training import TREES
+
+    by_setting = {trial.setting.name: trial for trial in trials if trial.trees == TREES}
+    by_size = {f"{trial.trees} trees": trial for trial in trials if trial.setting == BEST_SETTING}
+    experiments = [
+        (by_setting, f"HOG settings, {TREES} trees", "descriptors.png"),
+        (by_size, f"Forest sizes, {BEST_SETTING.name}", "trees.png"),
+    ]
+    if as_json:
+        for trial in trials:
+            print_json(trial.figures())
+    for named, title, file_name in experiments:
+        if not as_json:
+            headings = ["%", "recall", "precision", "accuracy", "F1", "ROC area", "at 0.001"]
+            rows = [row for name, trial in named.items() for row in _rows(name, trial)]
+            print_table(headings, rows, title)
+        if out:
+            plot_curves(
+                {name: trial.curve for name, trial in named.items()}, title, out / file_name
+            )
+
+
+def _rows(name: str, trial: "Trial") -> list[list[str]]:
+    measured = [f"{100 * folds.mean():.1f}±{100 * folds.std():.1f}" for folds in trial.by_fold.T]
+    curve = [f"{100 * trial.curve.area:.2f}", f"{100 * trial.curve.quoted_recall:.1f}"]
+    rows = [[name, *measured, *curve]]
+    if trial.published:
+        rows.append(["  paper", *(f"{100 * share:.1f}" for share in trial.published), "", ""])
+    return rows

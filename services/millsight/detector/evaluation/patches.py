@@ -1,0 +1,76 @@
+"""Square windows of labelled pictures: on an end, or on none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.boxes import Boxes, boxes_around, centres, overlaps, sizes
+from millsight.detector.evaluation.matching import is_counted
+from millsight.detector.labels import LabelledPicture
+from millsight.errors import InputError
+
+MAX_BACKGROUND_IOU = 0.3
+# A tight stack leaves about one window in four as background.
+DRAWS_PER_NEGATIVE = 12
+
+
+@dataclass(frozen=True)
+class PatchSet:
+    picture: LabelledPicture
+    boxes: Boxes
+    is_end: NDArray[np.bool_]
+
+
+def is_background(boxes: Boxes, picture: LabelledPicture) -> NDArray[np.bool_]:
+    return np.asarray(overlaps(boxes, picture.boxes).max(axis=1, initial=0) < MAX_BACKGROUND_IOU)
+
+
+def draw_patches(
+    pictures: Sequence[LabelledPicture],
+    random: np.random.Generator,
+    positives: int | None,
+    negatives: int,
+) -> list[PatchSet]:
+    """Up to so many patches of each kind; None takes every end.
+
+    Background windows have the sizes of the ends, so that size gives nothing away, and come only
+    from pictures whose labels are complete.
+    """
+    ends = [picture.boxes[is_counted(picture.boxes, picture)] for picture in pictures]
+    end_sizes = sizes(np.concatenate(ends))
+    complete = np.flatnonzero([picture.complete for picture in pictures])
+    if not len(end_sizes):
+        raise InputError("no labelled end is whole and at least 16 pixels wide")
+    taken = random.permutation(len(end_sizes)) < (positives or len(end_sizes))
+    taken_by_picture = np.split(taken, np.cumsum([len(boxes) for boxes in ends]))
+    quotas = np.bincount(np.resize(complete, negatives * bool(len(complete))), None, len(pictures))
+    patches = []
+    for picture, boxes, chosen, quota in zip(
+        pictures, ends, taken_by_picture, quotas, strict=False
+    ):
+        on_ends = _squares(centres(boxes[chosen]), sizes(boxes[chosen]))
+        both = np.concatenate([on_ends, _background(picture, end_sizes, quota, random)])
+        if len(both):
+            patches.append(PatchSet(picture, both, np.arange(len(both)) < len(on_ends)))
+    if all(part.is_end.all() for part in patches):
+        raise InputError("no picture with complete labels shows any background")
+    return patches
+
+
+def _background(
+    picture: LabelledPicture,
+    end_sizes: NDArray[np.float32],
+    count: int,
+    random: np.random.Generator,
+) -> Boxes:
+    frame = np.array([picture.width, picture.height])
+    sides = np.minimum(random.choice(end_sizes, DRAWS_PER_NEGATIVE * count), frame.min())
+    room = frame - sides[:, None]
+    windows = _squares(frame / 2 + random.uniform(-0.5, 0.5, room.shape) * room, sides)
+    return windows[is_background(windows, picture)][:count]
+
+
+def _squares(middles: NDArray[np.floating], sides: NDArray[np.floating]) -> Boxes:
+    return boxes_around(middles, np.stack([sides, sides], axis=1))
