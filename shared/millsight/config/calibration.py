@@ -52,9 +52,8 @@ class Calibration(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        scales = sum(scale is not None for scale in (self.marker_mm, self.points, self.stick))
-        if scales > 1 or not (scales or self.lens):
-            raise ValueError("give one of marker_mm, points and stick")
+        if sum(scale is not None for scale in (self.marker_mm, self.points, self.stick)) > 1:
+            raise ValueError("give only one of marker_mm, points and stick")
         if self.picture_size is None and (self.points or self.stick or self.lens):
             raise ValueError("points, a stick and a lens need picture_size = [width, height]")
         return self

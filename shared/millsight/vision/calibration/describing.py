@@ -7,7 +7,7 @@ from millsight.events.frames import SeenEnd
 from millsight.vision.calibration.plane import Plane
 from millsight.vision.log_ends import LogEnds
 
-MAX_SCALE_ERROR = 0.1
+MAX_SCALE_ERROR = 0.05
 """Far from one small marker the scale is a guess; beyond this standard error none is given."""
 
 _SEEN_ENDS = TypeAdapter(list[SeenEnd])
