@@ -53,6 +53,9 @@ def detector(
         list[str] | None, typer.Option("--class", help="A class of label that is a log end.")
     ] = None,
     folds: Annotated[int, typer.Option(min=2, help="Folds of the paper's experiments.")] = 5,
+    sample: Annotated[
+        int | None, typer.Option(min=20, help="Patches for them. [default: the paper's 11068]")
+    ] = None,
     by_scene: Annotated[
         bool, typer.Option("--by-scene", help="Keep each scene within one fold.")
     ] = False,
@@ -68,8 +71,11 @@ def detector(
 
     by_path = {path: read_labels(path, classes or ()) for path in paths}
     if method is Method.PAPER:
-        pictures = [picture for labelled in by_path.values() for picture in labelled]
-        trials = _repeat_paper(pictures, folds, by_scene, seed, workers)
+        # Cross-validation trains, so a test folder below DIR stays out of it.
+        pictures = [p for labelled in by_path.values() for p in labelled if p.split != "test"]
+        if not pictures:
+            raise UsageError("every labelled picture is in a test folder, which is never learned")
+        trials = _repeat_paper(pictures, sample, folds, by_scene, seed, workers)
         _report_trials(trials, out, as_json)
         return
     for path, labelled in by_path.items():
@@ -114,7 +120,12 @@ def _score_patches(
 
 
 def _repeat_paper(
-    pictures: "list[LabelledPicture]", folds: int, by_scene: bool, seed: int, workers: int
+    pictures: "list[LabelledPicture]",
+    sample: int | None,
+    folds: int,
+    by_scene: bool,
+    seed: int,
+    workers: int,
 ) -> "list[Trial]":
     import numpy as np
 
@@ -122,7 +133,9 @@ def _repeat_paper(
     from millsight.detector.paper.experiments import run_experiments
     from millsight.detector.paper.training import NEGATIVES, POSITIVES
 
-    patches = draw_patches(pictures, np.random.default_rng(seed), POSITIVES, NEGATIVES)
+    share = sample / (POSITIVES + NEGATIVES) if sample else 1
+    counts = round(share * POSITIVES), round(share * NEGATIVES)
+    patches = draw_patches(pictures, np.random.default_rng(seed), *counts)
     with progress_bar("Growing forests") as progress:
         return run_experiments(
             patches, folds, by_scene=by_scene, seed=seed, threads=workers, progress=progress

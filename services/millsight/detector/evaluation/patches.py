@@ -44,12 +44,10 @@ def draw_patches(
     if not len(end_sizes):
         raise InputError("no labelled end is whole and at least 16 pixels wide")
     taken = random.permutation(len(end_sizes)) < (positives or len(end_sizes))
-    taken_by_picture = np.split(taken, np.cumsum([len(boxes) for boxes in ends]))
+    taken_by_picture = np.split(taken, np.cumsum([len(boxes) for boxes in ends])[:-1])
     quotas = np.bincount(np.resize(complete, negatives * bool(len(complete))), None, len(pictures))
     patches = []
-    for picture, boxes, chosen, quota in zip(
-        pictures, ends, taken_by_picture, quotas, strict=False
-    ):
+    for picture, boxes, chosen, quota in zip(pictures, ends, taken_by_picture, quotas, strict=True):
         on_ends = _squares(centres(boxes[chosen]), sizes(boxes[chosen]))
         both = np.concatenate([on_ends, _background(picture, end_sizes, quota, random)])
         if len(both):

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
+import numpy as np
+
 from millsight.detector.labels.coco import read_coco
 from millsight.detector.labels.labelled import LabelledPicture, Split
 from millsight.detector.labels.yolo import find_label_file, read_yolo
@@ -109,7 +111,9 @@ def _choose_classes(
 ) -> list[LabelledPicture]:
     used = {label.class_name.casefold() for picture in labelled for label in picture.labels}
     wanted = {name.casefold() for name in classes}
-    if (wanted and used and not wanted & used) or (not wanted and len(used) > 1):
+    # Classes may be named for the sake of another folder, but not beside one that is left out.
+    misspelt = wanted - used and used - wanted
+    if misspelt or (not wanted and len(used) > 1):
         raise UsageError(
             f"{path}: the labels have the classes {', '.join(sorted(used))}; "
             "give --class for each one that is a log end"
@@ -118,6 +122,10 @@ def _choose_classes(
 
 
 def _tidy(picture: LabelledPicture, folder: Path) -> LabelledPicture:
+    frame = np.array([picture.width, picture.height])
+    corners, sides = picture.boxes[:, :2], picture.boxes[:, 2:]
+    if ((corners > frame) | (corners + sides < 0) | (sides > 4 * frame.max())).any():
+        raise InputError(f"{picture.path}: a label lies outside the picture")
     return replace(
         picture,
         labels=[label for label in picture.labels if min(label.box[2:]) >= MIN_SIDE_PX],

@@ -1,4 +1,4 @@
-"""A random forest as flat arrays. Its trees are too deep to store complete, as the cascade's are."""
+"""A random forest as flat arrays. Unlike the cascade's, its trees are deep and ragged."""
 
 from dataclasses import dataclass
 

@@ -31,7 +31,7 @@ class _Metadata(BaseModel):
     bins: Literal[8, 9]
 
 
-FORMAT = ArchiveFormat("detector --method paper", 1, _Metadata)
+FORMAT = ArchiveFormat("paper detector", 1, _Metadata)
 
 
 @dataclass(frozen=True)
