@@ -1,10 +1,12 @@
 """How a camera's connection is doing."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import AwareDatetime
 
 from millsight.events.base import CameraKind, Event, Topic
+
+CameraState: TypeAlias = Literal["streaming", "reconnecting", "finished"]
 
 
 class CameraStatus(Event):
@@ -14,9 +16,11 @@ class CameraStatus(Event):
     camera_id: str
     kind: CameraKind
     at: AwareDatetime
-    state: Literal["streaming", "reconnecting", "finished"]
+    state: CameraState
     detail: str | None = None
+    """What is wrong with the connection."""
     shed_frames: int = 0
+    """Dropped at the source since ingest started, because the pipeline was behind."""
 
     @property
     def key(self) -> str:

@@ -1,0 +1,96 @@
+"""One camera's way into the pipeline: its frames, its status and its metrics."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from prometheus_client import Counter, Gauge
+
+from millsight.config.settings import Settings
+from millsight.errors import InputError
+from millsight.events.base import Topic, derive_id
+from millsight.events.cameras import CameraState, CameraStatus
+from millsight.events.frame_headers import FrameHeaders
+from millsight.ingest.frames import Frame
+from millsight.ingest.sources import printable
+from millsight.streams.messages import Message
+from millsight.streams.publisher import Publisher
+from millsight.telemetry import health
+
+FRAMES = Counter(
+    "millsight_ingest_frames", "Frames that were sent, shed or refused", ["camera", "outcome"]
+)
+RECONNECTIONS = Counter("millsight_camera_reconnections", "Failed connections", ["camera"])
+UP = Gauge("millsight_camera_up", "Whether the source is giving frames", ["camera"])
+
+_HEADER_ALLOWANCE_BYTES = 4096
+
+
+class Feed:
+    def __init__(
+        self,
+        camera_id: str,
+        settings: Settings,
+        publisher: Publisher,
+        on_problem: Callable[[str], None],
+    ) -> None:
+        self.camera_id = camera_id
+        self.kind = settings.camera(camera_id).kind
+        self.limit_bytes = int(settings.streams.max_message_mb * 1e6) - _HEADER_ALLOWANCE_BYTES
+        self._publisher = publisher
+        self._on_problem = on_problem
+        self._shed_frames = 0
+        self._reported: tuple[CameraState, str | None, int] | None = None
+        self._sent, self._shed, self._refused = (
+            FRAMES.labels(camera_id, outcome) for outcome in ("sent", "shed", "refused")
+        )
+        self._reconnections = RECONNECTIONS.labels(camera_id)
+
+    async def send(self, frame: Frame) -> None:
+        """Waits while the pipeline is behind. A frame that is too large is named and left out."""
+        headers = FrameHeaders(
+            frame_id=frame.frame_id,
+            captured_at=frame.captured_at,
+            read_at=datetime.now(UTC) if frame.recorded else None,
+            kind=self.kind,
+            closes=None if frame.encoded else "source_end",
+        )
+        urgent = self.kind == "conveyor"
+        message = Message(Topic.FRAMES, self.camera_id, frame.encoded, headers.write(), urgent)
+        try:
+            await self._publisher.publish(message)
+        except InputError as error:
+            self.refuse(f"camera {self.camera_id}, frame {frame.frame_id}: {error}")
+        else:
+            self._sent.inc(bool(frame.encoded))
+
+    def shed(self) -> None:
+        self._shed_frames += 1
+        self._shed.inc()
+
+    def refuse(self, problem: object) -> None:
+        self._refused.inc()
+        self._on_problem(printable(problem))
+
+    async def report(self, state: CameraState, detail: str | None = None) -> None:
+        """Show the state in health and metrics, and publish it if anything has changed."""
+        UP.labels(self.camera_id).set(state == "streaming")
+        if state == "reconnecting":
+            self._reconnections.inc()
+        if detail:
+            health.report(f"camera {self.camera_id}", detail)
+        else:
+            health.clear(f"camera {self.camera_id}")
+        if self._reported == (state, detail, self._shed_frames):
+            return
+        self._reported = state, detail, self._shed_frames
+        now = datetime.now(UTC)
+        status = CameraStatus(
+            id=derive_id("camera", self.camera_id, state, now.isoformat()),
+            camera_id=self.camera_id,
+            kind=self.kind,
+            at=now,
+            state=state,
+            detail=detail,
+            shed_frames=self._shed_frames,
+        )
+        await self._publisher.publish(Message.of(status))

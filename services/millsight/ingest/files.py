@@ -1,0 +1,75 @@
+"""Sends the frames of a folder, a picture or a video, waiting for the pipeline as it must."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import structlog
+
+from millsight.config.settings import Settings
+from millsight.errors import InputError
+from millsight.events.base import derive_id
+from millsight.ingest.feed import Feed
+from millsight.ingest.folders import Folder
+from millsight.ingest.frames import CameraError, FileFrames, Frame, end_of_source
+from millsight.ingest.ledger import Ledger
+from millsight.ingest.videos import read_video
+from millsight.vision.files import PICTURE_SUFFIXES
+
+log = structlog.get_logger()
+
+_LEAST_PAUSE_S = 0.04
+_PAUSES_PER_SCAN = 10
+_RETRY_S = 1.0
+
+
+async def send_files(feed: Feed, path: Path, settings: Settings, *, once: bool) -> None:
+    frames = _frames(feed, path, settings, once=once)
+    loop = asyncio.get_running_loop()
+    # One thread, which owns the ledger's connection and the decoder.
+    reader = ThreadPoolExecutor(1, f"ingest-{feed.camera_id}")
+    try:
+        await feed.report("streaming")
+        while True:
+            asked_s = time.monotonic()
+            match await loop.run_in_executor(reader, next, frames, False):
+                case Frame() as frame:
+                    await feed.send(frame)
+                case InputError() as error:
+                    feed.refuse(error)
+                case CameraError() as error:
+                    await feed.report("reconnecting", str(error))
+                    await asyncio.sleep(_RETRY_S)
+                case None:
+                    await feed.report("streaming")
+                    # A large folder is scanned less often, so that watching stays cheap.
+                    scan_s = time.monotonic() - asked_s
+                    await asyncio.sleep(max(_LEAST_PAUSE_S, _PAUSES_PER_SCAN * scan_s))
+                case _:
+                    break
+        await feed.report("finished")
+    finally:
+        await loop.run_in_executor(reader, frames.close)
+        reader.shutdown()
+
+
+def _frames(feed: Feed, path: Path, settings: Settings, *, once: bool) -> FileFrames:
+    watched = path.is_dir() and not once
+    # Frames that went to another broker or other topics have not been sent to these.
+    destination = settings.streams.kafka or "", settings.streams.topic_prefix
+    reading = derive_id(feed.camera_id, feed.kind, str(path.resolve()), watched, *destination)
+    with closing(Ledger(settings.data_dir / "ingest.sqlite", reading)) as ledger:
+        if ledger.marks:
+            log.info("going on where the last run stopped", camera=feed.camera_id)
+        folder = Folder(path, ledger, feed.limit_bytes)
+        if watched:
+            yield from folder.watch(settings.ingest.settle_s)
+        elif path.is_dir() or path.suffix.lower() in PICTURE_SUFFIXES:
+            yield from folder.read()
+        else:
+            yield from read_video(path, ledger, feed.limit_bytes)
+        if ledger.last_captured_at:
+            yield end_of_source(ledger.last_captured_at, recorded=True)
+        ledger.finish()

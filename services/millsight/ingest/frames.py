@@ -1,0 +1,64 @@
+"""What the readers of sources hand over."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self, TypeAlias
+
+from millsight.errors import InputError
+from millsight.events.base import derive_id
+from millsight.vision.pictures import Picture, encode_jpeg
+
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    frame_id: str
+    captured_at: datetime
+    encoded: bytes
+    """JPEG or PNG; empty for the mark behind the last frame of a source."""
+    recorded: bool
+    """Whether its sorting deadline starts when it is read, and not when it was captured."""
+
+
+@dataclass(frozen=True, slots=True)
+class LiveFrame:
+    captured_at: datetime
+    encode: Callable[[], bytes]
+    """Put off until the frame is sent, so that a shed frame costs less."""
+
+
+class CameraError(Exception):
+    """A camera cannot be read. The message never holds its address."""
+
+    @classmethod
+    def silent(cls, timeout_s: float) -> Self:
+        return cls(f"no picture for {timeout_s:g} s")
+
+
+FileFrames: TypeAlias = Generator[Frame | InputError | CameraError | None, None, None]
+"""Frames, what could not be read, and None when idle. Asking for more confirms the last frame."""
+
+LiveFrames: TypeAlias = Generator[LiveFrame, None, None]
+
+
+def name_frame(name: str, content_digest: str) -> str:
+    """An id that people can trace to its file, and that another picture cannot get by its name."""
+    return f"{name[-_LONGEST_NAME:]}@{derive_id(name, content_digest)[:16]}"
+
+
+def end_of_source(ended_at: datetime, *, recorded: bool) -> Frame:
+    return Frame(f"end@{ended_at.isoformat()}", ended_at, b"", recorded)
+
+
+def encode_frame(picture: Picture, limit_bytes: int, *, full_colour: bool) -> bytes:
+    """Encode finely enough to keep the grain that species is read from."""
+    for quality in (96, 92, 88):
+        encoded = encode_jpeg(picture, quality, full_colour=full_colour)
+        if len(encoded) <= limit_bytes:
+            return encoded
+        full_colour = False
+    raise InputError(
+        f"the picture takes {len(encoded):,} bytes as a JPEG; a frame may have {limit_bytes:,}"
+    )

@@ -1,0 +1,58 @@
+"""What has been sent from a source, so that a restart goes on where it stopped."""
+
+import sqlite3
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA user_version = 1;
+CREATE TABLE IF NOT EXISTS readings (reading TEXT PRIMARY KEY, began_at TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS sent (
+    reading TEXT, name TEXT, mark TEXT NOT NULL, captured_at TEXT NOT NULL,
+    PRIMARY KEY (reading, name)
+) WITHOUT ROWID;
+"""
+
+
+class Ledger:
+    """The part of the ledger file that belongs to one reading of one source."""
+
+    def __init__(self, file: Path, reading: str) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        self._reading = reading
+        self._database = sqlite3.connect(file, timeout=30, isolation_level=None)
+        self._database.executescript(_SCHEMA)
+        self._execute("INSERT OR IGNORE INTO readings VALUES (?, ?)", datetime.now(UTC).isoformat())
+        [(began_at,)] = self._execute("SELECT began_at FROM readings WHERE reading = ?")
+        [(latest,)] = self._execute("SELECT max(captured_at) FROM sent WHERE reading = ?")
+        self.began_at = datetime.fromisoformat(began_at)
+        self.last_captured_at = datetime.fromisoformat(latest) if latest else None
+        sent = self._execute("SELECT name, mark FROM sent WHERE reading = ?")
+        self.marks: dict[str, str] = dict(sent)
+        """For each file, the version of it that was sent, or how far."""
+
+    def record(self, name: str, mark: str, captured_at: datetime) -> None:
+        row = name, mark, captured_at.astimezone(UTC).isoformat(timespec="microseconds")
+        self._execute("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?)", *row)
+        self.marks[name] = mark
+        self.last_captured_at = captured_at
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._execute("DELETE FROM sent WHERE reading = ? AND name = ?", name)
+            del self.marks[name]
+
+    def finish(self) -> None:
+        """The source has ended: reading it again starts from its beginning."""
+        self._execute("DELETE FROM sent WHERE reading = ?")
+        self._execute("DELETE FROM readings WHERE reading = ?")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _execute(self, statement: str, *values: str) -> list[Any]:
+        return self._database.execute(statement, (self._reading, *values)).fetchall()

@@ -1,0 +1,122 @@
+"""Sends a live camera's frames, shedding those that the pipeline has no time for."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from datetime import datetime, timedelta
+
+from millsight.errors import InputError
+from millsight.ingest.feed import Feed
+from millsight.ingest.frames import CameraError, Frame, LiveFrame, LiveFrames, end_of_source
+
+_WAITING_FRAMES = 3
+_FIRST_RETRY_S = 0.25
+_SLOWEST_RETRY_S = 5.0
+_STATUS_INTERVAL_S = 5.0
+_LEAST_STEP = timedelta(microseconds=1)
+
+
+class LiveCamera:
+    def __init__(self, feed: Feed, connect: Callable[[], LiveFrames]) -> None:
+        self._feed = feed
+        self._connect = connect
+        self._last_captured_at: datetime | None = None
+        self._retry_s = _FIRST_RETRY_S
+
+    async def send_frames(self, *, once: bool) -> None:
+        """Reconnect for ever; or with `once`, end when the first connection does."""
+        while True:
+            problem = await self._send_connection()
+            if once:
+                break
+            await self._feed.report("reconnecting", problem or "the camera ended the stream")
+            await asyncio.sleep(self._retry_s)
+            self._retry_s = min(2 * self._retry_s, _SLOWEST_RETRY_S)
+        if self._last_captured_at:
+            await self._feed.send(end_of_source(self._last_captured_at, recorded=False))
+        else:
+            problem = problem or "the camera sent no picture"
+        if problem:
+            self._feed.refuse(f"camera {self._feed.camera_id}: {problem}")
+        await self._feed.report("finished", problem)
+
+    async def _send_connection(self) -> str | None:
+        """Returns what broke the connection, or None if the camera ended it."""
+        reported_s = None
+        with closing(_Reader(self._connect, self._feed.shed)) as reader:
+            try:
+                while frame := await reader.next_frame():
+                    await self._send(frame)
+                    if reported_s is None or time.monotonic() - reported_s > _STATUS_INTERVAL_S:
+                        await self._feed.report("streaming")
+                        reported_s, self._retry_s = time.monotonic(), _FIRST_RETRY_S
+            except CameraError as error:
+                return str(error)
+        return None
+
+    async def _send(self, frame: LiveFrame) -> None:
+        captured_at = frame.captured_at
+        # A better estimate of the camera's clock may step back a little; frames never do.
+        if self._last_captured_at and timedelta(seconds=-1) < captured_at - self._last_captured_at:
+            captured_at = max(captured_at, self._last_captured_at + _LEAST_STEP)
+        self._last_captured_at = captured_at
+        try:
+            encoded = await asyncio.to_thread(frame.encode)
+        except InputError as error:
+            raise CameraError(error) from None
+        await self._feed.send(Frame(captured_at.isoformat(), captured_at, encoded, recorded=False))
+
+
+class _Reader:
+    """Drains one connection on a thread of its own, keeping only the newest frames."""
+
+    def __init__(self, connect: Callable[[], LiveFrames], on_shed: Callable[[], None]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._on_shed = on_shed
+        self._waiting: deque[LiveFrame] = deque(maxlen=_WAITING_FRAMES)
+        self._changed = asyncio.Event()
+        self._ended = False
+        self._error: Exception | None = None
+        self._closed = threading.Event()
+        # A daemon, so that a camera that hangs cannot hold up a shutdown.
+        threading.Thread(target=self._read, args=[connect], name="camera", daemon=True).start()
+
+    async def next_frame(self) -> LiveFrame | None:
+        """The oldest frame that was kept; None, or the reader's error, after the last."""
+        if not self._waiting and not self._ended:
+            self._changed.clear()
+            await self._changed.wait()
+        if self._waiting:
+            return self._waiting.popleft()
+        if self._error:
+            raise self._error
+        return None
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _read(self, connect: Callable[[], LiveFrames]) -> None:
+        failure = None
+        try:
+            with closing(connect()) as frames:
+                for frame in frames:
+                    if self._closed.is_set():
+                        return
+                    self._loop.call_soon_threadsafe(self._keep, frame)
+        except Exception as error:
+            failure = error
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._end, failure)
+
+    def _keep(self, frame: LiveFrame) -> None:
+        if len(self._waiting) == _WAITING_FRAMES:
+            self._on_shed()
+        self._waiting.append(frame)
+        self._changed.set()
+
+    def _end(self, error: Exception | None) -> None:
+        self._ended, self._error = True, error
+        self._changed.set()

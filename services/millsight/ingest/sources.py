@@ -1,0 +1,52 @@
+"""What a source is called. An address may hold a password, so only its host is ever shown."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from millsight.errors import UsageError
+
+_SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+
+def is_address(source: str) -> bool:
+    return "://" in source
+
+
+def host_of(address: str) -> str:
+    """The host and port. Some cameras take their password in the path or the query."""
+    try:
+        parts = urlsplit(address)
+        # With an @ further on, what looks like the host may be the middle of a password.
+        readable = "@" not in parts.path + parts.query + parts.fragment
+        if parts.scheme in _SCHEMES and parts.hostname and readable:
+            return f"{parts.hostname}:{parts.port}" if parts.port else parts.hostname
+    except ValueError:
+        pass
+    raise UsageError(
+        "a camera's address must be like rtsp://USER:PASSWORD@HOST:PORT/PATH, or the same with "
+        "http; in a password or path, write / ? # [ ] @ as %2F %3F %23 %5B %5D %40"
+    )
+
+
+def name_sources(sources: Sequence[str]) -> dict[str, str]:
+    """Give each source a camera id: the name of its folder, file or host."""
+    named: dict[str, str] = {}
+    for source in sources:
+        name = _plain_name(source)
+        numbered = (name if number == 1 else f"{name}-{number}" for number in count(1))
+        named[next(free for free in numbered if free not in named)] = source
+    return named
+
+
+def printable(name: object) -> str:
+    """A file's name may be in any encoding, but events and the ledger are UTF-8."""
+    return str(name).encode(errors="backslashreplace").decode()
+
+
+def _plain_name(source: str) -> str:
+    if is_address(source):
+        return host_of(source).replace(":", "-")
+    path = Path(source).resolve()
+    return printable(path.name if path.is_dir() else path.stem) or "camera"

@@ -1,0 +1,97 @@
+"""One connection to an HTTP camera, which streams MJPEG or answers with snapshots."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from email.message import Message
+from functools import partial
+
+import httpx
+
+from millsight.config.ingest import IngestSettings
+from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames
+from millsight.ingest.multipart import split_parts
+from millsight.ingest.stills import as_live_frame
+
+# httpx logs the address of every request.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+_MAX_PICTURE_BYTES = 128 * 2**20
+
+
+def read_web_camera(address: str, settings: IngestSettings, limit_bytes: int) -> LiveFrames:
+    """Frames until the camera ends its stream, or CameraError."""
+    try:
+        # A proxy that is meant for the internet must not be sent a camera's password.
+        with httpx.Client(
+            timeout=settings.timeout_s, follow_redirects=True, trust_env=False
+        ) as client:
+            for content, captured_at in _pictures(client, httpx.URL(address), settings):
+                yield LiveFrame(captured_at, partial(as_live_frame, content, limit_bytes))
+    except httpx.TimeoutException:
+        raise CameraError.silent(settings.timeout_s) from None
+    except httpx.NetworkError as error:
+        raise CameraError(str(error) or "the connection was lost") from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        # These may quote the address.
+        raise CameraError(f"the request failed ({type(error).__name__})") from None
+
+
+def _pictures(
+    client: httpx.Client, url: httpx.URL, settings: IngestSettings
+) -> Iterator[tuple[bytes, datetime]]:
+    while True:
+        asked_at, asked_s = datetime.now(UTC), time.monotonic()
+        with closing(_request(client, url)) as response:
+            kind = Message()
+            kind["content-type"] = response.headers.get("content-type", "image/jpeg")
+            chunks = _Chunks(response, settings.timeout_s)
+            if boundary := kind.get_boundary():
+                for content in split_parts(chunks, boundary):
+                    yield content, datetime.now(UTC)
+                    chunks.next_picture()
+                return
+            if kind.get_content_maintype() in ("text", "video"):
+                raise CameraError(f"it sends {kind.get_content_type()}, not MJPEG or a picture")
+            yield b"".join(chunks), asked_at
+        time.sleep(max(0, asked_s + settings.snapshot_interval_s - time.monotonic()))
+
+
+def _request(client: httpx.Client, url: httpx.URL) -> httpx.Response:
+    """Ask first without the password: a camera that offers Digest then never gets it in clear."""
+    request = client.build_request("GET", url.copy_with(username=None, password=None))
+    response = client.send(request, stream=True)
+    if response.status_code == httpx.codes.UNAUTHORIZED and url.userinfo:
+        response.close()
+        digest = "digest" in response.headers.get("www-authenticate", "").lower()
+        client.auth = (httpx.DigestAuth if digest else httpx.BasicAuth)(url.username, url.password)
+        response = client.send(request, stream=True)
+    if not response.is_success:
+        response.close()
+        status = response.status_code
+        raise CameraError(f"it answered {status} {httpx.codes.get_reason_phrase(status)}")
+    return response
+
+
+class _Chunks:
+    """A response's bytes, within limits: the socket's own timeout lets a trickle go on for ever."""
+
+    def __init__(self, response: httpx.Response, timeout_s: float) -> None:
+        self._response = response
+        self._timeout_s = timeout_s
+        self.next_picture()
+
+    def next_picture(self) -> None:
+        self._due_s = time.monotonic() + self._timeout_s
+        self._size_bytes = 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._response.iter_bytes():
+            self._size_bytes += len(chunk)
+            if self._size_bytes > _MAX_PICTURE_BYTES:
+                raise CameraError(f"a picture has more than {_MAX_PICTURE_BYTES:,} bytes")
+            if time.monotonic() > self._due_s:
+                raise CameraError.silent(self._timeout_s)
+            yield chunk

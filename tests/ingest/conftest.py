@@ -1,0 +1,81 @@
+import asyncio
+from contextlib import asynccontextmanager, suppress
+
+import numpy as np
+import pytest
+
+from millsight.config.settings import Settings
+from millsight.events.base import Topic
+from millsight.events.cameras import CameraStatus
+from millsight.events.frame_headers import FrameHeaders
+from millsight.ingest.service import run_cameras
+from millsight.telemetry import health
+from millsight.vision.pictures import decode_picture
+
+
+class Pipeline:
+    """Runs ingest for one camera, and keeps what it publishes."""
+
+    def __init__(self, data_dir):
+        self.data_dir = data_dir
+        self.frames, self.statuses, self.problems = [], [], []
+        self.room_for_frames = float("inf")
+
+    async def publish(self, message):
+        if message.topic == Topic.CAMERAS:
+            self.statuses.append(message.parse(CameraStatus))
+        else:
+            await self.until(lambda: len(self.frames) < self.room_for_frames)
+            self.frames.append(message)
+
+    @property
+    def headers(self):
+        return [FrameHeaders.parse(frame.headers) for frame in self.frames]
+
+    @property
+    def names(self):
+        return [headers.frame_id.split("@")[0] for headers in self.headers]
+
+    @property
+    def pictures(self):
+        return [decode_picture(frame.value) for frame in self.frames if frame.value]
+
+    @property
+    def states(self):
+        return [status.state for status in self.statuses]
+
+    def again(self):
+        return Pipeline(self.data_dir)
+
+    async def read(self, source, *, once=True, kind="conveyor", **sections):
+        cameras = {"cam": {"source": str(source), "kind": kind}}
+        settings = Settings(data_dir=self.data_dir, cameras=cameras, **sections)
+        await run_cameras(settings, self, once=once, on_problem=self.problems.append)
+        return self
+
+    @asynccontextmanager
+    async def reading(self, source, *, once=False, **sections):
+        self._task = asyncio.create_task(self.read(source, once=once, **sections))
+        try:
+            yield self
+        finally:
+            self._task.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._task
+
+    async def until(self, condition):
+        async with asyncio.timeout(60):
+            while not condition():  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+
+
+@pytest.fixture
+def pipeline(tmp_path):
+    yield Pipeline(tmp_path / "data")
+    health.clear("camera cam")
+
+
+@pytest.fixture
+def shade():
+    """A picture that can be told from others by its mean."""
+    return lambda level: np.full((48, 64, 3), level, np.uint8)

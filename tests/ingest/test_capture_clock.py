@@ -1,0 +1,29 @@
+import pytest
+
+from millsight.ingest.capture_clock import CaptureClock
+
+STEP_S = 0.04
+
+
+def ages_s(arrivals_s, stamps_s=None):
+    clock, last_s, ages = CaptureClock(), 0, []
+    for number, arrived_s in enumerate(arrivals_s):
+        stamp_s = stamps_s[number] if stamps_s else 900 + number * STEP_S
+        clock.observe(stamp_s, arrived_s, arrived_s - last_s)
+        ages.append(arrived_s - clock.captured_s(stamp_s))
+        last_s = arrived_s
+    return ages
+
+
+def test_frames_that_were_held_up_keep_their_age():
+    arrivals_s = [n * STEP_S if not 10 <= n < 60 else 60 * STEP_S for n in range(70)]
+    delays_s = [arrived_s - n * STEP_S for n, arrived_s in enumerate(arrivals_s)]
+    assert ages_s(arrivals_s) == pytest.approx(delays_s, abs=0.005)
+
+
+def test_a_camera_with_a_slow_clock_does_not_grow_old():
+    assert max(ages_s([n * STEP_S * 1.3 for n in range(1000)])) < STEP_S
+
+
+def test_a_clock_that_starts_again_is_followed():
+    assert ages_s([1, 1.04, 1.08, 1.12], [50, 50.04, 0, 0.04]) == pytest.approx([0] * 4, abs=1e-6)

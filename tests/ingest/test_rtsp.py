@@ -1,0 +1,124 @@
+"""Against MediaMTX on loopback."""
+
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from fractions import Fraction
+from itertools import count
+
+import av
+import numpy as np
+import pytest
+from prometheus_client import generate_latest
+
+from millsight.telemetry import health
+
+RATE_HZ = 25
+
+
+class Camera:
+    """A server, and a thread that films a steady grey for it."""
+
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.host = f"127.0.0.1:{free.getsockname()[1]}"
+        self.address = f"rtsp://admin:secret%40@{self.host}/belt"
+        user = {"user": "admin", "pass": "secret@", "permissions": [{"action": "read"}]}
+        settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
+            "logLevel": "error",
+            "rtspAddress": self.host,
+            "rtspTransports": ["tcp"],
+            "authInternalUsers": [user, {"user": "any", "permissions": [{"action": "publish"}]}],
+            "paths": {"belt": {}},
+        }
+        self._settings_file = folder / "mediamtx.yml"
+        self._settings_file.write_text(json.dumps(settings))
+
+    def switch_on(self):
+        self.server = subprocess.Popen(["mediamtx", self._settings_file])
+        self._off = threading.Event()
+        self._filming = threading.Thread(target=self._keep_filming)
+        self._filming.start()
+
+    def switch_off(self):
+        self._off.set()
+        self.server.kill()
+        self.server.wait()
+        self._filming.join()
+
+    def _keep_filming(self):
+        while not self._off.wait(0.05):
+            with suppress(av.FFmpegError):
+                self._film()
+
+    def _film(self):
+        options = {"rtsp_transport": "tcp"}
+        with av.open(f"rtsp://{self.host}/belt", "w", "rtsp", options=options) as output:
+            encoding = {"tune": "zerolatency", "g": "5"}
+            stream = output.add_stream("libx264", RATE_HZ, encoding, width=64, height=48)
+            for number in count():
+                if self._off.wait(1 / RATE_HZ):
+                    return
+                frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 120, np.uint8), "bgr24")
+                frame.pts, frame.time_base = number, Fraction(1, RATE_HZ)
+                output.mux(stream.encode(frame))
+
+
+@pytest.fixture
+def camera(tmp_path):
+    if not shutil.which("mediamtx"):
+        pytest.skip("needs an RTSP server: put mediamtx on the PATH")
+    camera = Camera(tmp_path)
+    camera.switch_on()
+    yield camera
+    camera.switch_off()
+
+
+async def more_frames(pipeline):
+    wanted = len(pipeline.frames) + 8
+    await pipeline.until(
+        lambda: len(pipeline.frames) >= wanted and pipeline.states[-1] == "streaming"
+    )
+
+
+async def test_frames_arrive_in_order_with_the_time_of_capture(pipeline, camera):
+    started_s = time.time()
+    async with pipeline.reading(camera.address):
+        await more_frames(pipeline)
+    assert [picture.mean() for picture in pipeline.pictures[:8]] == pytest.approx([120] * 8, abs=3)
+    times_s = [headers.captured_at.timestamp() for headers in pipeline.headers]
+    assert times_s == sorted(set(times_s))
+    assert started_s - 1 < times_s[0] < times_s[-1] < time.time()
+    assert "secret" not in str([frame.headers for frame in pipeline.frames])
+
+
+async def test_a_camera_that_stops_without_closing_times_out_and_comes_back(pipeline, camera):
+    async with pipeline.reading(camera.address, ingest={"timeout_s": 1}):
+        await more_frames(pipeline)
+        camera.server.send_signal(signal.SIGSTOP)
+        await pipeline.until(lambda: "camera cam" in health.problems())
+        assert health.problems()["camera cam"] == "no picture for 1 s"
+        camera.server.send_signal(signal.SIGCONT)
+        await more_frames(pipeline)
+        assert "camera cam" not in health.problems()
+
+
+async def test_a_camera_that_restarts_is_found_again(pipeline, camera):
+    async with pipeline.reading(camera.address):
+        await more_frames(pipeline)
+        camera.switch_off()
+        await pipeline.until(lambda: pipeline.states[-1] == "reconnecting")
+        camera.switch_on()
+        await more_frames(pipeline)
+    assert not any(headers.closes for headers in pipeline.headers)
+
+
+async def test_a_wrong_password_is_reported_but_never_shown(pipeline, camera, capfd):
+    async with pipeline.reading(f"rtsp://admin:secret-typo@{camera.host}/belt?pwd=secret"):
+        await pipeline.until(lambda: "401" in str(pipeline.statuses))
+    assert "secret" not in str([pipeline.statuses, generate_latest(), capfd.readouterr()])

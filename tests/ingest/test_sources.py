@@ -1,0 +1,30 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from millsight.errors import UsageError
+from millsight.ingest.sources import name_sources
+
+
+def test_cameras_are_named_after_their_sources(tmp_path):
+    (tmp_path / "gate.2").mkdir()
+    sources = [f"{tmp_path}/gate.2/", "a/belt.mp4", "b/belt.mp4", "rtsp://u:p@127.0.0.1:8554/s"]
+    assert list(name_sources(sources)) == ["gate.2", "belt", "belt-2", "127.0.0.1-8554"]
+
+
+@given(st.text("@:/?#[]%& 1a", max_size=4), st.text("@:/?#[]%& 1a", max_size=4))
+@pytest.mark.parametrize(
+    "form",
+    [
+        "rtsp://admin:{}@127.0.0.1/main",
+        "rtsp://127.0.0.1/user=admin&password={}&channel=1",
+        "http://127.0.0.1/snapshot.cgi?pwd={}",
+        "ftp://admin:{}@127.0.0.1/",
+    ],
+)
+def test_no_part_of_a_password_reaches_a_name_or_an_error(form, first, second):
+    try:
+        [shown] = name_sources([form.format(f"secret{first}secret{second}secret")])
+    except UsageError as error:
+        shown = str(error)
+    assert "secret" not in shown

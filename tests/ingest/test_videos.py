@@ -1,0 +1,129 @@
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from millsight.simulator.ends import draw_end
+from millsight.simulator.species import SPECIES
+
+
+def write_video(path, pictures, *, codec="libx264", stamps=None, muxer=None, tune=None):
+    with av.open(path, "w", options=muxer or {}) as container:
+        stream = container.add_stream(codec, rate=25)
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if tune:
+            tune(stream)
+        for picture, stamp in zip(pictures, stamps or range(len(pictures)), strict=True):
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame.pts, frame.time_base = stamp, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def seconds(pipeline):
+    times = [headers.captured_at for headers in pipeline.headers if not headers.closes]
+    return [(time - times[0]).total_seconds() for time in times]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("belt 10:30.mp4", "libx264"),
+        ("belt.mkv", "ffv1"),
+        ("belt.avi", "mjpeg"),
+        ("belt.AVI", "mpeg4"),
+        ("belt.ts", "libx264"),
+        ("belt.h264", "libx264"),
+    ],
+)
+async def test_every_frame_comes_in_order_with_its_time(pipeline, tmp_path, shade, name, codec):
+    levels = range(20, 240, 15)
+    await pipeline.read(write_video(tmp_path / name, [*map(shade, levels)], codec=codec))
+    assert [picture.mean() for picture in pipeline.pictures] == pytest.approx(levels, abs=7)
+    assert seconds(pipeline) == pytest.approx(np.arange(len(levels)) / 25, abs=1e-3)
+    assert (pipeline.headers[-1].closes, pipeline.problems) == ("source_end", [])
+
+
+async def test_an_uneven_frame_rate_is_kept(pipeline, tmp_path, shade):
+    await pipeline.read(write_video(tmp_path / "a.mp4", [shade(90)] * 4, stamps=[0, 1, 10, 50]))
+    assert (seconds(pipeline), pipeline.problems) == (pytest.approx([0, 0.04, 0.4, 2]), [])
+
+
+@pytest.mark.parametrize(
+    ("degrees", "shape", "corner"),
+    [(90, (64, 48), (-4, 4)), (-90, (64, 48), (4, -4)), (180, (48, 64), (-4, -4))],
+)
+async def test_a_phone_video_is_turned_upright(pipeline, tmp_path, shade, degrees, shape, corner):
+    picture = shade(0)
+    picture[:16, :16] = 255
+    turn = lambda stream: stream.set_display_rotation(degrees)  # noqa: E731
+    await pipeline.read(write_video(tmp_path / "a.mov", [picture] * 2, tune=turn))
+    assert pipeline.pictures[1].shape[:2] == shape
+    assert pipeline.pictures[1][corner].min() > 200
+
+
+async def test_wide_pixels_are_made_square(pipeline, tmp_path, shade):
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+
+    await pipeline.read(write_video(tmp_path / "a.mp4", [shade(90)], tune=widen))
+    assert pipeline.pictures[0].shape == (48, 96, 3)
+
+
+async def test_the_grain_survives_encoding(pipeline, tmp_path):
+    picture = np.zeros((320, 320, 3), np.uint8)
+    draw_end(np.random.default_rng(0), 280, SPECIES[0]).paste(picture, 160, 160, 0)
+    await pipeline.read(write_video(tmp_path / "a.mkv", [picture], codec="ffv1"))
+
+    def grain(picture):
+        grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY).astype(float)
+        return (grey - cv2.GaussianBlur(grey, (0, 0), 1.5))[90:230, 90:230].ravel()
+
+    before, after = grain(picture), grain(pipeline.pictures[0])
+    assert np.corrcoef(before, after)[0, 1] > 0.95
+    assert after.std() == pytest.approx(before.std(), rel=0.05)
+
+
+async def test_a_stopped_video_goes_on_with_the_same_ids(pipeline, tmp_path, shade):
+    video = write_video(tmp_path / "a.mp4", [shade(90)] * 8)
+    pipeline.room_for_frames = 4
+    async with pipeline.reading(video):
+        await pipeline.until(lambda: len(pipeline.frames) == 4)
+    rest, whole = await pipeline.again().read(video), await pipeline.again().read(video)
+    assert rest.names[0] in ("a.mp4#4", "a.mp4#5")
+    ids = [headers.frame_id for headers in whole.headers]
+    assert [*dict.fromkeys(h.frame_id for h in pipeline.headers + rest.headers)] == ids
+    other = await pipeline.again().read(write_video(video, [shade(91)] * 9))
+    assert not {headers.frame_id for headers in other.headers} & set(ids)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "muxer"),
+    [
+        ("a.mp4", "libx264", {"movflags": "faststart"}),
+        ("a.mkv", "libx264", {}),
+        ("a.avi", "mjpeg", {}),
+    ],
+)
+async def test_a_video_cut_short_gives_what_it_has(pipeline, tmp_path, name, codec, muxer):
+    noise = np.random.default_rng(0).integers(0, 256, (60, 48, 64, 3), np.uint8)
+    video = write_video(tmp_path / name, noise, codec=codec, muxer=muxer)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    await pipeline.read(video)
+    assert 15 < len(pipeline.pictures) < 40
+    assert name in pipeline.problems[-1]
+    assert pipeline.headers[-1].closes == "source_end"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.mp4", b""), ("a.mp4", b"no video"), ("a.txt", b"log list\n" * 500)]
+)
+async def test_a_file_that_is_no_video_is_named(pipeline, tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    await pipeline.read(tmp_path / name)
+    assert pipeline.frames == []
+    assert name in pipeline.problems[0]
