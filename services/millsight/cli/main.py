@@ -2,7 +2,7 @@
 
 import typer
 
-from millsight.cli import evaluate_detector
+from millsight.cli import check, dead_letters, evaluate_detector, run, serve
 from millsight.cli.console import complain
 from millsight.errors import InputError, UsageError
 
@@ -20,10 +20,17 @@ def _group(summary: str) -> typer.Typer:
 app = _group("Count, measure and identify logs from sawmill cameras.")
 train = _group("Make a model from your own pictures.")
 evaluate = _group("Score a model or a method on labelled pictures.")
+letters = _group("See and replay the messages that stages gave up on.")
 
+app.command()(run.run)
+app.command()(serve.serve)
+app.command()(check.check)
+letters.command("list")(dead_letters.list_letters)
+letters.command()(dead_letters.replay)
 evaluate.command()(evaluate_detector.detector)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
+app.add_typer(letters, name="dead-letters")
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 from millsight.config.cameras import CameraSettings
 from millsight.config.dashboard import DashboardSettings
 from millsight.config.fraud import FraudSettings
+from millsight.config.ingest import IngestSettings
 from millsight.config.scaling import ScalingSettings
 from millsight.config.section import Section, SettingsPath
 from millsight.config.sorting import SortingSettings
@@ -21,6 +22,7 @@ class Settings(Section):
     species_groups: dict[str, list[str]] = {}
     """Names for several species at once, for sorting rules and manifests."""
     cameras: dict[str, CameraSettings] = {}
+    ingest: IngestSettings = IngestSettings()
     streams: StreamSettings = StreamSettings()
     scaling: ScalingSettings = ScalingSettings()
     sorting: SortingSettings = SortingSettings()

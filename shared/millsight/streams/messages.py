@@ -27,6 +27,12 @@ class Message:
         value = event.model_dump_json().encode()
         return cls(topic or event.topic, event.key, value, {"type": event.type}, urgent)
 
+    @property
+    def size(self) -> int:
+        """In bytes, with room for what a transport adds."""
+        texts = (self.key, *self.headers, *self.headers.values())
+        return len(self.value) + sum(len(text.encode(errors="replace")) + 5 for text in texts) + 200
+
     def parse(self, event_type: type[EventT]) -> EventT:
         try:
             return event_type.model_validate_json(self.value)

@@ -15,6 +15,14 @@ class State:
         self._values: dict[str, BaseModel | bytes] = dict(saved or {})
         self._changed: set[str] = set()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._values
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
     def get(self, key: str, model: type[ModelT]) -> ModelT | None:
         """The live object: after changing it, `put` it again."""
         value = self._values.get(key)

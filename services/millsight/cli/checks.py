@@ -1,0 +1,160 @@
+"""The checks behind `millsight check`. Each tries a part as a stage would use it."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from millsight.cli.stages import species_profile
+from millsight.config.cameras import CameraSettings
+from millsight.config.settings import Settings
+from millsight.detector.finder import Detector
+from millsight.errors import InputError, UsageError
+from millsight.events.base import Topic
+from millsight.fraud.stage import FraudStage
+from millsight.ingest.service import run_cameras
+from millsight.sorting.review import review_plan
+from millsight.streams.kafka.review import review_broker
+from millsight.streams.messages import Message
+from millsight.streams.transport import MEGABYTE, Interrupted
+from millsight.telemetry import health
+from millsight.vision.calibration import find_plane
+from millsight.vision.pictures import Picture, decode_picture
+
+
+class Finding(NamedTuple):
+    part: str
+    status: Literal["ok", "warning", "problem"]
+    detail: str
+
+
+def check_everything(settings: Settings) -> list[Finding]:
+    return [
+        Finding("settings", "ok", "every setting is known and in range"),
+        _check_data_dir(settings),
+        *_check_models_and_rules(settings),
+        *asyncio.run(_check_cameras(settings)),
+        *(_check_broker(settings) if settings.streams.kafka else ()),
+    ]
+
+
+def _check_data_dir(settings: Settings) -> Finding:
+    folder = settings.data_dir.absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        return Finding("data_dir", "problem", f"cannot write in {existing}: choose another")
+    free_mb = shutil.disk_usage(existing).free / MEGABYTE
+    status: Literal["ok", "warning"] = (
+        "warning" if free_mb < 2 * settings.streams.embedded_log_mb else "ok"
+    )
+    return Finding("data_dir", status, f"{folder} has {free_mb / 1024:.1f} GB free")
+
+
+def _check_models_and_rules(settings: Settings) -> Iterator[Finding]:
+    try:
+        Detector.load(settings.detector_model)
+        yield Finding("detector model", "ok", str(settings.detector_model or "the one built in"))
+    except (InputError, OSError) as error:
+        yield Finding("detector model", "problem", str(error))
+    try:
+        profile = species_profile(settings)
+    except (InputError, OSError) as error:
+        yield Finding("species model", "problem", str(error))
+        return
+    if profile:
+        yield Finding("species model", "ok", f"knows {', '.join(profile.species)}")
+    else:
+        yield Finding("species model", "warning", "none: set species_model to name species")
+    gaps = review_plan(settings, profile.species if profile else None)
+    yield from [Finding("sorting", "warning", gap) for gap in gaps]
+    try:
+        FraudStage(settings, profile)
+    except (InputError, UsageError, OSError) as error:
+        yield Finding("fraud", "problem", str(error))
+
+
+async def _check_cameras(settings: Settings) -> list[Finding]:
+    async def check(name: str, camera: CameraSettings) -> list[Finding]:
+        part = f"camera {name}"
+        warnings = list(_review_settings(camera))
+        if not camera.source:
+            found = Finding(part, "ok", "has no source: its frames must come through Kafka")
+        else:
+            try:
+                picture = await _first_picture(settings, name)
+                warnings += _review_picture(camera, picture)
+                found = Finding(
+                    part, "ok", f"gives {picture.shape[1]} x {picture.shape[0]} pictures"
+                )
+            except (InputError, UsageError) as error:
+                found = Finding(part, "problem", str(error))
+        return [found, *(Finding(part, "warning", warning) for warning in warnings)]
+
+    checked = await asyncio.gather(*(check(*camera) for camera in settings.cameras.items()))
+    return [finding for findings in checked for finding in findings]
+
+
+def _review_settings(camera: CameraSettings) -> Iterator[str]:
+    if not (camera.mm_per_px or camera.calibration):
+        yield "no diameters in millimetres and no volumes: set mm_per_px or a calibration"
+    elif not camera.log_length_m:
+        yield "no volumes unless a manifest gives the length: set log_length_m"
+
+
+def _review_picture(camera: CameraSettings, picture: Picture) -> list[str]:
+    height, width = picture.shape[:2]
+    if camera.region:
+        x, y, region_width, region_height = camera.region
+        if x + region_width > width or y + region_height > height:
+            raise InputError(f"its region reaches outside the {width} x {height} picture")
+    if camera.calibration and not find_plane(picture, camera.mm_per_px, camera.calibration):
+        return ["its markers are not in view just now"]
+    return []
+
+
+class _FirstFrame:
+    def __init__(self) -> None:
+        self.encoded: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+
+    async def publish(self, message: Message) -> None:
+        if message.topic == Topic.FRAMES and message.value and not self.encoded.done():
+            self.encoded.set_result(message.value)
+
+
+async def _first_picture(settings: Settings, name: str) -> Picture:
+    first = _FirstFrame()
+    problems: list[str] = []
+    # A folder of its own, so that a real run does not take this frame for sent.
+    with tempfile.TemporaryDirectory() as scratch:
+        alone = {"cameras": {name: settings.cameras[name]}, "data_dir": Path(scratch)}
+        reading = asyncio.create_task(
+            run_cameras(
+                settings.model_copy(update=alone), first, once=True, on_problem=problems.append
+            )
+        )
+        await asyncio.wait(
+            [reading, first.encoded],
+            timeout=3 * settings.ingest.timeout_s,
+            return_when=asyncio.FIRST_COMPLETED,
+        )
+        reading.cancel()
+        await asyncio.wait([reading])
+    if first.encoded.done():
+        return decode_picture(first.encoded.result())
+    if not reading.cancelled():
+        reading.result()
+    raise InputError(
+        next(iter(problems), health.problems().get(f"camera {name}", "no picture came"))
+    )
+
+
+def _check_broker(settings: Settings) -> list[Finding]:
+    try:
+        warnings = asyncio.run(review_broker(settings.streams))
+    except (Interrupted, UsageError) as error:
+        return [Finding("Kafka", "problem", str(error))]
+    answers = Finding("Kafka", "ok", f"{settings.streams.kafka} answers")
+    return [answers, *(Finding("Kafka", "warning", warning) for warning in warnings)]

@@ -1,0 +1,130 @@
+"""A process that hosts stages: their sources, the HTTP port, and the signals that end it."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import structlog
+
+from millsight.cli.results import Results
+from millsight.cli.stages import StageName, build_stage
+from millsight.config.settings import Settings
+from millsight.streams.opening import choose_transport
+from millsight.streams.pipeline import Pipeline
+from millsight.streams.runner import first_cause
+from millsight.streams.stage import Stage
+from millsight.streams.transport import Interrupted, StreamStopped
+from millsight.telemetry.logs import set_up_logging
+
+Source: TypeAlias = Callable[[Pipeline], Awaitable[None]]
+"""Called when the stages are ready, to publish their input."""
+
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hosting:
+    settings: Settings
+    stages: Sequence[StageName]
+    threads: int
+    results: Results
+    source: Source | None = None
+    once: bool = False
+    """End when the source has, and all that it gave has gone through every stage."""
+    host: str = "127.0.0.1"
+    port: int | None = None
+    settings_file: Path | None = None
+    save_crops: Path | None = None
+
+    def run(self) -> int:
+        """Work until done or told to stop, and return the exit status."""
+        set_up_logging(self.settings.log_level, as_json=self.settings.log_format == "json")
+        # By default a conveyor's frame would wait 5 ms for each turn at the interpreter.
+        sys.setswitchinterval(0.0005)
+        stages = {
+            name: build_stage(
+                name, self.settings, settings_file=self.settings_file, save_crops=self.save_crops
+            )
+            for name in self.stages
+        }
+        try:
+            stopped_by = asyncio.run(self._run_until_signal(stages))
+        except (Interrupted, StreamStopped) as error:
+            self.results.note_problem(str(error))
+            return 1
+        self.results.sum_up()
+        if not self.once:
+            return 0
+        return 128 + stopped_by if stopped_by else int(self.results.had_problem)
+
+    async def _run_until_signal(self, stages: dict[StageName, Stage[Any]]) -> int | None:
+        work = asyncio.create_task(self._work(stages))
+        loop = asyncio.get_running_loop()
+        received: list[int] = []
+
+        def stop(number: int, _: object) -> None:
+            # A second signal ends the process at once, which loses nothing either.
+            signal.signal(number, signal.SIG_DFL)
+            received.append(number)
+            loop.call_soon_threadsafe(work.cancel)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        await asyncio.wait([work])
+        if not work.cancelled():
+            work.result()
+        return received[0] if received else None
+
+    async def _work(self, stages: dict[StageName, Stage[Any]]) -> None:
+        pipeline = Pipeline(
+            choose_transport(self.settings),
+            list(stages.values()),
+            self.settings.streams,
+            threads=self.threads,
+            on_output=self.results.take,
+        )
+        async with AsyncExitStack() as stack:
+            if self.port is not None:
+                from millsight.telemetry.web import serving, with_probes
+
+                pages = (
+                    self._pages(stages["dashboard"], pipeline) if "dashboard" in stages else None
+                )
+                app = with_probes(pages, lambda: pipeline.is_ready)
+                url = await stack.enter_async_context(serving(app, self.host, self.port))
+                _log.info("listening", url=url)
+            await stack.enter_async_context(pipeline.running())
+            # Looking through the libraries' objects for garbage would stall a decision.
+            gc.freeze()
+            if self.once:
+                await self._work_once(pipeline)
+            else:
+                _log.info("ready", stages=", ".join(stages) or "ingest")
+                if self.source:
+                    await self.source(pipeline)
+                await asyncio.Event().wait()
+
+    async def _work_once(self, pipeline: Pipeline) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                watchdog = group.create_task(pipeline.give_up_when_stuck())
+                if self.source:
+                    await self.source(pipeline)
+                await pipeline.drain()
+                watchdog.cancel()
+        except BaseExceptionGroup as errors:
+            raise first_cause(errors) from None
+
+    def _pages(self, stage: Stage[Any], pipeline: Pipeline) -> Any:
+        from millsight.dashboard.app import create_app
+        from millsight.dashboard.stage import DashboardStage
+        from millsight.fraud.manifest_files import parse_manifests
+
+        assert isinstance(stage, DashboardStage)
+        return create_app(stage, pipeline, parse_manifests, host=self.host)

@@ -1,0 +1,112 @@
+"""What a running pipeline prints."""
+
+import json
+import sys
+from collections import Counter, OrderedDict
+from collections.abc import Collection
+from typing import Any, Literal
+
+from millsight.cli.console import complain
+from millsight.events.base import Topic
+from millsight.streams.dead_letters import describe
+from millsight.streams.messages import Message
+from millsight.streams.transport import StreamStopped
+
+RESULT_TYPES = ("frame", "log", "decision", "load", "verdict", "alert")
+REMEMBERED = 100_000
+
+
+class Results:
+    """Prints each result once, although a replay may send it again."""
+
+    def __init__(
+        self, style: Literal["json", "text", "none"], cameras: Collection[str] = ()
+    ) -> None:
+        """With `cameras`, what other cameras left unfinished on the topics is not printed."""
+        self._style = style
+        self._cameras = cameras
+        self._printed: OrderedDict[object, None] = OrderedDict()
+        self._faults: dict[str, str | None] = {}
+        self._counts: Counter[str] = Counter()
+        self.load_ids: set[str] = set()
+        """The loads whose verdicts and alerts belong to this run."""
+        self.had_problem = False
+
+    def note_problem(self, problem: str) -> None:
+        complain(problem)
+        self.had_problem = True
+
+    def take(self, message: Message) -> None:
+        if message.topic == Topic.DEAD_LETTERS:
+            self.note_problem(f"dead letter: {describe(message)}")
+        if self._style == "none" or message.headers.get("type") not in RESULT_TYPES:
+            return
+        event = json.loads(message.value)
+        if self._is_ours(event) and self._is_new(event, message):
+            self._counts[event["type"]] += event.get("revision", 1) == 1
+            self._print(message.value.decode() if self._style == "json" else self._words(event))
+
+    def sum_up(self) -> None:
+        if self._style == "text":
+            kinds = ("frame", "log", "load", "alert")
+            self._print(", ".join(_counted(self._counts[kind], kind) for kind in kinds))
+
+    def _is_ours(self, event: dict[str, Any]) -> bool:
+        if not self._cameras:
+            return True
+        if event["type"] in ("verdict", "alert"):
+            return event["load_id"] in self.load_ids
+        faces = [face for stack in event.get("stacks", ()) for face in stack["faces"]]
+        is_ours = any(part.get("camera_id") in self._cameras for part in (event, *faces))
+        if is_ours and event["type"] == "load":
+            self.load_ids.add(event["load_id"])
+        return is_ours
+
+    def _is_new(self, event: dict[str, Any], message: Message) -> bool:
+        identity = hash(message.value) if "revision" in event else (event["type"], event["id"])
+        is_new = identity not in self._printed
+        self._printed[identity] = None
+        if len(self._printed) > REMEMBERED:
+            self._printed.popitem(last=False)
+        return is_new
+
+    def _words(self, event: dict[str, Any]) -> str | None:
+        match event["type"]:
+            case "frame" if event["fault"] != self._faults.get(event["camera_id"]):
+                self._faults[event["camera_id"]] = event["fault"]
+                return f"{event['camera_id']}: {event['fault'] or 'the picture is good again'}"
+            case "decision":
+                size = f"{event['diameter_mm']:.0f} mm" if event["diameter_mm"] else None
+                log = " ".join(filter(None, (size, event["species"], "log")))
+                outcome = "too late" if event["bin"] is None else f"bin {event['bin']}"
+                return f"{event['camera_id']}: {log} -> {outcome} ({event['reason']})"
+            case "load":
+                return _describe_load(event)
+            case "verdict":
+                return f"load {event['load_id']} is {event['verdict']}: {event['reason']}"
+            case "alert":
+                return f"ALERT {event['status']} on load {event['load_id']}: {event['reason']}"
+        return None
+
+    def _print(self, line: str | None) -> None:
+        try:
+            if line:
+                sys.stdout.write(line + "\n")
+                sys.stdout.flush()
+        except OSError as error:
+            raise StreamStopped(f"cannot print results: {error.strerror}") from None
+
+
+def _describe_load(load: dict[str, Any]) -> str:
+    volume = load["volume_m3"]
+    parts = [
+        _counted(load["log_count"], "log"),
+        f"no volume ({load['no_volume_reason']})" if volume is None else f"{volume:.2f} m3",
+        *(f"{mix['log_count']} {mix['species']}" for mix in load["species_mix"] if mix["species"]),
+    ]
+    revised = " (revised)" if load["revision"] > 1 else ""
+    return f"{load['kind']} load {load['load_id']}{revised}: {', '.join(parts)}"
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -1,0 +1,66 @@
+"""The stages by name. Each is imported only when it is wanted."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from millsight.config.settings import Settings
+    from millsight.events.species import SpeciesProfile
+    from millsight.streams.stage import Stage
+
+StageName: TypeAlias = Literal[
+    "ingest", "detector", "species", "volume", "sorting", "fraud", "webhook", "dashboard"
+]
+
+
+def whole_pipeline(settings: "Settings") -> list[StageName]:
+    """In the order that data flows."""
+    webhook: list[StageName] = ["webhook"] if settings.fraud.webhook else []
+    return ["detector", "species", "sorting", "volume", "fraud", *webhook, "dashboard"]
+
+
+def build_stage(
+    name: StageName,
+    settings: "Settings",
+    *,
+    settings_file: Path | None = None,
+    save_crops: Path | None = None,
+) -> "Stage[Any]":
+    match name:
+        case "detector":
+            from millsight.detector.stage import DetectorStage
+
+            return DetectorStage(settings)
+        case "species":
+            from millsight.species.stage import SpeciesStage
+
+            return SpeciesStage(settings, save_crops)
+        case "sorting":
+            from millsight.sorting.stage import SortingStage
+
+            return SortingStage(settings, settings_file)
+        case "volume":
+            from millsight.volume.stage import VolumeStage
+
+            return VolumeStage(settings)
+        case "fraud":
+            from millsight.fraud.stage import FraudStage
+
+            return FraudStage(settings, species_profile(settings))
+        case "webhook":
+            from millsight.fraud.webhook import WebhookStage
+
+            return WebhookStage(settings)
+        case "dashboard":
+            from millsight.dashboard.stage import DashboardStage
+
+            return DashboardStage(settings)
+    raise ValueError(f"{name} is a source, and reads no topic")
+
+
+def species_profile(settings: "Settings") -> "SpeciesProfile | None":
+    if settings.species_model is None:
+        return None
+    from millsight.species.model import SpeciesModel
+
+    return SpeciesModel.load(settings.species_model).profile

@@ -1,0 +1,142 @@
+"""A stage at work on the partitions of one claim."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from millsight.streams import metrics
+from millsight.streams.binding import Binding
+from millsight.streams.lanes import Preparer, Work
+from millsight.streams.shard import Shard
+from millsight.streams.share import Share, lane_name
+from millsight.streams.transport import MEGABYTE, Claim, Interrupted, Partition, Transport
+from millsight.streams.watch import WATCH_INTERVAL_S, Watch
+
+FETCHED_BYTES = 32 * MEGABYTE
+"""What a stage holds of its backlog, over all of its partitions."""
+FETCHED_MESSAGES = range(4, 1000)
+"""A lane may always hold the least of these, and never much more than the most."""
+
+
+class Assignment:
+    def __init__(
+        self,
+        binding: Binding,
+        transport: Transport,
+        claim: Claim,
+        shares: list[Share],
+        on_progress: Callable[[], None],
+    ) -> None:
+        self._binding = binding
+        self._name = binding.stage.name
+        self._transport = transport
+        self._claim = claim
+        self._shares = shares
+        self._on_progress = on_progress
+        self._shards = [shard for share in shares for shard in share.shards.values()]
+        self._lanes = {
+            (lane.partition, lane.urgent): (lane, shard)
+            for shard in self._shards
+            for lane in shard.lanes
+        }
+        ahead = binding.workers.count + 2 if binding.stage.partitioned else 100
+        self._preparer = Preparer(
+            binding.prepare, binding.workers, rank=binding.prepare_rank, ahead=ahead
+        )
+        self._held: set[Partition] = set()
+        self._watch = Watch(
+            binding.settings.stall_timeout_s,
+            after_outage=any(not shard.state.is_empty for shard in self._shards),
+        )
+
+    async def run(self, on_health: Callable[[str | None], None]) -> None:
+        """Work until the claim is revoked, then save what is done."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                chores = [
+                    group.create_task(self._keep_fetching()),
+                    group.create_task(self._keep_watching(on_health)),
+                ]
+                for share in self._shares:
+                    group.create_task(share.keep_saving(self._on_progress))
+                for shard in self._shards:
+                    group.create_task(shard.run(self._on_finished, self._is_silent))
+                await self._claim.revoked.wait()
+                for chore in chores:
+                    chore.cancel()
+                for share in self._shares:
+                    share.save_now.set()
+        finally:
+            for lane, _ in self._lanes.values():
+                lane.abandon()
+
+    def has_finished(self, partition: Partition, end: int) -> bool:
+        """Whether nothing before `end` is left for this replica to do."""
+        return partition not in self._claim.positions or self._finished(partition) >= end
+
+    def ask_to_finish(self) -> None:
+        """Have each state give up waiting, and be saved at once."""
+        for share in self._shares:
+            share.is_finishing = True
+            share.save_now.set()
+
+    @property
+    def is_finishing(self) -> bool:
+        return any(share.is_finishing for share in self._shares)
+
+    def _finished(self, partition: Partition) -> int:
+        fetched = self._claim.positions[partition]
+        return min(self._lanes[partition, each][0].next_offset(fetched) for each in (True, False))
+
+    async def _keep_fetching(self) -> None:
+        while True:
+            for message in await self._claim.fetch():
+                partition = Partition(message.topic, message.partition)
+                lane, shard = self._lanes[partition, self._binding.is_urgent(message)]
+                if message.offset >= lane.start:
+                    work = Work(message, message.size, lane.urgent, shard.wake.set)
+                    lane.add(work)
+                    self._preparer.add(work)
+                    self._regulate(partition)
+            self._on_progress()
+
+    def _regulate(self, partition: Partition) -> None:
+        # Resuming only at half full spares Kafka a fetch that the next pause would throw away.
+        scale = 2 if partition in self._held else 1
+        allowed_bytes = FETCHED_BYTES / len(self._claim.partitions)
+        is_full = any(
+            len(lane.queue) * scale >= FETCHED_MESSAGES.stop
+            or (
+                len(lane.queue) >= FETCHED_MESSAGES.start
+                and lane.queued_bytes * scale > allowed_bytes
+            )
+            for lane, _ in (self._lanes[partition, True], self._lanes[partition, False])
+        )
+        if is_full != (partition in self._held):
+            self._held ^= {partition}
+            self._claim.hold(partition, is_full)
+
+    def _on_finished(self, work: Work) -> None:
+        message = work.message
+        self._preparer.release(work)
+        self._regulate(Partition(message.topic, message.partition))
+        metrics.MESSAGES.labels(self._name, message.topic).inc()
+        waited_s = (datetime.now(UTC) - message.written_at).total_seconds()
+        metrics.LATENCY.labels(self._name, lane_name(work.urgent)).observe(max(0, waited_s))
+        self._on_progress()
+
+    def _is_silent(self, shard: Shard) -> bool:
+        partitions = (lane.partition for lane in shard.lanes)
+        return self._watch.is_silent(partitions, self._claim.positions)
+
+    async def _keep_watching(self, on_health: Callable[[str | None], None]) -> None:
+        while True:
+            try:
+                ends = await self._transport.end_offsets(self._claim.partitions)
+            except Interrupted as outage:
+                on_health(str(outage))
+            else:
+                self._watch.note(ends, {partition: self._finished(partition) for partition in ends})
+                metrics.LAG.labels(self._name).set(self._watch.lag)
+                on_health(self._watch.stall)
+            await asyncio.sleep(WATCH_INTERVAL_S)

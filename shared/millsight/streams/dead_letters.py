@@ -1,0 +1,86 @@
+"""A message that a stage gave up on, with the reason and where it came from."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from millsight.errors import InputError
+from millsight.events.base import Topic
+from millsight.streams.messages import Message, Received
+from millsight.streams.transport import Claim, StreamStopped, Transport
+
+_OUR_HEADERS = ("reason", "stage", "source_topic", "source_partition", "source_offset")
+_LONGEST_TEXT = 1000
+
+
+async def send_dead_letter(
+    claim: Claim, source: Received, *, topic_name: str, stage: str, reason: str
+) -> Message:
+    """Send the whole message, or only the news of it when the whole would not fit."""
+    facts = (reason[:_LONGEST_TEXT], stage, topic_name, str(source.partition), str(source.offset))
+    headers = dict(zip(_OUR_HEADERS, facts, strict=True))
+    letter = Message(
+        Topic.DEAD_LETTERS, source.key, source.value, {**source.headers, **headers}, source.urgent
+    )
+    try:
+        await claim.send(letter)
+    except InputError:
+        letter = Message(Topic.DEAD_LETTERS, source.key[:_LONGEST_TEXT], b"", headers)
+        await claim.send(letter)
+    return letter
+
+
+def expiry_letter(stage: str, topic_name: str, partition: int, lost: range) -> Message:
+    reason = f"{len(lost)} messages from here on passed their retention before they were read"
+    facts = (reason, stage, topic_name, str(partition), str(lost.start))
+    return Message(Topic.DEAD_LETTERS, "", b"", dict(zip(_OUR_HEADERS, facts, strict=True)))
+
+
+def letter_id(letter: Message) -> str:
+    """The same for every copy that a replay wrote."""
+    return ":".join(letter.headers.get(name, "") for name in _OUR_HEADERS[1:])
+
+
+async def distinct_letters(transport: Transport) -> AsyncIterator[Received]:
+    seen: set[str] = set()
+    async for letter in transport.read(Topic.DEAD_LETTERS):
+        if letter_id(letter) not in seen:
+            seen.add(letter_id(letter))
+            yield letter
+
+
+def describe(letter: Message) -> str:
+    """Name the message as its sender knows it, and say what was wrong."""
+    headers = letter.headers
+    name = (
+        headers.get("frame_id") or f"{headers.get('source_topic')} {headers.get('source_offset')}"
+    )
+    return f"{letter.key}: {name}: {headers.get('reason')}"
+
+
+async def send_again(transport: Transport, letter: Received) -> None:
+    """Put the message back on its partition, behind what is there now."""
+    topics = {transport.topic_name(topic): topic for topic in Topic}
+    if not letter.value or letter.headers.get("source_topic") not in topics:
+        raise InputError("the dead letter does not hold the message")
+    headers = {name: text for name, text in letter.headers.items() if name not in _OUR_HEADERS}
+    message = replace(letter, topic=topics[letter.headers["source_topic"]], headers=headers)
+    await transport.publish(message, int(letter.headers["source_partition"]))
+
+
+class FloodGate:
+    """When nothing gets through, the fault is likely ours: stop, and leave the input be."""
+
+    def __init__(self, stage: str, limit: int) -> None:
+        self._stage = stage
+        self._limit = limit
+        self.in_a_row = 0
+
+    def count(self, reason: str | None) -> None:
+        """Note a finished message, with the reason if it is about to be a dead letter."""
+        if reason is not None and self.in_a_row >= self._limit:
+            raise StreamStopped(
+                f"the {self._stage} stage stopped after {self.in_a_row} dead letters in a row; "
+                f"the next would be: {reason}. The rest of its input is kept. Mend the cause, "
+                "or raise streams.max_dead_letters_in_a_row to get past them"
+            )
+        self.in_a_row = 0 if reason is None else self.in_a_row + 1

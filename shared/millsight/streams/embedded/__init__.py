@@ -1,0 +1,1 @@
+"""The embedded log: the transport of a single process, kept in SQLite."""

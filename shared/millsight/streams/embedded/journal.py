@@ -1,0 +1,137 @@
+"""The log's messages: readable at once from memory, and written behind in the same order.
+
+A result or a checkpoint is always queued after its cause. So whenever the process dies, the
+file holds a beginning of what happened, and no stage ever waits for the disk to hand on a log.
+"""
+
+import asyncio
+import sqlite3
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from millsight.streams import metrics
+from millsight.streams.embedded.store import Store
+from millsight.streams.messages import Message, Received
+from millsight.streams.transport import MEGABYTE, Checkpoint, Partition, Receipt, StreamStopped
+
+Result = TypeVar("Result")
+
+RECENT_BYTES = 16 * MEGABYTE
+READ_BYTES = MEGABYTE
+
+
+class Journal:
+    def __init__(self, path: Path, store: Store, limit_bytes: int) -> None:
+        self._path = path
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, "log")
+        self._limit_bytes = limit_bytes
+        self._read_topics = store.read_topics()
+        self._sizes = store.sizes()
+        self._ends = Counter({each: extent.stop for each, extent in store.extents().items()})
+        self._recent: OrderedDict[Receipt, Received] = OrderedDict()
+        self._recent_bytes = 0
+        self._queued: list[Received | tuple[str, Checkpoint]] = []
+        self._unwritten_bytes = 0
+        self._write: asyncio.Task[None] | None = None
+        self.on_append: dict[Partition, set[asyncio.Event]] = {}
+        self._freed = asyncio.Event()
+
+    def end(self, partition: Partition) -> int:
+        return self._ends[partition]
+
+    async def ask(self, question: Callable[[Store], Result]) -> Result:
+        try:
+            return await asyncio.wrap_future(self._thread.submit(question, self._store))
+        except sqlite3.Error as error:
+            raise StreamStopped(f"{self._path}: {error}") from None
+
+    async def close(self, *, shrink: bool) -> None:
+        try:
+            await self.written()
+        finally:
+            await self.ask(lambda store: store.close(shrink=shrink))
+            self._thread.shutdown()
+
+    async def wait_for_room(self, size: int) -> None:
+        """Only sources wait here. If stages did, a full log could never empty."""
+        while (held := self._held_bytes()) and held + size > self._limit_bytes:
+            self._freed.clear()
+            await self._freed.wait()
+
+    async def append(self, message: Message, partition: Partition) -> Receipt:
+        receipt = Receipt(partition, self._ends[partition])
+        received = Received(
+            *(message.topic, message.key, message.value, message.headers, message.urgent),
+            partition=partition.number,
+            offset=receipt.offset,
+            written_at=datetime.now(UTC),
+        )
+        size = received.size
+        self._ends[partition] += 1
+        self._sizes[partition] += size
+        self._unwritten_bytes += size
+        self._remember(receipt, received, size)
+        self._queue(received)
+        for appended in self.on_append.get(partition, ()):
+            appended.set()
+        if self._unwritten_bytes > RECENT_BYTES:
+            await self.written()
+        return receipt
+
+    async def save(self, reader: str, checkpoint: Checkpoint) -> None:
+        self._queue((reader, checkpoint))
+        await self.written()
+
+    async def written(self) -> None:
+        """Wait until all that is queued so far is in the file."""
+        if self._write:
+            await asyncio.shield(self._write)
+
+    async def read(self, partition: Partition, start: int) -> list[Received]:
+        messages: list[Received] = []
+        room = READ_BYTES
+        while room > 0 and (message := self._recent.get(Receipt(partition, start + len(messages)))):
+            messages.append(message)
+            room -= message.size
+        if messages:
+            return messages
+        await self.written()
+        return await self.ask(lambda store: store.read(partition, start, READ_BYTES))
+
+    def _held_bytes(self) -> int:
+        return sum(size for each, size in self._sizes.items() if each.topic in self._read_topics)
+
+    def _remember(self, receipt: Receipt, message: Received, size: int) -> None:
+        self._recent[receipt] = message
+        self._recent_bytes += size
+        while self._recent_bytes > RECENT_BYTES:
+            self._recent_bytes -= self._recent.popitem(last=False)[1].size
+
+    def _queue(self, entry: Received | tuple[str, Checkpoint]) -> None:
+        if not self._queued:
+            self._write = asyncio.create_task(self._write_queued(after=self._write))
+        self._queued.append(entry)
+
+    async def _write_queued(self, after: asyncio.Task[None] | None) -> None:
+        if after:
+            # If that failed, so does this: nothing may be written behind a gap.
+            await after
+        entries, self._queued = self._queued, []
+        # A topic with no reader, such as the dead letters, keeps its newest messages.
+        kept = self._limit_bytes // 8
+        drop = {
+            partition: size - kept
+            for partition, size in self._sizes.items()
+            if partition.topic not in self._read_topics and size > kept
+        }
+        try:
+            self._sizes -= await self.ask(lambda store: store.write(entries, drop))
+        finally:
+            self._freed.set()
+        self._unwritten_bytes -= sum(each.size for each in entries if isinstance(each, Received))
+        metrics.EMBEDDED_LOG_BYTES.set(self._held_bytes())

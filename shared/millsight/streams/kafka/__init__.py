@@ -1,0 +1,1 @@
+"""Kafka as the transport, through aiokafka."""

@@ -1,0 +1,112 @@
+"""Making and ending aiokafka clients, whose calls hang while a broker is away."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import KafkaError
+from aiokafka.helpers import create_ssl_context
+
+from millsight.config.streams import StreamSettings, TlsSettings
+from millsight.errors import UsageError
+from millsight.streams.transport import MEGABYTE, Interrupted
+
+ASKING_S = 5.0
+WRITING_S = 30.0
+CLOSING_S = 2.0
+
+
+class Clients:
+    def __init__(self, settings: StreamSettings) -> None:
+        self.settings = settings
+        tls, sasl = settings.tls, settings.sasl
+        self.options: dict[str, Any] = {
+            "bootstrap_servers": [broker.strip() for broker in (settings.kafka or "").split(",")],
+            "client_id": "millsight",
+            "security_protocol": ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT"),
+            "ssl_context": _tls_context(tls) if tls else None,
+        }
+        if sasl:
+            self.options |= {
+                "sasl_mechanism": sasl.mechanism,
+                "sasl_plain_username": sasl.username,
+                "sasl_plain_password": sasl.password.get_secret_value(),
+            }
+
+    @asynccontextmanager
+    async def deadline(self, seconds: float) -> AsyncIterator[None]:
+        """Turn a hang, or any failure of a client, into Interrupted."""
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except TimeoutError:
+            raise Interrupted(f"Kafka at {self.settings.kafka} does not answer") from None
+        except (KafkaError, OSError) as error:
+            raise Interrupted(f"Kafka at {self.settings.kafka}: {error}") from error
+
+    async def producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
+        producer = AIOKafkaProducer(
+            **self.options,
+            enable_idempotence=True,
+            transactional_id=transactional_id,
+            max_request_size=int((self.settings.max_message_mb + 1) * MEGABYTE),
+        )
+        return await self._started(producer)
+
+    async def consumer(self, **options: Any) -> AIOKafkaConsumer:
+        consumer = AIOKafkaConsumer(
+            **self.options,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            fetch_max_bytes=8 * MEGABYTE,
+            **options,
+        )
+        return await self._started(consumer)
+
+    async def _started(self, client: Any) -> Any:
+        try:
+            async with self.deadline(WRITING_S):
+                await client.start()
+        except BaseException:
+            await close(client)
+            raise
+        return client
+
+
+async def close(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    """Stop a client even if the broker is away: a producer left retrying could write later."""
+    with suppress(Exception):
+        async with asyncio.timeout(CLOSING_S):
+            await client.stop()
+            return
+    # aiokafka has no public way to give up. A second cancel ends a task's wait for its requests.
+    for _ in range(2):
+        for task in _background_tasks(client):
+            task.cancel()
+        await asyncio.sleep(0.01)
+    with suppress(Exception):
+        await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
+
+
+def _background_tasks(client: AIOKafkaConsumer | AIOKafkaProducer) -> list[asyncio.Task[Any]]:
+    if isinstance(client, AIOKafkaProducer):
+        tasks = [client._sender.sender_task]
+    else:
+        names = ("_coordination_task", "_heartbeat_task", "_commit_refresh_task", "_fetch_task")
+        parts = (client._coordinator, client._fetcher)
+        tasks = [getattr(part, name, None) for part in parts for name in names]
+    return [task for task in tasks if task]
+
+
+def _tls_context(tls: TlsSettings) -> ssl.SSLContext:
+    try:
+        context: ssl.SSLContext = create_ssl_context(
+            cafile=tls.ca_file, certfile=tls.cert_file, keyfile=tls.key_file
+        )
+    except OSError as error:
+        files = ", ".join(str(file) for file in (tls.ca_file, tls.cert_file, tls.key_file) if file)
+        raise UsageError(f"streams.tls: cannot use {files}: {error.strerror}") from None
+    return context

@@ -1,0 +1,61 @@
+"""Sending messages to Kafka, and knowing when they are stored."""
+
+import asyncio
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+
+from millsight.streams.kafka.clients import WRITING_S, Clients, close
+from millsight.streams.kafka.records import to_record
+from millsight.streams.messages import Message
+from millsight.streams.transport import Interrupted
+
+
+class Outlet:
+    """After any failure it is done for, since what it sent later would follow a gap."""
+
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
+        # A producer has one request in flight, so a truck's picture would hold up a conveyor's.
+        self._producers: dict[bool, AIOKafkaProducer] = {}
+        self._starting = asyncio.Lock()
+        self._unacknowledged: set[asyncio.Future[Any]] = set()
+        self._failure: str | None = None
+
+    async def send(self, message: Message, topic: str, partition: int) -> asyncio.Future[Any]:
+        self.check()
+        producer = self._producers.get(message.urgent) or await self._start(message.urgent)
+        async with self._clients.deadline(WRITING_S):
+            sent: asyncio.Future[Any] = await producer.send(
+                topic, partition=partition, **to_record(message)
+            )
+        self._unacknowledged.add(sent)
+        sent.add_done_callback(self._note_answer)
+        return sent
+
+    async def acknowledged(self, only: asyncio.Future[Any] | None = None) -> None:
+        """Wait for one message, or for all that were sent before this call."""
+        if awaited := {only} if only else set(self._unacknowledged):
+            async with self._clients.deadline(WRITING_S):
+                await asyncio.wait(awaited)
+        self.check()
+
+    def check(self) -> None:
+        if self._failure:
+            raise Interrupted(self._failure)
+
+    async def close(self) -> None:
+        self._failure = self._failure or "the producer is closed"
+        producers, self._producers = self._producers, {}
+        await asyncio.gather(*map(close, producers.values()))
+
+    async def _start(self, urgent: bool) -> AIOKafkaProducer:
+        async with self._starting:
+            if urgent not in self._producers:
+                self._producers[urgent] = await self._clients.producer()
+            return self._producers[urgent]
+
+    def _note_answer(self, sent: asyncio.Future[Any]) -> None:
+        self._unacknowledged.discard(sent)
+        if error := ("cancelled" if sent.cancelled() else sent.exception()):
+            self._failure = self._failure or f"Kafka did not store a message: {error}"

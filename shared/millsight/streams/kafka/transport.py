@@ -1,0 +1,118 @@
+"""The transport of `serve`, and of `run --kafka`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import aclosing, asynccontextmanager
+
+from millsight.config.streams import StreamSettings
+from millsight.events.base import Topic
+from millsight.streams.kafka.assignors import choose_assignor
+from millsight.streams.kafka.broker import Broker
+from millsight.streams.kafka.clients import Clients, close
+from millsight.streams.kafka.membership import GroupMember
+from millsight.streams.kafka.outlet import Outlet
+from millsight.streams.kafka.records import from_record, read_up_to
+from millsight.streams.kafka.topics import plan_topics
+from millsight.streams.messages import Message, Received
+from millsight.streams.transport import (
+    MEGABYTE,
+    Interrupted,
+    Membership,
+    Partition,
+    Reader,
+    Receipt,
+    Transport,
+    check_size,
+)
+from millsight.telemetry import health
+
+REBALANCE_MS = 60_000
+"""Time for a replica to end the call that it is in, and save."""
+
+
+class KafkaTransport(Transport):
+    def __init__(self, settings: StreamSettings, *, only_looking: bool = False) -> None:
+        """One that is `only_looking` creates no topics."""
+        self._settings = settings
+        self._only_looking = only_looking
+        self._clients = Clients(settings)
+        self._outlet = Outlet(self._clients)
+        self.broker = Broker(self._clients)
+
+    async def open(self, readers: Iterable[Reader] = ()) -> None:
+        await self.broker.close()
+        await self.broker.open(plan_topics(self._settings, readers), create=not self._only_looking)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._outlet.close(), self.broker.close())
+
+    def topic_name(self, topic: Topic) -> str:
+        return self.broker.name(topic)
+
+    def partitions(self, topic: Topic) -> list[Partition]:
+        facts = self.broker.facts.get(self.broker.name(topic))
+        return [Partition(topic, number) for number in range(facts.partitions if facts else 0)]
+
+    def max_message_bytes(self, topic: Topic) -> int:
+        ours = int(self._settings.max_message_mb * MEGABYTE)
+        config = self.broker.facts[self.broker.name(topic)].config
+        return min(ours, int(config.get("max.message.bytes", ours)))
+
+    async def publish(self, message: Message, partition: int | None = None) -> Receipt:
+        check_size(message, self.max_message_bytes(message.topic))
+        target = self.route(message, partition)
+        while True:
+            outlet = self._outlet
+            try:
+                sent = await outlet.send(message, *self.broker.theirs(target))
+                await outlet.acknowledged(sent)
+            except Interrupted as outage:
+                health.report("publishing", str(outage))
+                if outlet is self._outlet:
+                    self._outlet = Outlet(self._clients)
+                await outlet.close()
+                await asyncio.sleep(0.5)
+            else:
+                health.clear("publishing")
+                return Receipt(target, sent.result().offset)
+
+    async def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        offsets = await self.broker.first_offsets([self.broker.theirs(p) for p in partitions])
+        return {self.broker.ours(partition): offset for partition, offset in offsets.items()}
+
+    async def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        offsets = await self.broker.end_offsets([self.broker.theirs(p) for p in partitions])
+        return {self.broker.ours(partition): offset for partition, offset in offsets.items()}
+
+    async def finished_offsets(self, reader: Reader) -> dict[Partition, int]:
+        offsets = await self.broker.group_offsets(self._group(reader))
+        return {each: offsets.get(self.broker.theirs(each), 0) for each in self.inputs(reader)}
+
+    async def read(self, topic: Topic) -> AsyncIterator[Received]:
+        if partitions := [self.broker.theirs(partition) for partition in self.partitions(topic)]:
+            ends = await self.broker.end_offsets(partitions)
+            async with aclosing(read_up_to(self._clients, ends)) as records:
+                async for record in records:
+                    yield from_record(record, topic)
+
+    @asynccontextmanager
+    async def join(self, reader: Reader) -> AsyncIterator[Membership]:
+        session_ms = int(self._settings.session_timeout_s * 1000)
+        consumer = await self._clients.consumer(
+            group_id=self._group(reader),
+            isolation_level="read_committed",
+            partition_assignment_strategy=[choose_assignor(partitioned=reader.partitioned)],
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(1000, session_ms // 3),
+            rebalance_timeout_ms=REBALANCE_MS,
+            # The broker answers as soon as it has a message. This bounds only how long a
+            # resumed partition waits for the fetch that is out without it.
+            fetch_max_wait_ms=100,
+        )
+        try:
+            yield GroupMember(self, self.broker, consumer, reader)
+        finally:
+            await close(consumer)
+
+    def _group(self, reader: Reader) -> str:
+        return self._settings.topic_prefix + reader.name

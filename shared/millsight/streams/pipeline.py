@@ -1,0 +1,132 @@
+"""Stages running together in one process, and the way in for their sources."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import Any, Self
+
+from millsight.config.streams import StreamSettings
+from millsight.events.base import Topic
+from millsight.streams.binding import Binding
+from millsight.streams.messages import Message
+from millsight.streams.runner import Runner, first_cause
+from millsight.streams.stage import Stage
+from millsight.streams.transport import Receipt, StreamStopped, Transport
+from millsight.streams.workers import Workers
+
+CONVEYOR_FRAMES_AHEAD = 8
+"""About half of a sorting deadline. Past it, a live camera had better shed frames."""
+TRUCK_FRAMES_AHEAD = 32
+STOPPING_S = 20.0
+"""How long the last checkpoints may take. Without them, a restart replays a little more."""
+
+
+class Pipeline:
+    def __init__(
+        self,
+        transport: Transport,
+        stages: Sequence[Stage[Any]],
+        settings: StreamSettings,
+        *,
+        threads: int,
+        on_output: Callable[[Message], None] = lambda _: None,
+    ) -> None:
+        """`stages` come in the order that data flows; `on_output` sees all that they send."""
+        self._transport = transport
+        self._settings = settings
+        self._threads = threads
+        self._stages = stages
+        self._on_output = on_output
+        self._runners: list[Runner] = []
+        self._in_line: dict[str, deque[Receipt]] = defaultdict(deque)
+        self.is_ready = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Self]:
+        """The stages are ready inside the block, and have saved their work after it."""
+        try:
+            async with AsyncExitStack() as stack:
+                await self._start(stack)
+                group = await stack.enter_async_context(asyncio.TaskGroup())
+                tasks = [group.create_task(runner.run()) for runner in self._runners]
+                stack.push_async_callback(self._stop, tasks)
+                for runner in self._runners:
+                    await runner.until(runner.is_working)
+                self.is_ready = True
+                yield self
+        except BaseExceptionGroup as errors:
+            raise first_cause(errors) from None
+
+    async def publish(self, message: Message) -> Receipt:
+        """Store a message. After a frame, wait while too many of its camera's are in line."""
+        receipt = await self._transport.publish(message)
+        if message.topic == Topic.FRAMES:
+            in_line = self._in_line[message.key]
+            in_line.append(receipt)
+            while len(in_line) > self._frames_ahead(message):
+                await self.applied(in_line.popleft())
+        return receipt
+
+    async def applied(self, receipt: Receipt) -> None:
+        """Wait until the stages of this process have applied a message."""
+        partition, offset = receipt
+        for runner in self._runners:
+            if partition.topic in runner.binding.reader.topics:
+                await runner.until(partial(runner.has_finished, {partition: offset + 1}))
+
+    async def feed(self, messages: AsyncIterable[Message]) -> None:
+        """Publish what a source yields, asking it for more only when there is room."""
+        async for message in messages:
+            receipt = await self.publish(message)
+            if message.topic != Topic.FRAMES:
+                # A manifest is known before the frames that follow it.
+                await self.applied(receipt)
+
+    async def drain(self) -> None:
+        """Return when everything published so far has gone through every stage."""
+        for runner in self._runners:
+            await runner.drain()
+
+    async def give_up_when_stuck(self) -> None:
+        """For a run that should end: raise once a stage has been in trouble for too long."""
+        while True:
+            await asyncio.sleep(1)
+            for runner in self._runners:
+                problem, since = runner.trouble or ("", time.monotonic())
+                if time.monotonic() - since > self._settings.stall_timeout_s:
+                    raise StreamStopped(f"the {runner.binding.stage.name} stage gave up: {problem}")
+
+    def _frames_ahead(self, frame: Message) -> int:
+        if "read_at" in frame.headers:
+            # A recording's deadlines start when a frame is read: just enough to keep busy.
+            return self._threads
+        return max(self._threads, CONVEYOR_FRAMES_AHEAD if frame.urgent else TRUCK_FRAMES_AHEAD)
+
+    async def _start(self, stack: AsyncExitStack) -> None:
+        computing = Workers(self._threads)
+        stack.callback(computing.close)
+        for stage in self._stages:
+            # A light stage has a thread of its own, so it never waits behind pictures.
+            workers = computing if stage.partitioned else Workers(1)
+            stack.callback(workers.close)
+            binding = Binding(stage, self._settings, workers, self._on_output)
+            self._runners.append(Runner(binding, self._transport))
+        stack.push_async_callback(self._transport.close)
+        await self._transport.open([runner.binding.reader for runner in self._runners])
+        for stage in self._stages:
+            await stage.start()
+            stack.push_async_callback(stage.stop)
+
+    async def _stop(self, tasks: list[asyncio.Task[None]]) -> None:
+        self.is_ready = False
+        for runner, task in zip(self._runners, tasks, strict=True):
+            runner.stop()
+            if not runner.is_working():
+                task.cancel()
+        if tasks:
+            await asyncio.wait(tasks, timeout=STOPPING_S)
+        for task in tasks:
+            task.cancel()

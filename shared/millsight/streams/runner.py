@@ -1,0 +1,126 @@
+"""Keeps one stage at work, through rebalances and faults."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+
+from millsight.streams import metrics
+from millsight.streams.assignment import Assignment
+from millsight.streams.binding import MACHINE_FAULTS, Binding
+from millsight.streams.lanes import wait_for
+from millsight.streams.share import restore_shares
+from millsight.streams.transport import Claim, Interrupted, Partition, Transport
+from millsight.telemetry import health
+
+LONGEST_RETRY_WAIT_S = 5.0
+
+
+class Runner:
+    def __init__(self, binding: Binding, transport: Transport) -> None:
+        self.binding = binding
+        self._name = binding.stage.name
+        self._transport = transport
+        self._claim: Claim | None = None
+        self._assignment: Assignment | None = None
+        self._stopping = asyncio.Event()
+        self._progressed = asyncio.Event()
+        self.trouble: tuple[str, float] | None = None
+        """What keeps the stage from working, and since when by the monotonic clock."""
+        for counter in (metrics.DEAD_LETTERS, metrics.EXPIRED, metrics.REPLAYS):
+            # A series that first appears at 1 shows no increase, and would raise no alert.
+            counter.labels(self._name)
+
+    def is_working(self) -> bool:
+        return self._assignment is not None
+
+    async def run(self) -> None:
+        """Work until `stop`. Only a fault that a replay cannot mend is raised."""
+        retry_wait_s = 0.0
+        while not self._stopping.is_set():
+            started_at = time.monotonic()
+            try:
+                await self._work_as_member()
+            except* (Interrupted, *MACHINE_FAULTS) as faults:
+                self._note_health(str(first_cause(faults)))
+                metrics.REPLAYS.labels(self._name).inc()
+                fails_again = time.monotonic() - started_at < LONGEST_RETRY_WAIT_S
+                retry_wait_s = min(2 * retry_wait_s + 0.05, LONGEST_RETRY_WAIT_S) * fails_again
+                await wait_for(self._stopping, retry_wait_s)
+
+    def stop(self) -> None:
+        """Let `run` return after a last checkpoint. Cancel it if `is_working` is false."""
+        self._stopping.set()
+        if self._claim:
+            self._claim.revoked.set()
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._progressed.clear()
+            await self._progressed.wait()
+
+    def has_finished(self, ends: Mapping[Partition, int]) -> bool:
+        """Whether nothing before these offsets is left for this replica to do."""
+        assignment = self._assignment
+        return assignment is not None and all(
+            assignment.has_finished(partition, end) for partition, end in ends.items()
+        )
+
+    async def drain(self) -> None:
+        """Return when all input so far has given its results, and these are stored."""
+        reader = self.binding.reader
+        while True:
+            try:
+                ends = await self._transport.end_offsets(self._transport.inputs(reader))
+                if await self._finish_at(ends):
+                    # Partitions that other replicas hold are known only by their checkpoints.
+                    finished = await self._transport.finished_offsets(reader)
+                    if all(finished.get(partition, 0) >= end for partition, end in ends.items()):
+                        return
+            except Interrupted:
+                pass
+            await asyncio.sleep(0.1)
+
+    async def _finish_at(self, ends: Mapping[Partition, int]) -> bool:
+        await self.until(lambda: self.has_finished(ends))
+        assignment = self._assignment
+        assert assignment is not None
+        assignment.ask_to_finish()
+        await self.until(lambda: self._assignment is not assignment or not assignment.is_finishing)
+        return self._assignment is assignment
+
+    async def _work_as_member(self) -> None:
+        async with self._transport.join(self.binding.reader) as membership:
+            while not self._stopping.is_set():
+                async with membership.claim() as claim:
+                    shares = await restore_shares(self.binding, self._transport, claim)
+                    self._hold(
+                        claim,
+                        Assignment(
+                            self.binding, self._transport, claim, shares, self._progressed.set
+                        ),
+                    )
+                    try:
+                        if self._assignment and not self._stopping.is_set():
+                            await self._assignment.run(self._note_health)
+                    finally:
+                        self._hold(None, None)
+
+    def _hold(self, claim: Claim | None, assignment: Assignment | None) -> None:
+        self._claim, self._assignment = claim, assignment
+        metrics.PARTITIONS.labels(self._name).set(len(claim.partitions) if claim else 0)
+        self._progressed.set()
+
+    def _note_health(self, problem: str | None) -> None:
+        metrics.HEALTHY.labels(self._name).set(problem is None)
+        if problem is None:
+            self.trouble = None
+            health.clear(f"{self._name} stage")
+        else:
+            self.trouble = (problem, self.trouble[1] if self.trouble else time.monotonic())
+            health.report(f"{self._name} stage", problem)
+
+
+def first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
