@@ -1,0 +1,179 @@
+"""Two boosted forests that look at every window of every level and keep the likely ends."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.boxes import Boxes, Scores, suppress
+from millsight.detector.channels import WINDOW_CELLS, Level, compute_level
+from millsight.detector.compiled import kernel
+from millsight.detector.pyramid import Pyramid
+
+SMALLEST_END_PX = 17.0
+LEVELS_PER_OCTAVE = 3
+SCREEN_DEPTH = 3
+SIFT_DEPTH = 5
+SIFT_GROUP = 4
+"""The second forest drops hopeless windows after each group of this many trees."""
+LEAF_STEPS = 128
+"""Leaves are whole numbers, in steps of 1/128 of the log odds."""
+MAX_CANDIDATE_IOU = 0.42
+_RUN_WINDOWS = 1024
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Complete binary trees, a row each.
+
+    Node n leads to node 2n + 2 if its feature is above its threshold, and else to node 2n + 1.
+    """
+
+    features: NDArray[np.uint16]
+    thresholds: NDArray[np.uint8]
+    leaves: NDArray[np.int16]
+    floors: NDArray[np.int32]
+    """A window whose sum of leaves is below the floor after a tree is no end."""
+
+
+@dataclass(frozen=True)
+class Cascade:
+    screen: Forest
+    """Shallow trees that run on all windows, many at a time."""
+    sift: Forest
+    """Deeper trees for the few windows that pass."""
+
+    def propose(self, pyramid: Pyramid, end_sizes_px: list[float]) -> tuple[Boxes, Scores]:
+        """Square boxes that may hold an end, best first, and their log odds."""
+        boxes, totals = [np.empty((0, 4), np.float32)], [np.empty(0, np.int32)]
+        for end_px in end_sizes_px:
+            level = compute_level(pyramid, end_px)
+            windows, sums = sift_windows(level, self.sift, screen_windows(level, self.screen))
+            boxes.append(level.window_boxes(windows))
+            totals.append(sums)
+        found, scores = np.concatenate(boxes), np.concatenate(totals).astype(np.float32)
+        best = suppress(found, scores, MAX_CANDIDATE_IOU)
+        return found[best], scores[best] / LEAF_STEPS
+
+
+def end_sizes(least_px: float, greatest_px: float) -> list[float]:
+    """The sizes to search, from one fixed ladder, so that ends in this range are found."""
+    first, last = (
+        round(LEVELS_PER_OCTAVE * math.log2(max(size / SMALLEST_END_PX, 1)))
+        for size in (least_px, greatest_px)
+    )
+    return [SMALLEST_END_PX * 2 ** (step / LEVELS_PER_OCTAVE) for step in range(first, last + 1)]
+
+
+def screen_windows(level: Level, forest: Forest) -> NDArray[np.uint32]:
+    """The windows that pass, each as the index of its first cell."""
+    _, rows, columns = level.cells.shape
+    offsets = level.feature_offsets[forest.features]
+    trees = offsets, forest.thresholds, forest.leaves, forest.floors
+    return _screen(level.cells.reshape(-1), rows, columns, *trees)
+
+
+def sift_windows(
+    level: Level, forest: Forest, windows: NDArray[np.uint32]
+) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
+    """Those of the windows that pass, and their sums of leaves."""
+    trees = forest.features, forest.thresholds, forest.leaves, forest.floors
+    return _sift(level.cells.reshape(-1), windows.copy(), level.feature_offsets, *trees)
+
+
+@kernel
+def _screen(
+    cells: NDArray[np.uint8],
+    rows: int,
+    columns: int,
+    offsets: NDArray[np.uint32],
+    thresholds: NDArray[np.uint8],
+    leaves: NDArray[np.int16],
+    floors: NDArray[np.int32],
+) -> NDArray[np.uint32]:
+    """Treat the level as one long row, so that even a narrow one fills the vector registers."""
+    last_column = columns - WINDOW_CELLS
+    count = (rows - WINDOW_CELLS) * columns + last_column + 1
+    passed, found = np.empty(count, np.uint32), 0
+    sums = np.empty(_RUN_WINDOWS, np.int16)
+    for start in range(0, count, _RUN_WINDOWS):
+        length = min(_RUN_WINDOWS, count - start)
+        sums[:] = 0
+        for tree in range(len(leaves)):
+            _add_tree(cells, start, length, offsets, thresholds, leaves, tree, sums)
+        floor = floors[-1]
+        for i in range(length):
+            passed[found] = start + i
+            found += sums[i] >= floor
+    inside = 0
+    for i in range(found):
+        passed[inside] = passed[i]
+        inside += passed[i] % np.uint32(columns) <= last_column
+    return passed[:inside]
+
+
+@kernel
+def _add_tree(
+    cells: NDArray[np.uint8],
+    start: int,
+    length: int,
+    offsets: NDArray[np.uint32],
+    thresholds: NDArray[np.uint8],
+    leaves: NDArray[np.int16],
+    tree: int,
+    sums: NDArray[np.int16],
+) -> None:
+    """Test all seven nodes and select the leaf, with no branch, so that the loop vectorises."""
+    first = np.uint64(start)
+    o0, o1, o2, o3 = offsets[tree, 0], offsets[tree, 1], offsets[tree, 2], offsets[tree, 3]
+    o4, o5, o6 = offsets[tree, 4], offsets[tree, 5], offsets[tree, 6]
+    t0, t1, t2 = thresholds[tree, 0], thresholds[tree, 1], thresholds[tree, 2]
+    t3, t4 = thresholds[tree, 3], thresholds[tree, 4]
+    t5, t6 = thresholds[tree, 5], thresholds[tree, 6]
+    v0, v1, v2, v3 = leaves[tree, 0], leaves[tree, 1], leaves[tree, 2], leaves[tree, 3]
+    v4, v5, v6, v7 = leaves[tree, 4], leaves[tree, 5], leaves[tree, 6], leaves[tree, 7]
+    for i in range(length):
+        at = first + np.uint64(i)
+        under3 = v1 if cells[at + o3] > t3 else v0
+        under4 = v3 if cells[at + o4] > t4 else v2
+        under5 = v5 if cells[at + o5] > t5 else v4
+        under6 = v7 if cells[at + o6] > t6 else v6
+        under1 = under4 if cells[at + o1] > t1 else under3
+        under2 = under6 if cells[at + o2] > t2 else under5
+        sums[i] += under2 if cells[at + o0] > t0 else under1
+
+
+@kernel
+def _sift(
+    cells: NDArray[np.uint8],
+    windows: NDArray[np.uint32],
+    offsets: NDArray[np.uint32],
+    features: NDArray[np.uint16],
+    thresholds: NDArray[np.uint8],
+    leaves: NDArray[np.int16],
+    floors: NDArray[np.int32],
+) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
+    sums = np.full(len(windows), 0, np.int32)
+    found, one = 0, np.uint64(1)
+    # A short stretch of windows at a time keeps their cells in the processor's nearest cache.
+    for start in range(0, len(windows), 128):
+        alive = min(128, len(windows) - start)
+        run, totals = windows[start:], sums[start:]
+        for group in range(0, len(leaves), SIFT_GROUP):
+            for tree in range(group, group + SIFT_GROUP):
+                for i in range(alive):
+                    node = np.uint64(0)
+                    for _ in range(SIFT_DEPTH):
+                        value = cells[run[i] + offsets[features[tree, node]]]
+                        node += node + one + np.uint64(value > thresholds[tree, node])
+                    totals[i] += leaves[tree, node - np.uint64(2**SIFT_DEPTH - 1)]
+            floor, kept = floors[group + SIFT_GROUP - 1], 0
+            for i in range(alive):
+                run[kept], totals[kept] = run[i], totals[i]
+                kept += totals[i] >= floor
+            alive = kept
+        for i in range(alive):
+            windows[found], sums[found] = run[i], totals[i]
+            found += 1
+    return windows[:found], sums[:found]

@@ -1,0 +1,192 @@
+"""HOG channels: planes of cells that hold gradient orientation, lightness and colour.
+
+After Dollár and others, "Fast Feature Pyramids for Object Detection" (2014). Every channel is
+measured against its surroundings, so that shade, haze and the colour of the light matter little.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.compiled import kernel
+from millsight.detector.gradients import row_gradients
+from millsight.detector.pyramid import Plane, Pyramid
+
+ORIENTATIONS = 6
+MAGNITUDE, LIGHTNESS, WARMTH, CHANNELS = range(ORIENTATIONS, ORIENTATIONS + 4)
+WINDOW_CELLS = 9
+END_CELLS = 5.5
+"""The width of an end in the window."""
+MARGIN_CELLS = WINDOW_CELLS // 2
+WINDOW_FEATURES = CHANNELS * WINDOW_CELLS**2
+_SURROUND_CELLS = 7
+_BIN_COSINE = math.cos(math.pi / ORIENTATIONS)
+
+f32 = np.float32
+
+
+@dataclass(frozen=True)
+class Level:
+    """The channels in which ends of one size fit the window.
+
+    A margin lets the window's centre reach every cell of the picture: the window whose first
+    cell is at row r and column c is centred on the picture's cell r, c.
+    """
+
+    cells: NDArray[np.uint8]
+    """(CHANNELS, rows, columns), with the margin."""
+    cell_px: tuple[float, float]
+    end_px: float
+
+    @property
+    def feature_offsets(self) -> NDArray[np.uint32]:
+        """How far each feature of a window lies from its first cell, in the flattened cells."""
+        return _feature_offsets(*self.cells.shape[1:])
+
+    def window_boxes(self, windows: NDArray[np.uint32]) -> NDArray[np.float32]:
+        """The boxes of the ends that these windows would hold."""
+        return _window_boxes(windows, self.cells.shape[2], *self.cell_px, self.end_px)
+
+
+def compute_level(pyramid: Pyramid, end_px: float) -> Level:
+    shrink = end_px / END_CELLS / 2  # Gradients are taken on two pixels a cell.
+    octave = max(0, math.floor(math.log2(shrink)))
+    lightness = pyramid.lightness(octave)
+    height, width = (side << octave for side in lightness.shape)
+    columns, rows = (max(1, round(side / shrink / 2)) for side in (width, height))
+    lightness = _fit(lightness, 2 * columns, 2 * rows, 2 * MARGIN_CELLS + 1)
+    warmth = _fit(pyramid.warmth(octave + 1), columns, rows, MARGIN_CELLS)
+    cells = np.empty((CHANNELS, *warmth.shape), np.uint8)
+    _fill_cells(lightness, warmth, cells)
+    return Level(cells, (width / columns, height / rows), end_px)
+
+
+def _fit(plane: Plane, width: int, height: int, border: int) -> Plane:
+    resized = cv2.resize(plane, (width, height), interpolation=cv2.INTER_LINEAR)
+    return np.asarray(cv2.copyMakeBorder(resized, *[border] * 4, cv2.BORDER_REPLICATE))
+
+
+@kernel
+def _fill_cells(lightness: Plane, warmth: Plane, cells: NDArray[np.uint8]) -> None:
+    """Work down the picture, keeping only the few rows that surround the current one."""
+    rows, columns = warmth.shape
+    reach = _SURROUND_CELLS // 2
+    recent = np.empty((_SURROUND_CELLS, CHANNELS, columns), f32)
+    gradients = np.empty((4, 2 * columns), f32)
+    pixels = np.empty((3, 2 * columns), f32)
+    surround = np.empty((CHANNELS, columns), f32)
+    stacked = np.empty(columns + 2 * reach, f32)
+    for row in range(-reach, rows + reach):
+        source = min(max(row, 0), rows - 1)
+        _pool_row(lightness, warmth, source, gradients, pixels, recent[row % _SURROUND_CELLS])
+        if row >= reach:
+            for channel in range(MAGNITUDE, CHANNELS):
+                _mean_around(recent, channel, stacked, surround[channel])
+            _normalise_row(recent[(row - reach) % _SURROUND_CELLS], surround, cells, row - reach)
+
+
+@kernel
+def _pool_row(
+    lightness: Plane,
+    warmth: Plane,
+    row: int,
+    gradients: NDArray[np.float32],
+    pixels: NDArray[np.float32],
+    sums: NDArray[np.float32],
+) -> None:
+    """Sum each channel over the four pixels of every cell in a row."""
+    upper_dx, upper_dy, lower_dx, lower_dy = gradients[0], gradients[1], gradients[2], gradients[3]
+    upper, lower, both = pixels[0], pixels[1], pixels[2]
+    row_gradients(lightness, 2 * row, upper_dx, upper_dy)
+    row_gradients(lightness, 2 * row + 1, lower_dx, lower_dy)
+    for x in range(len(both)):
+        upper[x] = np.sqrt(upper_dx[x] * upper_dx[x] + upper_dy[x] * upper_dy[x])
+        lower[x] = np.sqrt(lower_dx[x] * lower_dx[x] + lower_dy[x] * lower_dy[x])
+    for channel in range(WARMTH):
+        if channel < ORIENTATIONS:
+            # A vote falls from full at the bin's angle to nothing at the next bin's, with no atan.
+            angle = channel * math.pi / ORIENTATIONS
+            cosine, sine, floor = f32(math.cos(angle)), f32(math.sin(angle)), f32(_BIN_COSINE)
+            for x in range(len(both)):
+                first = abs(upper_dx[x] * cosine + upper_dy[x] * sine) - floor * upper[x]
+                second = abs(lower_dx[x] * cosine + lower_dy[x] * sine) - floor * lower[x]
+                both[x] = max(first, f32(0)) + max(second, f32(0))
+        elif channel == MAGNITUDE:
+            for x in range(len(both)):
+                both[x] = upper[x] + lower[x]
+        else:
+            top, bottom = lightness[2 * row + 1, 1:], lightness[2 * row + 2, 1:]
+            for x in range(len(both)):
+                both[x] = f32(top[x]) + f32(bottom[x])
+        for x in range(sums.shape[1]):
+            sums[channel, x] = both[2 * x] + both[2 * x + 1]
+    for x in range(sums.shape[1]):
+        sums[WARMTH, x] = warmth[row, x]
+
+
+@kernel
+def _mean_around(
+    recent: NDArray[np.float32],
+    channel: int,
+    stacked: NDArray[np.float32],
+    means: NDArray[np.float32],
+) -> None:
+    reach, columns = _SURROUND_CELLS // 2, len(means)
+    inner = stacked[reach:]
+    for x in range(columns):
+        total = f32(0)
+        for row in range(_SURROUND_CELLS):
+            total += recent[row, channel, x]
+        inner[x] = total
+    for x in range(reach):
+        stacked[x], inner[columns + x] = inner[0], inner[columns - 1]
+    for x in range(columns):
+        total = f32(0)
+        for step in range(_SURROUND_CELLS):
+            total += stacked[x + step]
+        means[x] = total * f32(1 / _SURROUND_CELLS**2)
+
+
+@kernel
+def _normalise_row(
+    sums: NDArray[np.float32], surround: NDArray[np.float32], cells: NDArray[np.uint8], row: int
+) -> None:
+    gains = surround[0]
+    for x in range(len(gains)):
+        # The constant keeps sensor noise on a plain surface from counting as structure.
+        gains[x] = f32(1) / (surround[MAGNITUDE, x] + f32(16))
+    for channel in range(CHANNELS):
+        values, means, out = sums[channel], surround[channel], cells[channel, row]
+        if channel <= MAGNITUDE:
+            scale = f32(64 if channel == MAGNITUDE else 80 / (1 - _BIN_COSINE))
+            for x in range(len(out)):
+                out[x] = np.int32(min(values[x] * gains[x] * scale, f32(255)))
+        else:
+            scale = f32(48 if channel == LIGHTNESS else 512)
+            for x in range(len(out)):
+                contrast = (values[x] - means[x]) * gains[x] * scale
+                out[x] = np.int32(min(max(contrast + f32(128.5), f32(0)), f32(255)))
+
+
+@kernel
+def _feature_offsets(rows: int, columns: int) -> NDArray[np.uint32]:
+    offsets = np.empty(WINDOW_FEATURES, np.uint32)
+    for feature in range(WINDOW_FEATURES):
+        channel, cell = divmod(feature, WINDOW_CELLS**2)
+        offsets[feature] = (channel * rows + cell // WINDOW_CELLS) * columns + cell % WINDOW_CELLS
+    return offsets
+
+
+@kernel
+def _window_boxes(
+    windows: NDArray[np.uint32], columns: int, cell_width: float, cell_height: float, end_px: float
+) -> NDArray[np.float32]:
+    boxes = np.empty((len(windows), 4), f32)
+    for i in range(len(windows)):
+        boxes[i, 0] = (windows[i] % columns + 0.5) * cell_width - end_px / 2
+        boxes[i, 1] = (windows[i] // columns + 0.5) * cell_height - end_px / 2
+        boxes[i, 2] = boxes[i, 3] = end_px
+    return boxes

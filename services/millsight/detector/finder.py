@@ -1,0 +1,64 @@
+"""Find and outline the log ends of a picture."""
+
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from millsight.detector.boxes import Boxes, Scores, centres
+from millsight.detector.model import SHIPPED_MODEL, DetectorModel
+from millsight.detector.outlines import fit_outlines
+from millsight.detector.pyramid import Pyramid
+from millsight.vision.log_ends import LogEnds
+from millsight.vision.pictures import Picture
+
+Region = tuple[int, int, int, int]
+"""x, y, width and height, in pixels."""
+
+
+class Detector:
+    """It keeps nothing between pictures, so any number of threads may share one."""
+
+    def __init__(self, model: DetectorModel) -> None:
+        self.model = model
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> Self:
+        """Open a model from `train detector`, or the shipped one."""
+        return cls(DetectorModel.load(path or SHIPPED_MODEL))
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel now, so that the first frame does not wait."""
+        picture = np.zeros((96, 96, 3), np.uint8)
+        cv2.circle(picture, (48, 48), 24, (120, 170, 210), cv2.FILLED)
+        self.model.find(picture)
+        fit_outlines(picture, np.array([[24, 24, 48, 48]], np.float32), np.ones(1, np.float32))
+
+    def detect(
+        self,
+        picture: Picture,
+        region: Region | None = None,
+        diameter_range_px: tuple[float, float] | None = None,
+    ) -> LogEnds:
+        """The ends whose centres lie in the region. Only sizes about the range are searched."""
+        if region is None:
+            return fit_outlines(picture, *self.model.find(picture, diameter_range_px))
+        x, y, width, height = region
+        # Look a little beyond the region, so that an end on its border is seen whole.
+        margin = round(diameter_range_px[1] / 2) if diameter_range_px else min(width, height) // 4
+        left, top = max(x - margin, 0), max(y - margin, 0)
+        part = picture[top : y + height + margin, left : x + width + margin]
+        if not part.size:
+            return fit_outlines(picture, np.empty((0, 4), np.float32), np.empty(0, np.float32))
+        boxes, scores = self.model.find(part, diameter_range_px)
+        boxes[:, :2] += (left, top)
+        within = centres(boxes) - (x, y)
+        inside = ((within >= 0) & (within < (width, height))).all(axis=1)
+        return fit_outlines(picture, boxes[inside], scores[inside])
+
+    def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
+        """The last check's log odds that each box, as given, holds an end."""
+        return self.model.network.check(Pyramid(picture), np.ascontiguousarray(boxes, np.float32))[
+            1
+        ]

@@ -1,0 +1,58 @@
+"""A picture at full, half, quarter size and so on, made as it is needed."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.compiled import kernel
+from millsight.vision.pictures import Picture
+
+Plane = NDArray[np.uint8]
+
+
+class Pyramid:
+    """A pixel of octave k covers exactly 2**k pixels of the picture each way."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.height, self.width = picture.shape[:2]
+        self._octaves = [np.ascontiguousarray(picture)]
+        self._lightness: dict[int, Plane] = {}
+        self._warmth: dict[int, Plane] = {}
+
+    def colour(self, octave: int) -> Picture:
+        while len(self._octaves) <= octave:
+            self._octaves.append(_halve(self._octaves[-1]))
+        return self._octaves[octave]
+
+    def lightness(self, octave: int) -> Plane:
+        """Grey, weighted towards red, in which wood stands out from belts, sky and foliage."""
+        if octave not in self._lightness:
+            self._lightness[octave] = self._mix(octave, 0, 96, 160, 0)
+        return self._lightness[octave]
+
+    def warmth(self, octave: int) -> Plane:
+        """Red against green and blue; 128 in a grey picture."""
+        if octave not in self._warmth:
+            self._warmth[octave] = self._mix(octave, -80, -48, 128, 128 * 256)
+        return self._warmth[octave]
+
+    def _mix(self, octave: int, blue: int, green: int, red: int, offset: int) -> Plane:
+        colour = self.colour(octave)
+        plane = np.empty(colour.shape[:2], np.uint8)
+        _mix_colours(colour.reshape(-1), blue, green, red, offset, plane.reshape(-1))
+        return plane
+
+
+def _halve(picture: Picture) -> Picture:
+    height, width = picture.shape[:2]
+    # OpenCV's quick path needs whole blocks of four pixels.
+    even = picture[: max(height - height % 2, 1), : max(width - width % 2, 1)]
+    size = (max(width // 2, 1), max(height // 2, 1))
+    return np.asarray(cv2.resize(even, size, interpolation=cv2.INTER_AREA))
+
+
+@kernel
+def _mix_colours(colour: Plane, blue: int, green: int, red: int, offset: int, plane: Plane) -> None:
+    for i in range(len(plane)):
+        mixed = blue * colour[3 * i] + green * colour[3 * i + 1] + red * colour[3 * i + 2] + offset
+        plane[i] = np.uint16(mixed) >> 8

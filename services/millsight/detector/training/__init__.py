@@ -1,0 +1,1 @@
+"""Makes detector models. Serving never imports it."""

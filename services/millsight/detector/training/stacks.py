@@ -1,0 +1,160 @@
+"""Made-up stacks, bundles and belts, varied far beyond any one site.
+
+They need not fool a person. They teach what stays the same when colour, bark, cracks, light,
+background and viewpoint all change.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.boxes import boxes_around
+from millsight.detector.training.cylinders import NOTHING, Logs, cast_rays, paint_logs, settle
+from millsight.detector.training.faces import cut_faces, make_face
+from millsight.detector.training.scenes import Scene, log_uniform, smooth_noise
+
+Floats = NDArray[np.float32]
+
+BOX_MARGIN = 1.04
+"""People draw boxes about this much larger than the end."""
+_ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False)
+_DIRECTIONS = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]
+
+
+@dataclass(frozen=True)
+class Woodpile:
+    """Faces to build stacks from: the first half sound, the second cracked."""
+
+    faces: Floats
+
+    @classmethod
+    def gather(cls, rng: np.random.Generator, photographs: Sequence[Scene], count: int) -> Self:
+        cut = cut_faces(photographs)
+        return cls(np.stack([make_face(rng, cut, i >= count // 2) for i in range(count)]))
+
+    def stack(self, rng: np.random.Generator, background: Floats) -> Scene:
+        """Logs piled against each other, filling the picture or standing in a heap."""
+        side = len(background)
+        radius = side * log_uniform(rng, 0.035, 0.085)
+        count = int(0.33 * (side / radius) ** 2)
+        radii = radius * np.exp(rng.normal(0, rng.uniform(0.05, 0.35), count).clip(-0.7, 0.7))
+        tries = rng.uniform(-radius, side + radius, (count, rng.integers(12, 80)))
+        spacing = radii * rng.uniform(0.92, 1.06)
+        centres = settle(spacing.astype(np.float32), tries.astype(np.float32), side + radius)
+        middle, reach = rng.uniform(0.4, 0.6, 2) * side, rng.uniform(0.3, 0.8, 2) * side
+        kept = (((centres - middle) / reach) ** 2).sum(axis=1) < 1
+        return self._draw(rng, background, centres[kept], radii[kept], stacked=True)
+
+    def scatter(self, rng: np.random.Generator, background: Floats) -> Scene:
+        """Logs that lie apart or just touch, as on a conveyor."""
+        side = len(background)
+        radii = side * log_uniform(rng, 0.05, 0.09) * np.exp(rng.normal(0, 0.25, 24))
+        centres = rng.uniform(0, side, (len(radii), 2))
+        gaps = np.linalg.norm(centres[:, None] - centres, axis=2) / (radii[:, None] + radii)
+        kept = ~np.tril(gaps < 0.97, -1).any(axis=1)
+        return self._draw(rng, background, centres[kept], radii[kept], stacked=False)
+
+    def single(self, rng: np.random.Generator, background: Floats) -> Scene:
+        side = len(background)
+        centre, radius = np.full((1, 2), side / 2), np.array([0.3 * side])
+        return self._draw(rng, background, centre, radius, stacked=False)
+
+    def _draw(
+        self,
+        rng: np.random.Generator,
+        background: Floats,
+        centres: NDArray[np.floating],
+        radii: NDArray[np.floating],
+        stacked: bool,
+    ) -> Scene:
+        side, count, radius = len(background), len(radii), float(np.median(radii))
+        distance = side * log_uniform(rng, 0.7, 3)
+        eye = side / 2 + rng.normal(0, rng.uniform(0.05, 0.4) * distance, 2)
+        depths = rng.normal(0, radius * log_uniform(rng, 0.15, 2.2), count) * (count > 1)
+        nearness = distance / (distance + depths.clip(-0.3 * distance))
+        wood = _wood_colour(rng)
+        variety = rng.normal(0, rng.uniform(0.03, 0.3), (count, 1))
+        colours = wood * np.exp(variety + rng.normal(0, rng.uniform(0, 0.07), (count, 3)))
+        peeled = rng.random() < 0.55
+        sides = colours * log_uniform(rng, 0.7, 1.6) if peeled else _wood_colour(rng) * 0.6
+        half, cracked = len(self.faces) // 2, rng.random(count) < rng.uniform(-0.4, 1.3)
+        flat = not stacked and rng.random() < 0.5
+        logs = Logs(
+            *_floats(eye + (centres - eye) * nearness[:, None], radii * nearness),
+            *_floats(_outlines(rng, count), depths, np.full(count, 0 if flat else 30 * radius)),
+            *_floats(eye + rng.normal(0, rng.uniform(0, 0.08) * distance, (count, 2))),
+            *_floats(rng.uniform(0, 2 * np.pi, count)),
+            rng.integers(half, size=count) + half * cracked,
+            *_floats(colours, sides * np.exp(rng.normal(0, 0.15, (count, 1)))),
+        )
+        depth = np.full((side, side), NOTHING, np.float32)
+        owner, around = np.full(depth.shape, count, np.int32), np.zeros_like(depth)
+        cast_rays(logs, distance, depth, owner, around)
+        picture, light_angle = background.copy(), rng.uniform(0, 2 * np.pi)
+        bark = _bark(rng, peeled)
+        paint_logs(logs, depth, owner, around, self.faces, bark, light_angle, picture)
+        on_face = (owner >= 0) & (owner < count)
+        if stacked:
+            picture *= _daylight(rng, depth, on_face, radius, light_angle)[..., None]
+        rims = logs.radii[:, None, None] * logs.outlines[..., None] * _DIRECTIONS
+        low, high = rims.min(axis=1), rims.max(axis=1)
+        boxes = boxes_around(logs.centres + (low + high) / 2, (high - low) * BOX_MARGIN)
+        areas = np.pi * logs.radii**2 * (logs.outlines**2).mean(axis=1)
+        seen = np.bincount(owner[on_face], minlength=count) / areas
+        ends, doubtful = boxes[seen > 0.62], boxes[(seen > 0.12) & (seen <= 0.62)]
+        return Scene(np.asarray(cv2.convertScaleAbs(picture)), ends, doubtful, exact=True)
+
+
+def _floats(*arrays: NDArray[np.floating]) -> list[Floats]:
+    return [np.ascontiguousarray(array, np.float32) for array in arrays]
+
+
+def _wood_colour(rng: np.random.Generator) -> NDArray[np.float64]:
+    """From weathered grey through straw to red-brown, dark or pale."""
+    warmth = rng.uniform(-0.1, 0.8)
+    hue = np.exp([-warmth, -warmth * rng.uniform(0.2, 0.7) + rng.normal(0, 0.03), 0])
+    return np.asarray(rng.uniform(85, 235) * hue)
+
+
+def _outlines(rng: np.random.Generator, count: int) -> NDArray[np.float64]:
+    waves = np.arange(2, 20)
+    strengths = log_uniform(rng, 0.015, 0.1) * np.exp(rng.normal(0, 0.5, (count, 1))) / waves**1.3
+    phases = rng.uniform(0, 2 * np.pi, (count, len(waves), 1))
+    amplitudes = 1.6 * strengths * rng.standard_normal((count, len(waves)))
+    ripples = amplitudes[..., None] * np.cos(waves[:, None] * _ANGLES + phases)
+    return np.asarray(1 + ripples.sum(axis=1).clip(-0.3, 0.3))
+
+
+def _bark(rng: np.random.Generator, peeled: bool) -> Floats:
+    """Shading along (rows) and around (columns) a log: streaks, and scales or knots."""
+    streaks = smooth_noise(rng, 128, 256, int(rng.integers(20, 90)), int(rng.integers(3, 16)))
+    scales = smooth_noise(rng, 128, 256, int(rng.integers(10, 70)))
+    roughness = rng.uniform(0, 0.12) if peeled else rng.uniform(0.1, 0.4)
+    return np.asarray(np.exp(streaks * rng.uniform(0.04, 0.22) + scales * roughness))
+
+
+def _daylight(
+    rng: np.random.Generator,
+    depth: Floats,
+    on_face: NDArray[np.bool_],
+    radius: float,
+    light_angle: float,
+) -> Floats:
+    """How much light reaches each pixel: little between logs, and less in their shadows."""
+    reach = 2 * int(1.3 * radius) + 1
+    enclosed = np.clip(cv2.blur(on_face.astype(np.float32), (reach, reach)) * 3.2 - 0.9, 0, 1)
+    near = np.minimum(depth, 12 * radius)
+    sunk = np.maximum(near - np.median(depth[on_face]), 0)
+    fading = np.exp(sunk / -(radius * log_uniform(rng, 1.5, 9)))
+    light = 1 - enclosed * (1 - fading * (depth < NOTHING)) * rng.uniform(0.75, 1)
+    if rng.random() < 0.4:
+        shadow = np.zeros(depth.shape, np.uint8)
+        for step in np.array([0.3, 0.7, 1.3]) * radius:
+            shift = (-round(step * np.sin(light_angle)), -round(step * np.cos(light_angle)))
+            shadow |= np.roll(near, shift, (0, 1)) < near - float(1.5 * step)
+        light *= 1 - cv2.blur(shadow.astype(np.float32), (3, 3)) * rng.uniform(0.2, 0.6)
+    return np.asarray(light, np.float32)

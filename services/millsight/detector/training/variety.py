@@ -1,0 +1,149 @@
+"""Endless training scenes from a few photographs: altered views of them, and made-up stacks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.boxes import clip_boxes, sizes
+from millsight.detector.training.faces import FACE_PX, wear
+from millsight.detector.training.scenes import Scene, log_uniform, smooth_noise
+from millsight.detector.training.stacks import Woodpile
+from millsight.vision.pictures import Picture
+
+SCENE_PX = 384
+_CANVAS_PX = 448
+_DISC = cv2.circle(np.zeros((FACE_PX, FACE_PX), np.uint8), (48, 48), 45, 1, cv2.FILLED)[..., None]
+
+
+class SceneMaker:
+    def __init__(
+        self, rng: np.random.Generator, photographs: Sequence[Scene], drawn: Sequence[Scene]
+    ) -> None:
+        """`drawn` are scenes from the simulator."""
+        self._with_ends = [scene for scene in photographs if len(scene.ends)]
+        self._complete = [scene for scene in photographs if scene.complete]
+        self._empty = [scene for scene in self._complete if not len(scene.ends)]
+        self._drawn = drawn
+        self._woodpile = Woodpile.gather(rng, self._with_ends, 1200)
+        self._wear = [np.where(_DISC, wear(rng, i % 3 > 0), np.float32(1)) for i in range(400)]
+
+    def make(self, rng: np.random.Generator) -> Scene:
+        kinds = {
+            self._photographed_ends: 0.25,
+            self._photographed_background: 0.2 if self._empty else 0,
+            self._simulated: 0.03 if self._drawn else 0,
+            self._stack: 0.3,
+            self._scatter: 0.1,
+            self._close_up: 0.12,
+        }
+        shares = np.array(list(kinds.values()))
+        scene = list(kinds)[rng.choice(len(kinds), p=shares / shares.sum())](rng)
+        return replace(scene, picture=_expose(rng, scene.picture))
+
+    def _photographed_ends(self, rng: np.random.Generator) -> Scene:
+        # By the root of the count, so that neither a dense stack nor a lone end dominates.
+        shares = np.sqrt([(sizes(scene.ends) >= 13).sum() + 0.1 for scene in self._with_ends])
+        scene = self._with_ends[rng.choice(len(shares), p=shares / shares.sum())]
+        typical_px = float(np.median(sizes(scene.ends)))
+        scene = _view(rng, scene, min(log_uniform(rng, 18, 60) / typical_px, 1.6))
+        return self._weather(rng, scene) if rng.random() < 0.5 else scene
+
+    def _photographed_background(self, rng: np.random.Generator) -> Scene:
+        scene = self._empty[rng.integers(len(self._empty))]
+        whole = SCENE_PX / min(scene.picture.shape[:2])
+        return _view(rng, scene, log_uniform(rng, min(0.7 * whole, 0.6), 1.4))
+
+    def _simulated(self, rng: np.random.Generator) -> Scene:
+        scene = self._drawn[rng.integers(len(self._drawn))]
+        return _view(rng, scene, log_uniform(rng, 22, 70) / float(np.median(sizes(scene.ends))))
+
+    def _stack(self, rng: np.random.Generator) -> Scene:
+        scene = self._woodpile.stack(rng, self._background(rng, _CANVAS_PX, plain=0.1))
+        return _view(rng, scene, log_uniform(rng, 0.45, 0.95))
+
+    def _scatter(self, rng: np.random.Generator) -> Scene:
+        scene = self._woodpile.scatter(rng, self._background(rng, _CANVAS_PX, plain=0.6))
+        return _view(rng, scene, log_uniform(rng, 0.5, 0.95))
+
+    def _close_up(self, rng: np.random.Generator) -> Scene:
+        """One end that fills the frame, or nearly."""
+        if rng.random() < 0.3:
+            scene = self._photographed_ends(rng)
+        else:
+            scene = self._woodpile.single(rng, self._background(rng, 200, plain=0.6))
+        if not len(scene.ends):
+            return scene
+        box = scene.ends[sizes(scene.ends).argmax()]
+        before, after = box[2:] * (rng.uniform(0, 0.55, (2, 2)) ** 2 * rng.random() - 0.025)
+        width, height = (box[2:] + before + after).round().astype(int).tolist()
+        return scene.warped(np.c_[np.eye(2), before - box[:2]], width, height)
+
+    def _background(self, rng: np.random.Generator, side: int, plain: float) -> NDArray[np.float32]:
+        """Part of a photograph that shows no end, or a belt, a wall or blackness."""
+        for _ in range(20 if self._complete and rng.random() > plain else 0):
+            scene = self._complete[rng.integers(len(self._complete))]
+            height, width = scene.picture.shape[:2]
+            part = max(round(min(height, width) * rng.uniform(0.2, 0.9)), 1)
+            x, y = rng.integers(0, (width - part + 1, height - part + 1))
+            boxes = np.concatenate([scene.ends, scene.doubtful]) - np.array([x, y, 0, 0])
+            if not ((boxes[:, :2] < part) & (boxes[:, :2] + boxes[:, 2:] > 0)).all(axis=1).any():
+                crop = scene.picture[y : y + part, x : x + part]
+                return np.asarray(cv2.resize(crop, (side, side)), np.float32)
+        colour = rng.uniform(0, 14) ** 2 * np.exp(rng.normal(0, 0.12, 3)) * (rng.random() < 0.8)
+        grains = (3, 3), (2, int(rng.integers(4, 60))), (side // 3, side // 3)
+        shade = sum(smooth_noise(rng, side, side, *g) * rng.uniform(0, 0.45) ** 2 for g in grains)
+        return np.asarray(np.exp(shade)[..., None] * colour.astype(np.float32))
+
+    def _weather(self, rng: np.random.Generator, scene: Scene) -> Scene:
+        """Crack, stain and dull the ends of a photograph where they lie."""
+        picture, share, unevenness = scene.picture.copy(), rng.uniform(0.3, 1), rng.uniform(0, 0.3)
+        boxes = clip_boxes(scene.ends, *picture.shape[1::-1]).round().astype(int)
+        for x, y, width, height in boxes[rng.random(len(boxes)) < share]:
+            face = picture[y : y + height, x : x + width]
+            factors = self._wear[rng.integers(len(self._wear))]
+            tint = np.exp(rng.normal(-0.5, 0.7) * unevenness + rng.normal(0, 0.25 * unevenness, 3))
+            factors = factors * (1 + _DISC * (tint - 1).astype(np.float32))
+            factors = cv2.resize(factors, face.shape[1::-1], interpolation=cv2.INTER_AREA)
+            face[:] = np.minimum(face * factors, 255)
+        return replace(scene, picture=picture)
+
+
+def _view(rng: np.random.Generator, scene: Scene, scale: float) -> Scene:
+    """Part of a scene, scaled, turned a little and squeezed as if seen from one side."""
+    turn, squeeze = rng.normal(0, 0.06), 1 - 0.4 * rng.random() ** 3
+    linear = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    linear = linear * scale * rng.permutation([squeeze, 1])
+    extent = np.array(scene.picture.shape[1::-1])
+    size = np.clip(extent * np.diag(linear) * (1 - 1.2 * abs(turn)), 16, SCENE_PX).astype(int)
+    # The farthest that the view's centre may lie from the picture's, with no corner outside.
+    play = np.maximum(extent - np.abs(np.linalg.inv(linear)) @ size, 0) / 2
+    centre = extent / 2 + np.clip(rng.uniform(-1.2, 1.2, 2), -1, 1) * play
+    return scene.warped(np.c_[linear, size / 2 - linear @ centre], *size.tolist())
+
+
+def _expose(rng: np.random.Generator, picture: Picture) -> Picture:
+    """Another light and another camera: shade, night, haze, blur, noise and monochrome."""
+    height, width = picture.shape[:2]
+    saturation = 0 if rng.random() < 0.12 else log_uniform(rng, 0.4, 1.3)
+    mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.114, 0.587, 0.299])
+    mixing *= np.exp(rng.normal(0, 0.06, (3, 1))) if saturation else 1
+    values = cv2.transform(picture.astype(np.float32), mixing * log_uniform(rng, 0.55, 1.25))
+    if rng.random() < 0.4:
+        shade = np.tanh(smooth_noise(rng, width, height, 5) * log_uniform(rng, 0.5, 12)) - 0.6
+        values *= np.exp(shade * rng.uniform(0.1, 0.5))[..., None]
+    if rng.random() < 0.25:
+        haze = rng.uniform(0, 0.45)
+        values = values * (1 - haze) + haze * rng.uniform(80, 220)
+    if rng.random() < 0.3:
+        values = cv2.GaussianBlur(
+            values, (5, 5), rng.uniform(0.3, 1.1), None, rng.uniform(0.3, 1.1)
+        )
+    elif rng.random() < 0.5:  # Phones sharpen.
+        values += (values - cv2.GaussianBlur(values, (5, 5), 1)) * rng.uniform(0, 1.5)
+    if rng.random() < 0.3:
+        values += rng.standard_normal((height, width, 1), np.float32) * rng.uniform(1, 7)
+    curve = 255 * np.linspace(0, 1, 256) ** log_uniform(rng, 0.7, 1.4)
+    return np.asarray(cv2.LUT(values.clip(0, 255).astype(np.uint8), curve.round().astype(np.uint8)))
