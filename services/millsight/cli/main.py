@@ -2,7 +2,7 @@
 
 import typer
 
-from millsight.cli import check, dead_letters, evaluate_detector, run, serve
+from millsight.cli import calibrate, check, dead_letters, evaluate_detector, run, serve, volume
 from millsight.cli.console import complain
 from millsight.errors import InputError, UsageError
 
@@ -19,6 +19,7 @@ def _group(summary: str) -> typer.Typer:
 
 app = _group("Count, measure and identify logs from sawmill cameras.")
 train = _group("Make a model from your own pictures.")
+calibration = _group("Teach a camera millimetres, and print markers.")
 evaluate = _group("Score a model or a method on labelled pictures.")
 letters = _group("See and replay the messages that stages gave up on.")
 
@@ -28,6 +29,10 @@ app.command()(check.check)
 letters.command("list")(dead_letters.list_letters)
 letters.command()(dead_letters.replay)
 evaluate.command()(evaluate_detector.detector)
+app.command()(volume.volume)
+app.add_typer(calibration, name="calibrate")
+for command in calibrate.COMMANDS:
+    calibration.command()(command)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 app.add_typer(letters, name="dead-letters")

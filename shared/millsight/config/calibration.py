@@ -50,10 +50,19 @@ class Calibration(Section):
     stick: Stick | None = None
     lens: Lens | None = None
 
+    @property
+    def has_scale(self) -> bool:
+        return bool(self.marker_mm or self.points or self.stick)
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if sum(scale is not None for scale in (self.marker_mm, self.points, self.stick)) > 1:
             raise ValueError("give only one of marker_mm, points and stick")
         if self.picture_size is None and (self.points or self.stick or self.lens):
             raise ValueError("points, a stick and a lens need picture_size = [width, height]")
+        marked = [point.px for point in self.points or ()]
+        marked += [self.stick.from_px, self.stick.to_px] if self.stick else []
+        width, height = self.picture_size or (0, 0)
+        if not all(0 <= x <= width and 0 <= y <= height for x, y in marked):
+            raise ValueError(f"a marked pixel lies outside the picture of {width} x {height}")
         return self

@@ -13,6 +13,7 @@ from millsight.scaling.units import CM, FOOT, INCH
 
 PI = Decimal("3.141592653589793238462643383")
 Position = Literal["top", "mid", "butt"]
+POSITIONS: tuple[Position, ...] = ("top", "mid", "butt")
 
 
 class LogShape(NamedTuple):
