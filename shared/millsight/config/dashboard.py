@@ -1,7 +1,30 @@
 """The dashboard and its history."""
 
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+
 from millsight.config.section import Section
+
+Days = Annotated[int, Field(gt=0, le=36_500)]
 
 
 class DashboardSettings(Section):
     """The `[dashboard]` table."""
+
+    mill_name: str | None = None
+    """Heads every page and every load ticket."""
+    time_zone: ZoneInfo | None = None
+    """Such as "Europe/Stockholm". By default, that of the computer."""
+    password: Annotated[SecretStr, Field(min_length=8)] | None = None
+    """Signs people in, and is the bearer token of scripts. Needed on any address but loopback."""
+    simulated: bool = False
+    """Says so on every page, and keeps the records apart from the real history."""
+    upload_limit_mb: PositiveInt = 50
+    picture_budget_gb: PositiveFloat = 20
+    """Past this the oldest pictures make room, but never those that are an alert's evidence."""
+    keep_records_days: Days | None = None
+    """By default for ever. A load with an alert stays as long as the alert."""
+    keep_alerts_days: Days | None = None
+    """By default for ever."""

@@ -1,0 +1,1 @@
+"""What the result topics have said, in SQLite."""

@@ -1,0 +1,94 @@
+"""How each result becomes a row. Storing one twice, or in another order, changes nothing."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import datetime
+
+from millsight.errors import InputError
+from millsight.events.alerts import Alert, Verdict
+from millsight.events.base import Topic
+from millsight.events.decisions import Decision
+from millsight.events.loads import Load
+from millsight.events.logs import Log
+from millsight.events.manifests import Manifest
+from millsight.streams.messages import Received
+
+YEARS = range(1970, 2200)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    table: str
+    values: dict[str, str | int | float | bytes | None]
+    replaces_if: str | None = None
+    """When this takes the place of a stored row with its key. By default, never."""
+
+    def __post_init__(self) -> None:
+        for column, value in self.values.items():
+            if isinstance(value, int | float) and abs(value) > 1e15:
+                raise InputError(f"{column} is too large to be real: {value}")
+
+    def store(self, db: sqlite3.Connection) -> bool:
+        """Whether the history changed."""
+        columns, slots = ", ".join(self.values), ", ".join("?" * len(self.values))
+        conflict = "NOTHING"
+        if self.replaces_if:
+            updates = ", ".join(f"{column} = excluded.{column}" for column in self.values)
+            conflict = f"UPDATE SET {updates} WHERE {self.replaces_if}"
+        statement = f"INSERT INTO {self.table} ({columns}) VALUES ({slots}) ON CONFLICT DO "
+        return db.execute(statement + conflict, [*self.values.values()]).rowcount > 0
+
+
+def row_of(message: Received) -> Row:
+    """The row for a message of a stored topic, or InputError."""
+    match message.topic:
+        case Topic.PICTURES:
+            at, role = _seconds(message.written_at), message.headers.get("role", "crop")
+            return Row(
+                "pictures", {"id": message.key, "at": at, "role": role, "jpeg": message.value}
+            )
+        case Topic.LOGS:
+            log = message.parse(Log)
+            columns = "id load_id kind face_id species diameter_mm volume_m3 picture_id"
+            return _event_row("logs", log, log.seen_at, columns)
+        case Topic.DECISIONS:
+            decision = message.parse(Decision)
+            return _event_row("decisions", decision, decision.decided_at, "id bin latency_ms")
+        case Topic.MANIFESTS:
+            manifest, corrects = message.parse(Manifest), "excluded.at >= at"
+            return _event_row(
+                "manifests", manifest, message.written_at, "load_id supplier", corrects
+            )
+        case Topic.LOADS:
+            load = message.parse(Load)
+            _seconds(load.ended_at)
+            return _revised_row("loads", load, load.started_at, "kind")
+        case Topic.VERDICTS:
+            return _revised_row("verdicts", message.parse(Verdict), message.written_at, "kind")
+        case _:
+            alert = message.parse(Alert)
+            return _revised_row("alerts", alert, alert.at, "status")
+
+
+def _revised_row(table: str, event: Load | Verdict | Alert, at: datetime, column: str) -> Row:
+    columns = f"id revision load_id {column}"
+    newer = "excluded.revision >= revision AND excluded.event != event"
+    return _event_row(table, event, at, columns, newer)
+
+
+def _event_row(
+    table: str,
+    event: Log | Decision | Manifest | Load | Verdict | Alert,
+    at: datetime,
+    columns: str,
+    replaces_if: str | None = None,
+) -> Row:
+    values = {column: getattr(event, column) for column in columns.split()}
+    values |= {"at": _seconds(at), "event": event.model_dump_json()}
+    return Row(table, values, replaces_if)
+
+
+def _seconds(moment: datetime) -> float:
+    if moment.year not in YEARS:
+        raise InputError(f"the time {moment.isoformat()} is not from {YEARS[0]} to {YEARS[-1]}")
+    return moment.timestamp()

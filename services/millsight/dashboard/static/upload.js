@@ -1,0 +1,72 @@
+// The scale of a photo from two points on it, and what came of an upload.
+
+import { pointIn, setAttributes } from "./forms.js";
+
+const photoForm = document.getElementById("photo-form");
+const manifestForm = document.getElementById("manifest-form");
+const { elements } = photoForm;
+const view = photoForm.querySelector(".view");
+const svg = view.querySelector("svg");
+let nextPoint = 1;
+
+function paint() {
+  for (const fields of photoForm.querySelectorAll("[data-scale]")) {
+    fields.hidden = fields.disabled = fields.dataset.scale !== elements.scale.value;
+  }
+  const marking = elements.scale.value === "points";
+  const [x1, y1, x2, y2] = ["x1", "y1", "x2", "y2"].map((name) => elements[name].value);
+  const radius = marking ? svg.viewBox.baseVal.width / 250 : 0;
+  const [first, second] = svg.querySelectorAll("circle");
+  setAttributes(first, { cx: +x1, cy: +y1, r: x1 && y1 ? radius : 0 });
+  setAttributes(second, { cx: +x2, cy: +y2, r: x2 && y2 ? radius : 0 });
+  const visibility = marking && x1 && y1 && x2 && y2 ? "visible" : "hidden";
+  setAttributes(svg.querySelector("line"), { x1: +x1, y1: +y1, x2: +x2, y2: +y2, visibility });
+  view.classList.toggle("drawing", marking);
+}
+
+elements.photo.addEventListener("change", async () => {
+  for (const name of ["x1", "y1", "x2", "y2"]) elements[name].value = "";
+  nextPoint = 1;
+  view.hidden = true;
+  const [file] = elements.photo.files;
+  if (!file) return;
+  // A browser turns a phone photo upright as the server does, so their pixels agree.
+  const picture = new Image();
+  picture.src = URL.createObjectURL(file);
+  await picture.decode().catch(() => {});
+  const size = { width: picture.naturalWidth, height: picture.naturalHeight };
+  svg.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
+  setAttributes(svg.querySelector("image"), { href: picture.src, ...size });
+  view.hidden = !size.width;
+  paint();
+});
+
+svg.addEventListener("click", (event) => {
+  if (elements.scale.value !== "points") return;
+  const { x, y } = pointIn(svg, event);
+  elements[`x${nextPoint}`].value = x.toFixed(1);
+  elements[`y${nextPoint}`].value = y.toFixed(1);
+  nextPoint = 3 - nextPoint;
+  paint();
+});
+
+photoForm.querySelector("[data-zoom]").addEventListener("click", ({ currentTarget }) => {
+  currentTarget.ariaPressed = view.classList.toggle("zoomed");
+});
+
+photoForm.addEventListener("input", paint);
+photoForm.addEventListener("saved", ({ detail }) => {
+  location.assign(`/upload/sent?${new URLSearchParams(detail)}`);
+});
+
+manifestForm.addEventListener("saved", ({ detail: { load_ids: loads, problems } }) => {
+  const notice = (text, tone) =>
+    Object.assign(document.createElement("p"), { textContent: text, className: `notice ${tone}` });
+  const shown = loads.slice(0, 10).join(", ") + (loads.length > 10 ? " …" : "");
+  manifestForm.querySelector("[role=status]").replaceChildren(
+    notice(`Sent ${loads.length} manifest${loads.length === 1 ? "" : "s"}: ${shown}`, "good"),
+    ...problems.map((problem) => notice(`Not read: ${problem}`, "warn")),
+  );
+});
+
+paint();

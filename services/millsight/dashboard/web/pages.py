@@ -1,0 +1,141 @@
+"""The pages."""
+
+import sqlite3
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import Response
+
+from millsight.dashboard.history.alerts import AlertState, alert_case, list_alerts
+from millsight.dashboard.history.database import one
+from millsight.dashboard.history.loads import load_case
+from millsight.dashboard.history.search import LoadQuery, find_loads, latest_loads
+from millsight.dashboard.history.sorting import sorting_line
+from millsight.dashboard.history.volumes import latest_wood_at, volumes
+from millsight.dashboard.periods import Day, Period, local_time, today
+from millsight.dashboard.web.site import Site, ThisSite, found
+from millsight.dashboard.wording import PLACES
+
+router = APIRouter(include_in_schema=False)
+Context = dict[str, Any]
+
+ALERTS_ON_A_PAGE = 50
+
+
+@router.get("/")
+def overview(
+    request: Request,
+    site: ThisSite,
+    day: Day | None = None,
+    days: Annotated[int, Query(ge=1, le=31)] = 1,
+) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        context, latest = _with_period(site, day, days), latest_wood_at(db)
+        return context | {
+            "volumes": {kind: volumes(db, kind, context["period"]) for kind in PLACES},
+            "latest_day": latest and local_time(latest, site.zone).date(),
+            "alerts": list_alerts(db, "open", 3),
+            "loads": latest_loads(db, 5),
+            "cameras": site.stage.cameras.views(datetime.now(UTC)),
+        }
+
+    return site.page(request, "overview.html", gather, ticking=True)
+
+
+@router.get("/cameras")
+def cameras(request: Request, site: ThisSite) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        return {"cameras": site.stage.cameras.views(datetime.now(UTC))}
+
+    return site.page(request, "cameras.html", gather, ticking=True)
+
+
+@router.get("/sorting")
+def sorting(request: Request, site: ThisSite, day: Day | None = None) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        context = _with_period(site, day, 1)
+        line = sorting_line(db, context["period"])
+        return context | {"line": line, "plan": site.settings.sorting}
+
+    return site.page(request, "sorting.html", gather, ticking=True)
+
+
+@router.get("/loads")
+def loads(request: Request, site: ThisSite, query: Annotated[LoadQuery, Query()]) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        wanted = query
+        at_gate = "SELECT 1 FROM loads WHERE kind = 'truck'"
+        if "kind" not in request.query_params and latest_loads(db, 1) and not one(db, at_gate):
+            wanted = query.model_copy(update={"kind": "conveyor"})
+        return {"query": wanted, "found": find_loads(db, wanted, site.zone)}
+
+    return site.page(request, "loads.html", gather, "loads")
+
+
+@router.get("/loads/{event_id}")
+def load(request: Request, site: ThisSite, event_id: str) -> Response:
+    return _load_page(request, site, event_id, "load.html")
+
+
+@router.get("/loads/{event_id}/ticket")
+def ticket(request: Request, site: ThisSite, event_id: str) -> Response:
+    return _load_page(request, site, event_id, "ticket.html")
+
+
+@router.get("/alerts")
+def alerts(
+    request: Request,
+    site: ThisSite,
+    state: AlertState = "open",
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        listed = list_alerts(db, state, ALERTS_ON_A_PAGE, offset)
+        return {"alerts": listed, "state": state, "offset": offset, "limit": ALERTS_ON_A_PAGE}
+
+    return site.page(request, "alerts.html", gather)
+
+
+@router.get("/alerts/{alert_id}")
+def alert(request: Request, site: ThisSite, alert_id: str) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        return {"case": found(alert_case(db, alert_id), "alert")}
+
+    return site.page(request, "alert.html", gather, "loads", "logs", "pictures")
+
+
+@router.get("/upload")
+def upload(request: Request, site: ThisSite) -> Response:
+    return site.page(request, "upload.html", lambda db: {})
+
+
+@router.get("/upload/sent")
+def upload_sent(request: Request, site: ThisSite, load_id: str, frame_id: str) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        # The load may be older than this photo, if that is of a further stack or face.
+        holding_it = """SELECT loads.id FROM loads JOIN logs USING (load_id, kind)
+            WHERE load_id = ? AND json_extract(logs.event, '$.frame_id') = ?
+            AND instr(loads.event, json_quote(face_id))"""
+        frames = {frame.frame_id: frame for frame in list(site.stage.uploads)}
+        event_id = one(db, holding_it, load_id, frame_id)
+        return {"load_id": load_id, "frame": frames.get(frame_id), "event_id": event_id}
+
+    return site.page(request, "upload_sent.html", gather, ticking=True)
+
+
+@router.get("/api")
+def api_reference(request: Request, site: ThisSite) -> Response:
+    return site.page(request, "api.html", lambda db: {"api": request.app.openapi()})
+
+
+def _load_page(request: Request, site: Site, event_id: str, template: str) -> Response:
+    def gather(db: sqlite3.Connection) -> Context:
+        return {"case": found(load_case(db, event_id), "load")}
+
+    return site.page(request, template, gather, "loads")
+
+
+def _with_period(site: Site, day: Day | None, days: int) -> Context:
+    now = today(site.zone)
+    return {"period": Period(day or now, days, site.zone), "today": now, "a_day": timedelta(1)}

@@ -1,0 +1,96 @@
+"""What every route is given: the stage, the way into the stream, and a way to draw a page."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Annotated, Any, Protocol, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, Response
+from fastapi.sse import EventSourceResponse
+
+from millsight.dashboard.history.alerts import count_alerts
+from millsight.dashboard.stage import DashboardStage
+from millsight.dashboard.web.feeds import Feeds
+from millsight.dashboard.web.guard import Lock
+from millsight.dashboard.web.templates import load_templates
+from millsight.events.manifests import Manifest
+from millsight.streams.publisher import Publisher
+from millsight.telemetry import health
+
+T = TypeVar("T")
+Gather = Callable[[sqlite3.Connection], Mapping[str, Any]]
+
+
+class ManifestFile(Protocol):
+    @property
+    def manifests(self) -> Sequence[Manifest]: ...
+
+    @property
+    def problems(self) -> Sequence[str]: ...
+
+
+ManifestParser = Callable[[bytes, str], ManifestFile]
+
+
+class Site:
+    def __init__(
+        self,
+        stage: DashboardStage,
+        publisher: Publisher,
+        parse_manifests: ManifestParser,
+        lock: Lock | None,
+    ) -> None:
+        self.stage = stage
+        self.settings = stage.settings
+        self.history = stage.history
+        self.zone = stage.settings.dashboard.time_zone
+        self.publisher = publisher
+        self.parse_manifests = parse_manifests
+        self.lock = lock
+        self.decoding = asyncio.Lock()
+        """Held while an upload is in memory as pixels, which can take hundreds of megabytes."""
+        self._feeds = Feeds(lambda: stage.stopped)
+        self._templates = load_templates(stage.settings)
+
+    def page(
+        self, request: Request, template: str, gather: Gather, *tables: str, ticking: bool = False
+    ) -> Response:
+        """The page; or, asked for server-sent events, the page each time that it changes.
+
+        It can change when one of `tables` does, or, if `ticking`, at any time.
+        """
+
+        def draw() -> str:
+            with self.history.reading() as db:
+                context = {"alert_counts": count_alerts(db), **gather(db)}
+            page = self._templates.get_template(template)
+            return page.render(context, url=request.url, problems=health.problems())
+
+        def version() -> Hashable:
+            changes = [self.stage.changes[table] for table in ("alerts", *tables)]
+            return *changes, *health.problems().items(), ticking and int(time.monotonic())
+
+        if "text/event-stream" not in request.headers.get("accept", ""):
+            return HTMLResponse(draw())
+        events = self._feeds.follow(f"{request.url.path}?{request.url.query}", version, draw)
+        return EventSourceResponse(events, headers={"x-accel-buffering": "no"})
+
+    def plain_page(self, template: str, status: int = 200, **context: object) -> Response:
+        """A page that shows nothing of the mill, so anyone may see it."""
+        return HTMLResponse(self._templates.get_template(template).render(context), status)
+
+
+def found(record: T | None, noun: str) -> T:
+    if record is None:
+        raise HTTPException(404, f"there is no such {noun} in the history")
+    return record
+
+
+async def _site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+ThisSite = Annotated[Site, Depends(_site_of)]

@@ -1,0 +1,50 @@
+"""The templates, and the filters that they may use. Everything is escaped."""
+
+import math
+from datetime import datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from millsight.config.settings import Settings
+from millsight.dashboard import wording
+
+
+def load_templates(settings: Settings) -> Environment:
+    def clock(moment: datetime, layout: str = "%Y-%m-%d %H:%M") -> str:
+        return moment.astimezone(settings.dashboard.time_zone).strftime(layout)
+
+    templates = Environment(
+        loader=PackageLoader("millsight.dashboard"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {
+        "clock": clock,
+        "number": wording.number,
+        "counted": wording.counted,
+        "percent": wording.percent,
+        "species": wording.species_name,
+        "basis": wording.basis_in_words,
+        "axis_top": axis_top,
+    }
+    templates.globals |= {
+        "settings": settings.dashboard,
+        "PLACES": wording.PLACES,
+        "FINDINGS": wording.FINDINGS,
+        "NOTHING": wording.NOTHING,
+    }
+    # Compiling holds the interpreter, so it is done before the sorting line starts.
+    for name in templates.list_templates():
+        templates.get_template(name)
+    return templates
+
+
+def axis_top(greatest: float) -> float:
+    """A round number that is no less, and whose half is round too."""
+    if greatest <= 0:
+        return 2
+    power = 10.0 ** math.floor(math.log10(greatest))
+    return next(step * power for step in (1, 2, 3, 4, 6, 8, 10) if step * power >= greatest)

@@ -1,0 +1,65 @@
+"""Photos and manifests go into the stream, and come back as results like any others."""
+
+import asyncio
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Form, HTTPException, UploadFile
+from pydantic import BaseModel
+
+from millsight.dashboard.uploads import PhotoDetails, frame_of_photo
+from millsight.dashboard.web.site import Site, ThisSite
+from millsight.streams.messages import Message
+
+router = APIRouter(prefix="/api")
+
+PUBLISH_TIMEOUT_S = 60
+MANIFESTS_AT_A_TIME = 100
+
+
+class PhotoUpload(PhotoDetails):
+    photo: UploadFile
+
+
+class SentPhoto(BaseModel):
+    load_id: str
+    frame_id: str
+
+
+class SentManifests(BaseModel):
+    load_ids: list[str]
+    problems: list[str]
+    """Rows that could not be read. The others were sent."""
+
+
+@router.post("/photos", status_code=202)
+async def upload_photo(
+    site: ThisSite, upload: Annotated[PhotoUpload, Form(media_type="multipart/form-data")]
+) -> SentPhoto:
+    """Measure a photo of one face of a stack. The load appears when it has been measured."""
+    limit_bytes = int(site.settings.streams.max_message_mb * 1e6)
+    async with site.decoding:
+        photo = await upload.photo.read()
+        now = datetime.now(UTC)
+        frame = await asyncio.to_thread(frame_of_photo, photo, upload, limit_bytes, now)
+    await _publish(site, frame)
+    return SentPhoto.model_validate(frame.headers)
+
+
+@router.post("/manifests", status_code=202)
+async def upload_manifests(site: ThisSite, file: UploadFile) -> SentManifests:
+    """Send a CSV or JSON file of manifests. A later one for a load corrects the earlier."""
+    name = file.filename or "the manifest"
+    parsed = await asyncio.to_thread(site.parse_manifests, await file.read(), name)
+    for start in range(0, len(parsed.manifests), MANIFESTS_AT_A_TIME):
+        some = parsed.manifests[start : start + MANIFESTS_AT_A_TIME]
+        await asyncio.gather(*(_publish(site, Message.of(manifest)) for manifest in some))
+    load_ids = [manifest.load_id for manifest in parsed.manifests]
+    return SentManifests(load_ids=load_ids, problems=list(parsed.problems))
+
+
+async def _publish(site: Site, message: Message) -> None:
+    try:
+        await asyncio.wait_for(site.publisher.publish(message), PUBLISH_TIMEOUT_S)
+    except TimeoutError:
+        raise HTTPException(503, "the stream is not taking messages; send it again later") from None

@@ -1,0 +1,47 @@
+"""Figures and findings as people read them."""
+
+from millsight.events.base import CameraKind
+from millsight.events.loads import Stack
+
+NOTHING = "–"
+PLACES: dict[CameraKind, str] = {"truck": "Gate", "conveyor": "Conveyor"}
+FINDINGS = {
+    "undeclared_species": "Undeclared species",
+    "protected_species": "Protected species",
+    "count": "Count differs",
+    "volume": "Volume differs",
+    "document": "Document used twice",
+    "no_manifest": "No manifest",
+}
+_BARK = {
+    "under": "under bark",
+    "over": "over bark",
+    "deducted": "bark deducted",
+    "partly under": "partly under bark",
+}
+_ENDS = {"top": "top ends", "butt": "butt ends", "mixed": "tops and butts mixed"}
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    """Thousands are set apart by a space, which no reader takes for a decimal mark."""
+    return NOTHING if value is None else f"{value:,.{decimals}f}".replace(",", "\u202f")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{number(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:.0%}"
+
+
+def species_name(species: str | None) -> str:
+    return species[0].upper() + species[1:].replace("_", " ") if species else "Unknown"
+
+
+def basis_in_words(stack: Stack) -> str:
+    if (basis := stack.volume_basis) is None:
+        return "no volume"
+    rule = "JAS" if basis.rule == "jas" else basis.rule.capitalize()
+    length = f"{basis.length_m:g} m from the {basis.length_source}"
+    return f"{rule}, {length}, {_BARK[basis.bark]}, {_ENDS[basis.end_seen]}"
