@@ -2,7 +2,18 @@
 
 import typer
 
-from millsight.cli import calibrate, check, dead_letters, evaluate_detector, run, serve, volume
+from millsight.cli import (
+    audit,
+    calibrate,
+    check,
+    dead_letters,
+    demo,
+    evaluate_detector,
+    inspect,
+    run,
+    serve,
+    volume,
+)
 from millsight.cli.console import complain
 from millsight.errors import InputError, UsageError
 
@@ -23,6 +34,8 @@ calibration = _group("Teach a camera millimetres, and print markers.")
 evaluate = _group("Score a model or a method on labelled pictures.")
 letters = _group("See and replay the messages that stages gave up on.")
 
+app.command()(demo.demo)
+app.command()(inspect.inspect)
 app.command()(run.run)
 app.command()(serve.serve)
 app.command()(check.check)
@@ -30,6 +43,7 @@ letters.command("list")(dead_letters.list_letters)
 letters.command()(dead_letters.replay)
 evaluate.command()(evaluate_detector.detector)
 app.command()(volume.volume)
+app.command()(audit.audit)
 app.add_typer(calibration, name="calibrate")
 for command in calibrate.COMMANDS:
     calibration.command()(command)

@@ -31,7 +31,7 @@ class Case(BaseModel):
         found: dict[FindingKind, Finding] = {}
         # The conveyor sees each log closer than the gate does, so its account comes first.
         for _, load in sorted(self.loads.items()):
-            judgement = self.manifest and findings.judge_load(load, self.manifest, check)
+            judgement = findings.judge_load(load, self.manifest, check) if self.manifest else None
             if judgement:
                 changed += self._record_verdict(load, judgement)
             if check:

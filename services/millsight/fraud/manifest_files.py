@@ -87,7 +87,7 @@ def _json_entries(data: bytes) -> list[Any]:
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            content = json.loads(b"[%s]" % b",".join(filter(bytes.strip, data.splitlines())))
+            content = [json.loads(line) for line in data.splitlines() if line.strip()]
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}") from None
     entries = content.get("manifests", content) if isinstance(content, dict) else content

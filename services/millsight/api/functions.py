@@ -1,0 +1,78 @@
+"""Detect, identify and measure, one picture at a time. All are safe on any number of threads."""
+
+import math
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from millsight.config.calibration import Calibration
+from millsight.detector.finder import Detector
+from millsight.errors import InputError
+from millsight.events.frames import SeenEnd
+from millsight.species.model import Identification, SpeciesModel
+from millsight.vision.calibration import describe_ends, find_plane
+from millsight.vision.crops import cut_end
+from millsight.vision.files import read_picture
+from millsight.vision.log_ends import LogEnds
+from millsight.vision.pictures import Picture, decode_picture
+
+PictureSource: TypeAlias = str | PathLike[str] | bytes | Picture
+"""A file, its bytes, or an 8-bit array: grey, or in OpenCV's BGR order."""
+
+
+def detect(picture: PictureSource, detector: Detector | None = None) -> LogEnds:
+    """Find and outline the log ends, in pixels."""
+    return (detector or _shipped_detector()).detect(_as_picture(picture))
+
+
+def identify(model: SpeciesModel, *views: PictureSource) -> Identification:
+    """Name the species of one log from one or more close-ups of its end."""
+    return model.identify([_as_picture(view) for view in views])
+
+
+def measure(
+    picture: PictureSource,
+    ends: LogEnds | None = None,
+    *,
+    mm_per_px: float | None = None,
+    marker_mm: float | None = None,
+    calibration: Calibration | None = None,
+    species_model: SpeciesModel | None = None,
+) -> list[SeenEnd]:
+    """Describe each end, as `millsight inspect` does. With no `ends`, they are detected first."""
+    for name, value in (("mm_per_px", mm_per_px), ("marker_mm", marker_mm)):
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"{name} must be a number above 0")
+    pixels = _as_picture(picture)
+    ends = detect(pixels) if ends is None else ends
+    seen = describe_ends(ends, find_plane(pixels, mm_per_px, calibration, marker_mm))
+    if species_model is None:
+        return seen
+    answers = (species_model.identify([cut_end(pixels, ellipse)]) for ellipse in ends.ellipses)
+    return [
+        end.model_copy(update={"species": answer.species})
+        for end, answer in zip(seen, answers, strict=True)
+    ]
+
+
+@cache
+def _shipped_detector() -> Detector:
+    return Detector.load()
+
+
+def _as_picture(source: PictureSource) -> Picture:
+    if isinstance(source, bytes):
+        return decode_picture(source)
+    if not isinstance(source, np.ndarray):
+        return read_picture(Path(source))
+    pixels = np.dstack([source] * 3) if source.ndim == 2 else source
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise InputError(
+            "a picture is an array of uint8, (height, width) or (height, width, 3), "
+            f"not of {source.dtype}, {source.shape}"
+        )
+    # The kernels are compiled for contiguous, writable arrays.
+    return np.require(pixels, requirements="CW")

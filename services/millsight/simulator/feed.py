@@ -1,0 +1,58 @@
+"""The simulated mill as messages, at the pace of a real one or as fast as they are taken."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from millsight.config.settings import Settings
+from millsight.events.base import Topic
+from millsight.simulator import mill
+from millsight.streams.messages import Message
+from millsight.vision.pictures import encode_jpeg
+
+JPEG_QUALITY = 95
+
+
+def mill_settings(data_dir: Path, species_model: Path) -> Settings:
+    """Built from nothing, so that no setting of the user's can lead the demo to real records."""
+    camera = {
+        "mm_per_px": mill.MM_PER_PX,
+        "log_length_m": mill.LOG_LENGTH_M,
+        "diameter_range_px": mill.DIAMETER_RANGE_PX,
+    }
+    rules = [
+        {"bin": 1, "species": ["emberoak", "duskbeech"], "min_diameter_mm": 290},
+        {"bin": 2, "max_diameter_mm": 260},
+        {"bin": 3, "min_diameter_mm": 260, "max_diameter_mm": 310},
+        {"bin": 4, "min_diameter_mm": 310},
+    ]
+    return Settings.model_validate(
+        {
+            "data_dir": data_dir,
+            "species_model": species_model,
+            "cameras": {
+                mill.GATE: {"kind": "truck", **camera},
+                mill.BELT: {"kind": "conveyor", "end_seen": "top", **camera},
+            },
+            "sorting": {"rules": rules},
+            "dashboard": {"simulated": True, "mill_name": "Demo mill"},
+        }
+    )
+
+
+async def mill_messages(loads: int | None, *, in_real_time: bool) -> AsyncIterator[Message]:
+    for number in range(1, loads + 1) if loads else count(1):
+        delivery = mill.deliver(number)
+        yield Message.of(delivery.manifest)
+        shots = delivery.shots(datetime.now(UTC))
+        while shot := await asyncio.to_thread(next, shots, None):
+            value = await asyncio.to_thread(
+                encode_jpeg, shot.picture, JPEG_QUALITY, full_colour=True
+            )
+            if in_real_time and shot.headers.captured_at:
+                await asyncio.sleep((shot.headers.captured_at - datetime.now(UTC)).total_seconds())
+            headers = shot.headers.model_copy(update={"read_at": datetime.now(UTC)})
+            is_belt = shot.camera_id == mill.BELT
+            yield Message(Topic.FRAMES, shot.camera_id, value, headers.write(), urgent=is_belt)
