@@ -1,7 +1,9 @@
+import os
 import uuid
 from contextlib import AsyncExitStack
 
 import pytest
+from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
 
 from millsight.config.settings import Settings
 from millsight.streams.opening import choose_transport
@@ -49,3 +51,11 @@ async def opened():
 @pytest.fixture(autouse=True)
 def healthy_at_first(monkeypatch):
     monkeypatch.setattr("millsight.telemetry.health._problems", {})
+
+
+@pytest.fixture
+def own_broker(tmp_path):
+    if not (tool := os.environ.get(TOOL_VARIABLE)):
+        pytest.skip(f"needs a broker that it may kill: set {TOOL_VARIABLE}")
+    with OwnBroker(tool, tmp_path / "broker") as broker:
+        yield broker

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict
+from contextlib import asynccontextmanager
 
 from pydantic import BaseModel
 
@@ -12,8 +13,10 @@ from millsight.streams.messages import Message
 from millsight.streams.opening import choose_transport
 from millsight.streams.pipeline import Pipeline
 from millsight.streams.stage import Stage
+from millsight.streams.transport import Reader
 
 PATIENCE_S = 90
+READER = Reader("reader", (Topic.FRAMES,), partitioned=True)
 
 
 class Count(BaseModel):
@@ -99,3 +102,12 @@ async def fetch(claim, count):
 
 async def everything(transport, topic):
     return [message async for message in transport.read(topic)]
+
+
+@asynccontextmanager
+async def claimed(transport, reader=READER):
+    async with transport.join(reader) as membership, membership.claim() as claim:
+        claim.saved = await claim.restore()
+        for partition, offset in (await transport.first_offsets(claim.partitions)).items():
+            claim.seek(partition, offset)
+        yield claim

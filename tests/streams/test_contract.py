@@ -1,26 +1,14 @@
 """What both transports promise."""
 
 import os
-from contextlib import asynccontextmanager
 
 import pytest
-from tests.streams.stages import everything, fetch, frame
+from tests.streams.stages import READER, claimed, everything, fetch, frame
 
 from millsight.errors import InputError
 from millsight.events.base import Topic
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Checkpoint, Reader
-
-READER = Reader("reader", (Topic.FRAMES,), partitioned=True)
-
-
-@asynccontextmanager
-async def claimed(transport, reader=READER):
-    async with transport.join(reader) as membership, membership.claim() as claim:
-        claim.saved = await claim.restore()
-        for partition, offset in (await transport.first_offsets(claim.partitions)).items():
-            claim.seek(partition, offset)
-        yield claim
 
 
 async def test_messages_arrive_whole_and_in_order(either, opened):

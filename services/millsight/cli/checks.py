@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from millsight.cli.stages import species_profile
 from millsight.config.cameras import CameraSettings
@@ -135,8 +135,9 @@ async def _first_picture(settings: Settings, name: str) -> Picture:
                 settings.model_copy(update=alone), first, once=True, on_problem=problems.append
             )
         )
+        outcomes: list[asyncio.Future[Any]] = [reading, first.encoded]
         await asyncio.wait(
-            [reading, first.encoded],
+            outcomes,
             timeout=3 * settings.ingest.timeout_s,
             return_when=asyncio.FIRST_COMPLETED,
         )

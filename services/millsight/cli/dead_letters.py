@@ -46,7 +46,7 @@ def list_letters(
 
 def replay(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="From `dead-letters list`.")
+        list[str] | None, typer.Argument(metavar="ID", help="From `dead-letters list`.")
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Every dead letter.")] = False,
     config: options.Config = None,

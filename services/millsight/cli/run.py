@@ -17,7 +17,7 @@ def run(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SOURCE]...",
+            metavar="SOURCE",
             help="Each is one camera: a folder of pictures, a video, or an RTSP or HTTP address.",
         ),
     ] = None,

@@ -1,5 +1,6 @@
 """The connection for questions to the brokers: topics, offsets and groups."""
 
+import asyncio
 from collections.abc import Collection
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -21,23 +22,29 @@ class Broker:
         self._consumer: AIOKafkaConsumer = None
 
     async def open(self, plans: dict[str, TopicPlan], *, create: bool) -> None:
-        self._admin = AIOKafkaAdminClient(**self.clients.options)
-        async with self.clients.deadline(2 * ASKING_S):
-            try:
-                await self._admin.start()
-            except KafkaConnectionError:
-                # aiokafka gives this one error whichever of the three was wrong.
-                raise Interrupted(
-                    f"cannot connect to Kafka at {self.clients.settings.kafka}: check that it "
-                    "runs there, and that [streams.tls] and [streams.sasl] match its listener"
-                ) from None
         async with self.clients.deadline(WRITING_S):
+            while not await self._connect():
+                await self.close()
+                await asyncio.sleep(0.2)
             self.facts = await (
                 ensure_topics(self._admin, self.clients.settings, plans)
                 if create
                 else describe_topics(self._admin, plans)
             )
         self._consumer = await self.clients.consumer()
+
+    async def _connect(self) -> bool:
+        """False while the broker is starting: it then answers, but knows of no controller."""
+        self._admin = AIOKafkaAdminClient(**self.clients.options)
+        try:
+            await asyncio.wait_for(self._admin.start(), 2 * ASKING_S)
+        except KafkaConnectionError:
+            # aiokafka gives this one error whichever of the three was wrong.
+            raise Interrupted(
+                f"cannot connect to Kafka at {self.clients.settings.kafka}: check that it runs "
+                "there, and that [streams.tls] and [streams.sasl] match its listener"
+            ) from None
+        return bool(self._admin._client.cluster.controller)
 
     async def close(self) -> None:
         admin, consumer = self._admin, self._consumer

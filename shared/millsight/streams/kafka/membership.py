@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import CommitFailedError
@@ -35,9 +36,7 @@ class GroupMember(Membership):
     def __init__(
         self, transport: Transport, broker: Broker, consumer: AIOKafkaConsumer, reader: Reader
     ) -> None:
-        self._make_claim = lambda assigned: GroupClaim(
-            transport, broker, consumer, reader, assigned
-        )
+        self._make_claim = partial(GroupClaim, transport, broker, consumer, reader)
         self._broker = broker
         self._consumer = consumer
         self._listener = _Listener()

@@ -1,0 +1,49 @@
+"""A broker of one's own, which may be killed."""
+
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+TOOL_VARIABLE = "MILLSIGHT_TEST_BROKER_TOOL"
+"""A script that takes `start DIR PORT`, `kill DIR` and `stop DIR`, and uses PORT and PORT + 1."""
+
+
+def free_ports(count: int = 1) -> int:
+    """The first of so many free ports in a row, below those that connections are given."""
+    for first in range(21000 + hash(str(Path.cwd())) % 500 * 10, 32000, 10):
+        with suppress(OSError), ExitStack() as stack:
+            for port in range(first, first + count):
+                stack.enter_context(socket.create_server(("127.0.0.1", port)))
+            return first
+    raise OSError("no free ports")
+
+
+class OwnBroker:
+    def __init__(self, tool: str, folder: Path) -> None:
+        self._tool = tool
+        self.folder = folder
+        self.port = free_ports(4)
+        self.address = f"127.0.0.1:{self.port}"
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._call("stop")
+
+    @property
+    def pid(self) -> int:
+        return int((self.folder / "kafka.pid").read_text())
+
+    def start(self) -> None:
+        self._call("start", str(self.port))
+
+    def kill(self) -> None:
+        self._call("kill")
+
+    def _call(self, action: str, *more: str) -> None:
+        command = [self._tool, action, str(self.folder), *more]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

@@ -1,0 +1,100 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+from tests.streams.stages import (
+    READER,
+    Counting,
+    Summing,
+    claimed,
+    eventually,
+    everything,
+    frame,
+    pipeline_of,
+    values,
+)
+
+from millsight.errors import UsageError
+from millsight.events.base import Topic
+from millsight.streams.embedded.store import Store
+from millsight.streams.messages import Message
+from millsight.streams.transport import MEGABYTE, Checkpoint, StreamStopped
+
+
+async def test_a_full_log_holds_the_source_back_until_frames_are_finished(embedded, opened):
+    transport = await opened(embedded(embedded_log_mb=1), READER)
+    large = frame("a", bytes(400_000))
+    await transport.publish(large)
+    partition, _ = await transport.publish(large)
+    third = asyncio.create_task(transport.publish(large))
+    assert not (await asyncio.wait([third], timeout=0.2))[0]
+
+    async with claimed(transport) as claim:
+        await claim.save(Checkpoint(partition.number, {}, {partition: 1}))
+    await third
+    assert [message.offset for message in await everything(transport, Topic.FRAMES)] == [1, 2]
+
+
+async def test_a_topic_that_no_stage_reads_keeps_its_newest_and_blocks_nothing(embedded, opened):
+    transport = await opened(embedded(embedded_log_mb=1), READER)
+    async with asyncio.timeout(30):
+        for _ in range(100):
+            await transport.publish(Message(Topic.DEAD_LETTERS, "a", bytes(30_000)))
+    kept = await everything(transport, Topic.DEAD_LETTERS)
+    assert kept[-1].offset == 99
+    assert 2 < len(kept) < 8
+
+
+async def test_finished_frames_leave_the_disk(embedded):
+    settings = embedded()
+    async with pipeline_of(settings, Counting()).running() as pipeline:
+        for _ in range(20):
+            await pipeline.publish(frame("a", bytes(MEGABYTE)))
+        await pipeline.drain()
+    assert sum(file.stat().st_size for file in settings.data_dir.iterdir()) < MEGABYTE
+
+
+async def test_a_stuck_stage_does_not_hold_up_the_others(embedded):
+    class Stuck(Summing):
+        def prepare(self, message):
+            self.gates["stuck"].wait()
+            return message
+
+    stuck = Stuck()
+    async with pipeline_of(embedded(), Counting(), stuck, threads=1).running() as pipeline:
+        for _ in range(50):
+            await pipeline.publish(frame("belt", urgent=True))
+        await eventually(lambda: len(values(pipeline)) == 50)
+        stuck.gates["stuck"].set()
+
+
+async def test_a_second_process_is_turned_away(embedded, opened):
+    await opened(embedded())
+    with pytest.raises(UsageError, match="another millsight is using"):
+        await opened(embedded())
+
+
+async def test_nothing_is_written_behind_a_failed_write(embedded, opened, monkeypatch):
+    def fail(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    transport = await opened(embedded(), READER)
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "write", fail)
+        with pytest.raises(StreamStopped, match="disk is full"):
+            await transport.publish(frame("a"))
+    with pytest.raises(StreamStopped):
+        await transport.publish(frame("a"))
+    with pytest.raises(StreamStopped):
+        await transport.close()
+    assert await everything(await opened(embedded()), Topic.FRAMES) == []
+
+
+async def test_a_foreign_or_newer_file_is_named(embedded, opened):
+    file = embedded().data_dir / "log.sqlite"
+    await (await opened(embedded())).close()
+    with closing(sqlite3.connect(file)) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(StreamStopped, match="another version"):
+        await opened(embedded())

@@ -1,0 +1,235 @@
+"""What only a broker can bring about: replicas, outside producers, retention and outages."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
+from aiokafka.consumer.fetcher import PartitionRecords
+from tests.streams.stages import (
+    READER,
+    Counting,
+    Summing,
+    claimed,
+    eventually,
+    everything,
+    frame,
+    pipeline_of,
+    values,
+)
+
+from millsight.config.settings import Settings
+from millsight.errors import InputError
+from millsight.events.base import Topic
+from millsight.streams.kafka.review import review_broker
+from millsight.streams.messages import Message
+from millsight.streams.transport import MEGABYTE, Checkpoint, Interrupted, Partition
+from millsight.telemetry import health
+
+
+@asynccontextmanager
+async def admin_of(settings):
+    admin = AIOKafkaAdminClient(bootstrap_servers=settings.streams.kafka)
+    await admin.start()
+    try:
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def test_topics_get_their_sizes_retention_and_compaction(kafka, opened):
+    settings = kafka(partitions=6, frame_retention_minutes=10)
+    facts = (await opened(settings, READER)).broker.facts
+    frames, manifests, state = (
+        facts[settings.streams.topic_prefix + name]
+        for name in ("frames", "manifests", "state.reader")
+    )
+    assert (frames.partitions, frames.config["retention.ms"]) == (6, "600000")
+    assert frames.config["max.message.bytes"] == str(32 * MEGABYTE)
+    assert manifests.config["cleanup.policy"] == state.config["cleanup.policy"] == "compact"
+    assert await review_broker(settings.streams) == []
+
+
+async def test_a_plain_producer_may_come_first_and_send_nulls(kafka):
+    settings = kafka()
+    topic = settings.streams.topic_prefix + "frames"
+    async with AIOKafkaProducer(bootstrap_servers=settings.streams.kafka) as producer:
+        await producer.send_and_wait(topic, b"no key", headers=[("load_end", None)])
+        await producer.send_and_wait(topic, None, b"\xff", timestamp_ms=2**60)
+
+    async with pipeline_of(settings, Counting()).running() as pipeline:
+        await pipeline.publish(frame("belt", b"ours", urgent=True))
+        await pipeline.drain()
+    assert sorted(values(pipeline)) == ["1:", "1:no key", "1:ours"]
+    [finding] = await review_broker(settings.streams)
+    assert "has 1 of the 2 partitions" in finding
+
+
+async def test_a_topic_that_an_operator_made_is_left_alone_and_its_limit_is_kept(kafka, opened):
+    settings = kafka()
+    config = {"max.message.bytes": "100000"}
+    async with admin_of(settings) as admin:
+        await admin.create_topics(
+            [NewTopic(settings.streams.topic_prefix + "frames", 2, 1, None, config)]
+        )
+    transport = await opened(settings)
+    with pytest.raises(InputError, match=r"0\.10 MB at most"):
+        await transport.publish(frame("a", bytes(100_000)))
+    await transport.publish(frame("a", bytes(100_000 - frame("a").size)))
+
+
+async def test_a_senders_transactions_neither_hang_a_run_nor_show_what_was_aborted(kafka):
+    settings = kafka()
+    prefix = settings.streams.topic_prefix
+    async with (
+        pipeline_of(settings, Counting()).running() as pipeline,
+        AIOKafkaProducer(
+            bootstrap_servers=settings.streams.kafka, transactional_id=prefix
+        ) as sender,
+    ):
+        for value, end in ((b"no", sender.abort_transaction), (b"yes", sender.commit_transaction)):
+            await sender.begin_transaction()
+            await sender.send_and_wait(prefix + "frames", value, b"a")
+            await end()
+        await eventually(lambda: pipeline.sent)
+        await pipeline.drain()
+    assert values(pipeline) == ["1:yes"]
+
+
+async def test_a_replica_that_was_replaced_cannot_save(kafka, opened):
+    stale, successor = await opened(kafka(), READER), await opened(kafka(), READER)
+    partition = Partition(Topic.FRAMES, 0)
+    async with claimed(stale) as old:
+        await old.save(Checkpoint(0, {"count": b"1"}, {partition: 0}))
+        # As if it had been frozen until the group went on without it.
+        successor._group = lambda reader: f"{kafka().streams.topic_prefix}without-it"
+        async with claimed(successor) as new:
+            await new.save(Checkpoint(0, {"count": b"2"}, {partition: 0}))
+        with pytest.raises(Interrupted):
+            await old.save(Checkpoint(0, {"count": b"stale"}, {partition: 0}))
+    async with claimed(successor) as claim:
+        assert claim.saved == {0: {"count": b"2"}}
+
+
+async def test_nothing_is_saved_when_a_result_was_not_stored(kafka, opened):
+    settings = kafka(max_message_mb=0.1)
+    transport = await opened(settings, READER)
+    # The limit was lowered on the broker after we had read it.
+    transport.max_message_bytes = lambda topic: MEGABYTE
+    async with claimed(transport) as claim:
+        await claim.send(Message(Topic.LOGS, "a", bytes(200_000)))
+        with pytest.raises(Interrupted, match="did not store"):
+            await claim.save(Checkpoint(0, {"count": b"1"}, {Partition(Topic.FRAMES, 0): 1}))
+    async with claimed(transport) as claim:
+        assert claim.saved == {}
+
+
+async def test_replicas_share_cameras_and_hand_their_state_over(kafka):
+    settings = kafka(checkpoint_interval_s=3600)
+
+    async def send_to_both_partitions(pipeline, value):
+        for key in ("belt", "truck"):
+            await pipeline.transport.publish(frame(key, value, urgent=key == "belt"))
+
+    async with pipeline_of(settings, Counting()).running() as first:
+        await send_to_both_partitions(first, b"alone")
+        await eventually(lambda: len(first.sent) == 2)
+        async with pipeline_of(settings, Counting()).running() as second:
+            await send_to_both_partitions(first, b"shared")
+            await eventually(lambda: len(first.sent) == 3 and second.sent)
+        await send_to_both_partitions(first, b"again")
+        await first.drain()
+    assert values(second) == ["2:shared"]
+    assert values(first) == ["1:alone", "1:alone", "2:shared", "3:again", "3:again"]
+
+
+async def test_a_second_replica_of_a_stage_with_one_state_stands_by(kafka):
+    messages = [Message(topic, "a", b"") for topic in (Topic.ENDS, Topic.MANIFESTS)]
+    first, second = pipeline_of(kafka(), Summing()), pipeline_of(kafka(), Summing())
+    async with asyncio.TaskGroup() as group:
+        leave = asyncio.Event()
+
+        async def work_until_told():
+            async with first.running():
+                await leave.wait()
+
+        group.create_task(work_until_told())
+        await eventually(lambda: first.is_ready)
+        async with second.running():
+            for message in messages:
+                await second.publish(message)
+            await second.drain()
+            leave.set()
+            await eventually(lambda: not first.is_ready)
+            await second.publish(messages[0])
+            await eventually(lambda: second.sent)
+    assert (values(first, Topic.LOADS), values(second, Topic.LOADS)) == (["1:", "2:"], ["3:"])
+
+
+async def test_frames_that_the_broker_deleted_unread_are_accounted_for(kafka, opened):
+    settings = kafka()
+    async with pipeline_of(settings, Counting()).running() as pipeline:
+        await pipeline.drain()
+    transport = await opened(settings)
+    for number in range(5):
+        partition, _ = await transport.publish(frame("a", b"%d" % number))
+    async with admin_of(settings) as admin:
+        await admin.delete_records({transport.broker.theirs(partition): RecordsToDelete(3)})
+
+    async with pipeline_of(settings, Counting()).running() as pipeline:
+        await pipeline.drain()
+    assert values(pipeline) == ["1:3", "2:4"]
+    [letter] = await everything(transport, Topic.DEAD_LETTERS)
+    assert letter.headers["source_offset"] == "0"
+    assert letter.headers["reason"].startswith("3 messages")
+
+
+async def test_a_topic_that_was_deleted_and_made_again_is_read_from_its_start(kafka, opened):
+    transport = await opened(kafka(), READER)
+    async with claimed(transport) as claim:
+        progress = b'{"offsets": {"frames/0/urgent": 900, "frames/0/bulk": 900}}'
+        await claim.save(Checkpoint(0, {"progress": progress}, {Partition(Topic.FRAMES, 0): 900}))
+
+    class Reading(Counting):
+        name = READER.name
+
+    async with pipeline_of(kafka(), Reading()).running() as pipeline:
+        await pipeline.publish(frame("belt", urgent=True))
+        await pipeline.drain()
+    assert values(pipeline) == ["1:"]
+
+
+def test_a_transaction_marker_that_compaction_emptied_is_passed_over():
+    class EmptyMarker(SimpleNamespace):
+        def __next__(self):
+            raise StopIteration
+
+    batches = [
+        EmptyMarker(
+            producer_id=1,
+            base_offset=4,
+            next_offset=5,
+            is_control_batch=True,
+            is_transactional=True,
+        )
+    ]
+    fetched = SimpleNamespace(has_next=lambda: bool(batches), next_batch=batches.pop)
+    records = PartitionRecords(TopicPartition("t", 0), fetched, [], 4, None, None, False, 1)
+    assert (list(records), records.next_fetch_offset) == ([], 5)
+
+
+async def test_an_outage_shows_in_health_and_loses_nothing(own_broker):
+    settings = Settings(streams={"kafka": own_broker.address, "partitions": 2})
+    async with pipeline_of(settings, Counting()).running() as pipeline:
+        await pipeline.publish(frame("a", b"before"))
+        await asyncio.to_thread(own_broker.kill)
+        publishing = asyncio.create_task(pipeline.publish(frame("a", b"during")))
+        await eventually(lambda: "Kafka at" in health.problems().get("counting stage", ""))
+        await asyncio.to_thread(own_broker.start)
+        await publishing
+        await pipeline.drain()
+        await eventually(lambda: not health.problems())
+        stored = await everything(pipeline.transport, Topic.ENDS)
+    assert {message.value for message in stored} == {b"1:before", b"2:during"}

@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+from millsight.config.loading import load_settings
+from millsight.errors import UsageError
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, encoding="utf-8"):
+        path = tmp_path / "mill.toml"
+        path.write_text(text, encoding)
+        return path
+
+    return write
+
+
+def test_variables_override_the_file_and_options_override_both(file, monkeypatch):
+    path = file('[streams]\nkafka = "file:1"\npartitions = 4\ntopic_prefix = "file."')
+    monkeypatch.setenv("MILLSIGHT_STREAMS__KAFKA", "variable:1")
+    monkeypatch.setenv("MILLSIGHT_STREAMS__PARTITIONS", "6")
+    monkeypatch.setenv("MILLSIGHT_TEST_ANYTHING", "unrelated")
+    streams = load_settings(path, {"streams": {"kafka": "option:1", "partitions": None}}).streams
+    assert (streams.kafka, streams.partitions, streams.topic_prefix) == ("option:1", 6, "file.")
+
+
+def test_a_variable_reaches_a_camera_whatever_its_case_and_hyphens(file, monkeypatch):
+    monkeypatch.setenv("MILLSIGHT_CAMERAS__BELT_1__MM_PER_PX", "2.5")
+    cameras = load_settings(file('[cameras.Belt-1]\nkind = "truck"')).cameras
+    assert [(name, c.kind, c.mm_per_px) for name, c in cameras.items()] == [
+        ("Belt-1", "truck", 2.5)
+    ]
+
+
+def test_paths_are_relative_to_where_they_were_written(file):
+    path = file('data_dir = "data"\nspecies_model = "in-file"', "utf-8-sig")
+    settings = load_settings(path, {"species_model": Path("typed")})
+    assert (settings.data_dir, settings.species_model) == (
+        path.parent / "data",
+        Path.cwd() / "typed",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[streams]\npartitons = 4", "streams.partitons: no such setting"),
+        ("[cameras.a]\nmm_per_px = -1", "cameras.a.mm_per_px"),
+        ('[streams]\nkafka = "host"', "streams.kafka: should be HOST:PORT"),
+        ("[streams]\nkafka = host", "not valid TOML.*line 2"),
+        ('[streams.sasl]\nmechanism = "PLAIN"\nusername = "a"\npassword = "hush"', "in the clear"),
+    ],
+)
+def test_an_error_names_the_field_and_no_secret(file, text, cause):
+    with pytest.raises(UsageError, match=cause) as error:
+        load_settings(file(text))
+    assert "hush" not in str(error.value)
