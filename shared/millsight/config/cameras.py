@@ -1,23 +1,59 @@
 """One camera."""
 
-from pydantic import PositiveFloat
+from pathlib import Path
+from typing import Self
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from millsight.config.calibration import Calibration
-from millsight.config.section import Section
+from millsight.config.section import Section, beside_settings
 from millsight.events.base import CameraKind, EndSeen
+
+Point = tuple[float, float]
+QUIET_S: dict[CameraKind, float] = {"conveyor": 30.0, "truck": 10.0}
 
 
 class CameraSettings(Section):
     """A `[cameras.NAME]` table. The defaults are an uncalibrated conveyor camera."""
 
     kind: CameraKind = "conveyor"
-    source: str | None = None
-    region: tuple[int, int, int, int] | None = None
+    source: str | None = Field(default=None, repr=False)
+    """A folder, a video or an address, which may hold a password."""
+    region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
     """x, y, width and height of the part of the picture that logs pass through."""
     diameter_range_px: tuple[PositiveFloat, PositiveFloat] | None = None
+    decision_line: tuple[Point, Point] | None = None
+    """Two points, in pixels. By default it crosses the belt in the middle of the region."""
+    quiet_s: PositiveFloat | None = None
+    """A load closes after this long without logs, or without frames."""
     mm_per_px: PositiveFloat | None = None
     calibration: Calibration | None = None
     log_length_m: PositiveFloat | None = None
     end_seen: EndSeen = "mixed"
-    distance_tolerance: float = 0.0
+    distance_tolerance: float = Field(default=0.0, ge=0, lt=1)
     """How far the distance to the ends may vary, as a share of it: 0.5 m at 5 m is 0.1."""
+
+    @field_validator("source")
+    @classmethod
+    def _path_beside_settings(cls, source: str | None, info: ValidationInfo) -> str | None:
+        if source is None or "://" in source:
+            return source
+        return str(beside_settings(Path(source), info))
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.diameter_range_px and self.diameter_range_px[0] > self.diameter_range_px[1]:
+            raise ValueError("diameter_range_px must give the least diameter first")
+        if self.decision_line and self.decision_line[0] == self.decision_line[1]:
+            raise ValueError("decision_line needs two different points")
+        if self.mm_per_px and self.calibration and self.calibration.has_scale:
+            raise ValueError("give mm_per_px, or a calibration with a scale, but not both")
+        return self

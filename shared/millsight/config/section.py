@@ -14,10 +14,10 @@ class Section(BaseModel):
     )
 
 
-def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+def beside_settings(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / path.expanduser()
 
 
-SettingsPath = Annotated[Path, AfterValidator(_beside_settings)]
+SettingsPath = Annotated[Path, AfterValidator(beside_settings)]
 """A path that is relative to the settings file."""

@@ -1,11 +1,15 @@
 """One physical log, from the tracker onwards."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import AwareDatetime
 
 from millsight.events.base import CameraKind, EndSeen, Event, Record, Topic
 from millsight.events.frames import Ellipse
+
+ClosedBy: TypeAlias = Literal[
+    "load_end", "next_load", "next_stack", "new_view", "quiet", "source_end"
+]
 
 
 class InLoad(Event):
@@ -35,6 +39,8 @@ class VolumeBasis(Record):
 
 
 class MeasuredLog(InLoad):
+    number: int = 1
+    """1, 2, 3... within the face, with no gaps."""
     seen_at: AwareDatetime
     """Capture time of the frame in which the log crossed the decision line, or was first seen."""
     read_at: AwareDatetime
@@ -91,12 +97,19 @@ class FaceEnd(InLoad):
     started_at: AwareDatetime
     ended_at: AwareDatetime
     log_count: int
+    frame_count: int = 1
+    faulty_frames: int = 0
+    """Frames of the load that a camera fault spoilt: logs may have passed unseen."""
     ends_load: bool
     """No further stack of this load follows from this camera."""
-    closed_by: Literal["load_end", "next_load", "next_stack", "new_view", "quiet", "source_end"]
+    closed_by: ClosedBy
     picture_id: str | None = None
     """A picture of the whole face; its logs' ellipses are in `width` x `height` pixels."""
     width: int | None = None
     height: int | None = None
     gross_area_m2: float | None = None
     """Of the whole face, air and bark included."""
+    log_length_m: float | None = None
+    """From the camera's settings or the frames' header."""
+    scale_error: float = 0.0
+    """The standard error of the calibration's scale at these logs, as a share of it."""

@@ -1,0 +1,1 @@
+"""Turns the ends of many frames into physical logs, each counted once."""

@@ -1,0 +1,154 @@
+"""Takes each camera's frames in order, and hands them to the tracker of its kind."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+import structlog
+from pydantic import Field
+
+from millsight.config.scaling import ScalingSettings
+from millsight.detector.tracking.conveyor import Conveyor
+from millsight.detector.tracking.frames import Frame
+from millsight.detector.tracking.gate import Gate, GateState
+from millsight.detector.tracking.previews import picture_message, small_jpeg
+from millsight.detector.tracking.saved import Saved
+from millsight.events.base import derive_id
+from millsight.events.frames import FrameResult
+from millsight.events.logs import ClosedBy
+from millsight.streams.messages import Message
+from millsight.streams.state import State
+from millsight.vision.faults import Fault
+
+WATCHES = "camera/"
+REMEMBERED_FRAMES = 300
+PREVIEW_INTERVAL_S = 1.0
+PREVIEW_PX = 1000
+STACK_ENDS = 40
+
+_log = structlog.get_logger()
+
+
+class Watch(Saved):
+    """Everything that is remembered of one camera."""
+
+    camera_id: str
+    tracker: Conveyor | GateState = Field(discriminator="kind")
+    written_at: datetime
+    quiet_s: float
+    latest_frame: str | None = None
+    """None once silence has closed its load."""
+    recent_frames: list[str] = []
+    previewed_at: datetime | None = None
+    is_plain: bool = True
+    """Its last good frame had a plain background, so an empty one may show nothing at all."""
+    fault: Fault | None = None
+    saw_stack: bool = False
+
+
+@dataclass(frozen=True)
+class Cameras:
+    state: State
+    scaling: ScalingSettings
+
+    def watch(self, camera_id: str) -> Watch | None:
+        return self.state.get(WATCHES + camera_id, Watch)
+
+    def watches(self) -> list[Watch]:
+        saved = (self.state.get(key, Watch) for key in self.state.keys(WATCHES))
+        return [watch for watch in saved if watch]
+
+    def advance(self, frame: Frame) -> tuple[FrameResult, list[Message]]:
+        """The frame's result, and every other message that comes of it."""
+        watch, messages = self.watch(frame.camera_id), []
+        if watch and watch.tracker.kind != frame.camera.kind:
+            watch, messages = None, list(self.close(watch, "source_end"))
+        watch = watch or _new_watch(frame)
+        watch.written_at, watch.quiet_s = frame.written_at, frame.quiet_s
+        watch.latest_frame = frame.id
+        fault = _judge(watch, frame)
+        if frame.id not in watch.recent_frames:
+            watch.recent_frames.append(frame.id)
+            del watch.recent_frames[:-REMEMBERED_FRAMES]
+            messages += self._track(watch, frame, faulty=fault is not None)
+        picture_id = None
+        if _is_preview_due(watch, frame):
+            picture_id, watch.previewed_at = derive_id(frame.id, "preview"), frame.written_at
+            jpeg = small_jpeg(frame, PREVIEW_PX)
+            messages.append(picture_message(picture_id, jpeg, frame.camera_id, "preview"))
+        self.state.put(WATCHES + frame.camera_id, watch)
+        return _result(frame, fault, picture_id), messages
+
+    def close(self, watch: Watch, closed_by: ClosedBy) -> Iterator[Message]:
+        """The frames have stopped. Only a belt that may start again is remembered."""
+        yield from self._close_load(watch, closed_by)
+        tracker = watch.tracker
+        if closed_by == "quiet" and isinstance(tracker, Conveyor) and tracker.belt.cruise_px:
+            watch.latest_frame = None
+            self.state.put(WATCHES + watch.camera_id, watch)
+        else:
+            self.state.delete(WATCHES + watch.camera_id)
+
+    def _track(self, watch: Watch, frame: Frame, *, faulty: bool) -> Iterator[Message]:
+        tracker = watch.tracker
+        if isinstance(tracker, GateState):
+            yield from Gate(tracker, self.state, self.scaling).advance(frame, faulty)
+        elif tracker.take_in_order(frame):
+            yield from tracker.advance(frame, faulty, self.scaling)
+        if frame.headers.load_end and frame.headers.load_id == tracker.load_id:
+            yield from self._close_load(watch, "load_end")
+
+    def _close_load(self, watch: Watch, closed_by: ClosedBy) -> Iterator[Message]:
+        if isinstance(watch.tracker, GateState):
+            return Gate(watch.tracker, self.state, self.scaling).close(closed_by)
+        return watch.tracker.close(closed_by)
+
+
+def _new_watch(frame: Frame) -> Watch:
+    return Watch(
+        camera_id=frame.camera_id,
+        tracker=Conveyor() if frame.camera.kind == "conveyor" else GateState(),
+        written_at=frame.written_at,
+        quiet_s=frame.quiet_s,
+        is_plain=frame.camera.kind == "conveyor",
+    )
+
+
+def _judge(watch: Watch, frame: Frame) -> Fault | None:
+    fault = frame.quality.fault(shows_ends=len(frame.ends) > 0, may_be_plain=watch.is_plain)
+    if fault is None:
+        watch.is_plain = frame.quality.is_plain
+    if fault != watch.fault:
+        watch.fault = fault
+        if fault:
+            _log.warning("camera fault", camera=frame.camera_id, fault=fault)
+    if watch.tracker.kind == "conveyor" and len(frame.ends) >= STACK_ENDS and not watch.saw_stack:
+        watch.saw_stack = True
+        _log.warning(
+            'this looks like a stack: its logs are counted only with kind = "truck"',
+            camera=frame.camera_id,
+        )
+    return fault
+
+
+def _is_preview_due(watch: Watch, frame: Frame) -> bool:
+    """By the time of arrival, so that a recording read at speed does not flood the topic."""
+    if watch.previewed_at is None:
+        return True
+    return abs((frame.written_at - watch.previewed_at).total_seconds()) >= PREVIEW_INTERVAL_S
+
+
+def _result(frame: Frame, fault: Fault | None, picture_id: str | None) -> FrameResult:
+    height, width = frame.picture.shape[:2]
+    return FrameResult(
+        id=frame.id,
+        camera_id=frame.camera_id,
+        kind=frame.camera.kind,
+        frame_id=frame.moment.frame_id,
+        captured_at=frame.moment.captured_at,
+        width=width,
+        height=height,
+        logs=frame.seen,
+        fault=fault,
+        picture_id=picture_id,
+    )

@@ -1,0 +1,110 @@
+"""A frame with everything that can be found out without looking at other frames."""
+
+import zlib
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+
+from millsight.config.cameras import QUIET_S, CameraSettings
+from millsight.detector.tracking.looks import Floats, looks_of
+from millsight.detector.tracking.measures import readings_of
+from millsight.events.base import derive_id
+from millsight.events.frame_headers import FrameHeaders
+from millsight.events.frames import SeenEnd
+from millsight.streams.messages import Received
+from millsight.vision.calibration import Plane, describe_ends, find_plane
+from millsight.vision.crops import cut_end, encode_crop
+from millsight.vision.faults import Quality, assess
+from millsight.vision.log_ends import LogEnds
+from millsight.vision.pictures import Picture
+
+X, Y, DIAMETER, CUT = range(4)
+"""The columns of `Frame.spots`."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    frame_id: str
+    captured_at: datetime
+    read_at: datetime
+
+
+@dataclass(frozen=True)
+class Frame:
+    id: str
+    """Depends on the picture too, since producers reuse their frame ids."""
+    camera_id: str
+    camera: CameraSettings
+    headers: FrameHeaders
+    moment: Moment
+    written_at: datetime
+    encoded: bytes
+    picture: Picture
+    quality: Quality
+    plane: Plane | None
+    ends: LogEnds
+    seen: list[SeenEnd]
+    spots: Floats
+    """(n, 4): each end's centre, its diameter, and 1 if the picture's edge cuts it."""
+    looks: Floats
+    readings: Floats
+    window: tuple[float, float, float, float]
+    """Left, top, right and bottom of the part of the picture that was searched."""
+
+    @classmethod
+    def measure(
+        cls,
+        message: Received,
+        headers: FrameHeaders,
+        camera: CameraSettings,
+        picture: Picture,
+        ends: LogEnds,
+    ) -> Self:
+        mm_per_px, calibration = camera.mm_per_px, camera.calibration
+        if headers.mm_per_px:
+            mm_per_px, calibration = headers.mm_per_px, None
+        plane = None
+        if len(ends):
+            plane = find_plane(picture, mm_per_px, calibration, headers.marker_mm)
+        seen = describe_ends(ends, plane)
+        frame_id = headers.frame_id or f"{message.partition}-{message.offset}"
+        captured_at = headers.captured_at or message.written_at
+        spots = np.empty((len(ends), 4), np.float32)
+        spots[:, :DIAMETER] = ends.ellipses[:, :2]
+        spots[:, DIAMETER], spots[:, CUT] = np.maximum(ends.diameters_px, 1), ends.cut_by_edge
+        return cls(
+            id=derive_id(message.key, headers.load_id or "", frame_id, zlib.crc32(message.value)),
+            camera_id=message.key,
+            camera=camera,
+            headers=headers,
+            moment=Moment(frame_id, captured_at, headers.read_at or captured_at),
+            written_at=message.written_at,
+            encoded=message.value,
+            picture=picture,
+            quality=assess(picture),
+            plane=plane,
+            ends=ends,
+            seen=seen,
+            spots=spots,
+            looks=looks_of(picture, np.ascontiguousarray(ends.ellipses)),
+            readings=readings_of(seen),
+            window=_window(picture, camera),
+        )
+
+    @property
+    def quiet_s(self) -> float:
+        return self.camera.quiet_s or QUIET_S[self.camera.kind]
+
+    def crop(self, end: int) -> bytes:
+        return encode_crop(cut_end(self.picture, self.ends.ellipses[end]))
+
+    def scale_error(self) -> float:
+        return self.plane.scale_error(self.spots[:, :DIAMETER]) if self.plane else 0.0
+
+
+def _window(picture: Picture, camera: CameraSettings) -> tuple[float, float, float, float]:
+    height, width = picture.shape[:2]
+    x, y, across, down = camera.region or (0, 0, width, height)
+    return float(x), float(y), float(min(x + across, width)), float(min(y + down, height))

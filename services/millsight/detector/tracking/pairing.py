@@ -1,0 +1,38 @@
+"""Pairs the ends of a frame with the logs that are already known."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.compiled import kernel
+
+Indices: TypeAlias = NDArray[np.int64]
+NONE = -1
+
+
+@kernel
+def best_first(gains: NDArray[np.float64], count: int) -> Indices:
+    """Where the `count` highest gains are. Numba's own sorts take seconds each to compile."""
+    chosen = np.empty(min(count, len(gains)) + 1, np.int64)
+    for index in range(len(gains)):
+        place = min(index, len(chosen) - 1)
+        while place > 0 and gains[chosen[place - 1]] < gains[index]:
+            chosen[place] = chosen[place - 1]
+            place -= 1
+        chosen[place] = index
+    return chosen[:-1]
+
+
+@kernel
+def pair_best_first(
+    offers: list[tuple[float, int, int]], log_of_end: Indices, end_of_log: Indices
+) -> None:
+    """Take offers of (gain, end, log), the best first, while both sides are still free."""
+    gains = np.empty(len(offers))
+    for offer in range(len(offers)):
+        gains[offer] = offers[offer][0]
+    for offer in best_first(gains, len(offers)):
+        _, end, log = offers[offer]
+        if log_of_end[end] == NONE and end_of_log[log] == NONE:
+            log_of_end[end], end_of_log[log] = log, end

@@ -1,0 +1,99 @@
+"""One end followed across a conveyor camera's picture. Points are complex: x + iy."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from millsight.detector.tracking.belt_motion import LEAVING, RIDING, UNMOVED
+from millsight.detector.tracking.frames import Frame, Moment
+from millsight.detector.tracking.measures import KEPT_READINGS, Reading
+from millsight.detector.tracking.saved import Array
+
+LEAST_HITS = 3
+STEP = 0.2
+"""Of its diameter. A log shows that it moves by two such steps; a wheel or a bolt never does."""
+
+
+@dataclass(eq=False)
+class Track:
+    at: complex
+    diameter_px: float
+    cut_by_edge: bool
+    look: Array
+    ellipse: tuple[float, float, float]
+    """Greatest and least diameter, and angle."""
+    origin: complex
+    belt_at_birth: complex
+    """The belt's velocity when it was first seen."""
+    footing: complex
+    """Where it was seen after its last step."""
+    steps: int = 0
+    hits: int = 0
+    missed: int = 0
+    """Frames since it was seen. For a log, those of a standing belt are left out."""
+    end: int | None = None
+    """Its row in the latest frame."""
+    drift: complex = 0j
+    """How far it has come since it was seen, if the belt ran on while no log showed its speed."""
+    readings: list[Reading] = field(default_factory=list)
+    early_crop: bytes | None = None
+    crossed: Moment | None = None
+    number: int | None = None
+    """Set once it is counted."""
+    side: int = 0
+    """Of the decision line, once it is counted."""
+
+    @classmethod
+    def start(cls, frame: Frame, end: int, belt_velocity: complex) -> Self:
+        x, y, diameter_px, _ = frame.spots[end].tolist()
+        at = complex(x, y)
+        track = cls(at, diameter_px, True, frame.looks[end], (0, 0, 0), at, belt_velocity, at)
+        track.see(frame, end)
+        return track
+
+    @property
+    def is_log(self) -> bool:
+        return self.hits >= LEAST_HITS and self.steps >= 2
+
+    def see(self, frame: Frame, end: int) -> None:
+        x, y, diameter_px, cut_by_edge = frame.spots[end].tolist()
+        self.at, self.end, self.drift, self.missed = complex(x, y), end, 0j, 0
+        self.hits += 1
+        if self.cut_by_edge or not cut_by_edge:
+            self.diameter_px += (diameter_px - self.diameter_px) * (1 if self.cut_by_edge else 0.5)
+            self.cut_by_edge = bool(cut_by_edge)
+            self.look = frame.looks[end].copy()
+            self.ellipse = tuple(frame.ends.ellipses[end, 2:].tolist())
+            reading = Reading(*frame.readings[end].tolist())
+            self.readings = [*self.readings[1 - KEPT_READINGS :], reading]
+        if abs(self.at - self.footing) > STEP * self.diameter_px:
+            # The second step must lead further from the start: an outline that flickers does not.
+            self.steps += abs(self.at - self.origin) > min(self.steps + 1, 2) * STEP * diameter_px
+            self.footing = self.at
+
+    def miss(self, shift: complex | None, belt_velocity: complex) -> None:
+        """Ride on unseen. `shift` is None when no log showed how the belt moved."""
+        self.end = None
+        moved_px = abs(belt_velocity if shift is None else shift)
+        self.missed += not self.is_log or moved_px > 0.03 * self.diameter_px
+        if shift is None:
+            self.drift += belt_velocity if self.steps else 0
+        elif self.steps or self.hits <= LEAST_HITS:
+            self.at += shift
+
+    def is_lost(self, window: tuple[float, float, float, float]) -> bool:
+        if not self.is_log:
+            return self.missed > min(2 + self.hits, 8)
+        gone = self.missed and not _within(window, self.at + self.drift, -self.diameter_px / 2)
+        return bool(gone) or self.missed > 30 + 5 * self.hits
+
+    def row(self, window: tuple[float, float, float, float], velocity: complex) -> list[float]:
+        """Its columns for `follow_belt`."""
+        role = RIDING if _within(window, self.at + velocity, self.diameter_px / 4) else LEAVING
+        place = [self.at.real, self.at.imag, self.diameter_px, self.cut_by_edge]
+        return [*place, self.drift.real, self.drift.imag, role if self.steps else UNMOVED]
+
+
+def _within(window: tuple[float, float, float, float], point: complex, margin_px: float) -> bool:
+    left, top, right, bottom = window
+    x, y = point.real, point.imag
+    return min(x - left, y - top, right - x, bottom - y) > margin_px

@@ -1,0 +1,100 @@
+"""Tells a camera fault from an empty scene, from a sparse sample of the picture."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.vision.pictures import Picture
+
+Fault: TypeAlias = Literal["black", "blown out", "blurred", "covered"]
+
+GRID = 24
+"""The picture is probed at GRID x GRID places, along a short row and a short column at each."""
+PROBE_SAMPLES = 16
+PROBE_SCALE_PX = 800
+"""Larger pictures are probed in longer steps: blur counts in proportion to the picture."""
+
+BLACK_LEVEL = 24
+WHITE_LEVEL = 245
+BLOWN_SHARE = 0.9
+EDGE_CONTRAST = 14
+SHARP_STEP = 0.42
+"""An edge is sharp when one step covers this share of its contrast."""
+LEAST_EDGE_SHARE = 0.02
+LEAST_SHARP_SHARE = 0.04
+PLAIN_SHARE = 0.5
+"""A scene with this share of featureless probes may be wholly featureless when it is empty."""
+
+
+@dataclass(frozen=True)
+class Quality:
+    thumbnail: NDArray[np.float32]
+    """(GRID, GRID) grey levels."""
+    plain_share: float
+    """Of the probes, those that meet no edge."""
+    sharp_share: float
+    """Of the probes that meet an edge, those where it is sharp."""
+
+    @property
+    def is_plain(self) -> bool:
+        return self.plain_share >= PLAIN_SHARE
+
+    def fault(self, *, shows_ends: bool, may_be_plain: bool) -> Fault | None:
+        """An empty plain belt and a covered lens look alike: `may_be_plain` decides which it is."""
+        featureless = self.plain_share > 1 - LEAST_EDGE_SHARE
+        if not shows_ends:
+            if self.thumbnail.max() < BLACK_LEVEL:
+                return "black"
+            if np.count_nonzero(self.thumbnail > WHITE_LEVEL) > BLOWN_SHARE * GRID**2:
+                return "blown out"
+            if featureless and not may_be_plain:
+                return "covered"
+        return "blurred" if not featureless and self.sharp_share < LEAST_SHARP_SHARE else None
+
+
+def assess(picture: Picture) -> Quality:
+    thumbnail, edges, sharp_edges = _probe(picture)
+    return Quality(thumbnail, 1 - edges / (2 * GRID**2), sharp_edges / max(edges, 1))
+
+
+@numba.njit(cache=True, nogil=True)
+def _probe(picture: Picture) -> tuple[NDArray[np.float32], int, int]:
+    height, width = picture.shape[:2]
+    step = max(1, round(max(height, width) / PROBE_SCALE_PX))
+    reach = PROBE_SAMPLES * step
+    thumbnail = np.zeros((GRID, GRID), np.float32)
+    edges = sharp_edges = 0
+    for row in range(GRID):
+        for column in range(GRID):
+            top = max(height - reach, 0) * row // (GRID - 1)
+            left = max(width - reach, 0) * column // (GRID - 1)
+            for down, right in ((0, step), (step, 0)):
+                level, contrast, steepest = _profile(picture, top, left, down, right)
+                thumbnail[row, column] += level / 2
+                if contrast >= EDGE_CONTRAST:
+                    edges += 1
+                    sharp_edges += steepest >= SHARP_STEP * contrast
+    return thumbnail, edges, sharp_edges
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _profile(
+    picture: Picture, top: int, left: int, down: int, right: int
+) -> tuple[float, float, float]:
+    """The mean, the range and the largest step of the green levels along one probe."""
+    last_y, last_x = picture.shape[0] - 1, picture.shape[1] - 1
+    total = highest = steepest = previous = 0
+    lowest = 2 * 255
+    for sample in range(PROBE_SAMPLES):
+        y, x = min(top + sample * down, last_y), min(left + sample * right, last_x)
+        # Two pixels side by side: sensor noise must not pass for a sharp edge.
+        beside = picture[min(y + right, last_y), min(x + down, last_x), 1]
+        level = np.int64(picture[y, x, 1]) + np.int64(beside)
+        if sample:
+            steepest = max(steepest, abs(level - previous))
+        total, previous = total + level, level
+        lowest, highest = min(lowest, level), max(highest, level)
+    return total / (2 * PROBE_SAMPLES), (highest - lowest) / 2, steepest / 2
