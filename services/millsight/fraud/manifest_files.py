@@ -15,7 +15,8 @@ from millsight.sheets.headings import match_headings
 from millsight.sheets.reading import MAX_SHEET_BYTES, read_sheet, sheet_bytes
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-Cells = Callable[[str], Any]
+RawRow = tuple[str, Callable[[str], Any], list[str]]
+"""Its place in the file, a reader of its cells by column, and all of its text."""
 
 
 @dataclass(frozen=True)
@@ -46,35 +47,42 @@ def parse_manifests(data: bytes, name: str) -> ManifestFile:
     is_json = name.lower().endswith(_JSON_SUFFIXES)
     problems: list[str] = []
     loads: dict[str, list[ManifestRow]] = defaultdict(list)
-    load_id = None
+    # Leaving out a row in silence would turn its species into undeclared wood.
+    maybe_incomplete: set[str] = set()
+    load_above = ""
     try:
-        for place, cells in _json_rows(data) if is_json else _csv_rows(data):
-            row = ManifestRow.read(place, cells, problems.append)
-            # A row with no load may continue the one above, as merged cells do.
-            load_id = row.load_id or load_id
-            if load_id:
-                loads[load_id].append(row)
+        for place, cell, texts in _json_rows(data) if is_json else _csv_rows(data):
+            row = ManifestRow.read(place, cell, problems.append)
+            if row.load_id and row.species:
+                loads[row.load_id].append(row)
+            else:
+                # A species with no load may belong to the one above, as under merged cells.
+                maybe_incomplete.update([row.load_id or load_above] if row.species else texts)
+            load_above = row.load_id or load_above
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     if not loads and not problems:
         raise InputError(f"{name}: it declares no load")
-    merged = [merge_rows(rows, problems.append) for rows in loads.values()]
+    merged = [
+        merge_rows(rows, problems.append, incomplete=load_id in maybe_incomplete)
+        for load_id, rows in loads.items()
+    ]
     return ManifestFile(list(filter(None, merged)), [f"{name}: {each}" for each in problems])
 
 
-def _csv_rows(data: bytes) -> Iterator[tuple[str, Cells]]:
+def _csv_rows(data: bytes) -> Iterator[RawRow]:
     for row in read_sheet(data, COLUMNS):
-        yield f"line {row.line}", partial(csv_cell, row)
+        yield f"line {row.line}", partial(csv_cell, row), row.cells
 
 
-def _json_rows(data: bytes) -> Iterator[tuple[str, Cells]]:
+def _json_rows(data: bytes) -> Iterator[RawRow]:
     for number, entry in enumerate(_json_entries(data), 1):
         keys = list(entry) if isinstance(entry, dict) else []
         cells = {
             heading.column.name: (entry[keys[heading.position]], heading.unit)
             for heading in match_headings(keys, COLUMNS)
         }
-        yield f"entry {number}", partial(json_cell, cells)
+        yield f"entry {number}", partial(json_cell, cells), [str(entry[key]) for key in keys]
 
 
 def _json_entries(data: bytes) -> list[Any]:

@@ -63,15 +63,16 @@ class ManifestRow:
     @classmethod
     def read(cls, place: str, cell: Callable[[str], Any], report: Report) -> Self:
         row = cls(place)
+        problems = []
         for column in COLUMNS:
             try:
                 row._take(column, cell(column.name))
-            except (InputError, ValidationError) as error:
-                report(
-                    f"{place}: {explain(error) if isinstance(error, ValidationError) else error}"
-                )
-                if column.required:
-                    break
+            except ValidationError as error:
+                problems.append(explain(error))
+            except InputError as error:
+                problems.append(str(error))
+        if problems:
+            report(f"{place}: {'; '.join(dict.fromkeys(problems))}")
         return row
 
     def _take(self, column: Column, cell: Any) -> None:
@@ -89,22 +90,14 @@ class ManifestRow:
                 self.details[name] = getattr(checked, name)
 
 
-def merge_rows(rows: Sequence[ManifestRow], report: Report) -> Manifest | None:
-    declaring = [row for row in rows if row.species]
-    if not declaring:
-        return None
-    content = {
-        "load_id": declaring[0].load_id,
-        # Leaving out a row in silence would turn its species into undeclared wood.
-        "incomplete": len(declaring) < len(rows),
-        **_agreed_details(declaring, report),
-    }
-    places = f"{declaring[0].place} (load {declaring[0].load_id})"
+def merge_rows(rows: Sequence[ManifestRow], report: Report, *, incomplete: bool) -> Manifest | None:
+    content = {"load_id": rows[0].load_id, "incomplete": incomplete} | _agreed_details(rows, report)
+    places = f"{rows[0].place} (load {rows[0].load_id})"
     try:
-        return Manifest.model_validate(content | {"species": _with_shares(declaring)})
+        return Manifest.model_validate(content | {"species": _with_shares(rows)})
     except ValidationError as error:
         report(f"{places}: {explain(error)}")
-    names = list(dict.fromkeys(entry.species for row in declaring for entry in row.species))
+    names = list(dict.fromkeys(entry.species for row in rows for entry in row.species))
     try:
         return Manifest.model_validate(content | {"species": names})
     except ValidationError:

@@ -42,8 +42,15 @@ class SpeciesCheck:
 
     def judge(self, manifest: Manifest, seen: Seen, *, whole_load: bool = True) -> Judgement:
         """Declared shares are checked only against a `whole_load`."""
-        if obstacle := self._obstacle(manifest):
-            return Judgement("inconclusive", obstacle)
+        judgement = self._judge(manifest, seen, whole_load)
+        if manifest.incomplete and judgement.verdict == "suspect":
+            doubt = "But a row of the manifest could not be read, and may declare this wood."
+            return Judgement("inconclusive", f"{judgement.reason} {doubt}", judgement.excess)
+        return judgement
+
+    def _judge(self, manifest: Manifest, seen: Seen, whole_load: bool) -> Judgement:
+        if unmatched := self._unmatched_names(manifest):
+            return Judgement("inconclusive", unmatched)
         if not _named(seen):
             return Judgement("inconclusive", f"None of the {_total(seen)} logs could be named.")
         declared = self._declared(manifest)
@@ -68,7 +75,7 @@ class SpeciesCheck:
 
     def find_protected(self, manifest: Manifest | None, seen: Seen, day: date) -> Judgement | None:
         """Protected wood that the manifest, if there is one, does not declare."""
-        if manifest and self._obstacle(manifest):
+        if manifest and (manifest.incomplete or self._unmatched_names(manifest)):
             # A species that the model lacks may well be mistaken for a protected one.
             return None
         listed = (listing for listing in self._protected if listing.applies_on(day))
@@ -82,9 +89,7 @@ class SpeciesCheck:
             return _suspect("protected and undeclared", excess, hidden, seen)
         return None
 
-    def _obstacle(self, manifest: Manifest) -> str | None:
-        if manifest.incomplete:
-            return "A row of the manifest could not be read, so more may have been declared."
+    def _unmatched_names(self, manifest: Manifest) -> str | None:
         matches = (self._names.match(entry.species) for entry in manifest.species)
         if unmatched := [name for match in matches for name in match.unmatched]:
             return (
@@ -115,9 +120,9 @@ class SpeciesCheck:
                 continue
             share = min(sum(filter(None, shares)), 1)
             own, other = _mix(species, seen), _mix(rest, seen)
-            # Unknowns could all be of the other species, so the surplus is of every log seen.
             hits, strays = (self._rates.named_as(species, mix) for mix in (own, other))
             honest = Rate(share * hits.mean + (1 - share) * strays.mean, hits.correlation)
+            # Unknowns could all be of the other species, so the surplus is of every log seen.
             count = _count(species, seen)
             yield species, measure_excess(count, _total(seen), honest, hits.mean - strays.mean)
 

@@ -1,0 +1,109 @@
+"""How often honest and dishonest loads of real end-grain pictures get each verdict.
+
+    python -m benchmarks.fraud_detection MODEL [--plot FILE]
+
+MODEL is trained on end-grain/train. Loads are drawn, with replacement, from end-grain/test, so
+they share pictures and are not independent. For untrained species, further models are trained,
+each with a third of the species left out.
+"""
+
+import argparse
+import os
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from millsight.config.settings import Settings
+from millsight.events.manifests import Manifest
+from millsight.fraud.species_check import SpeciesCheck
+from millsight.species.model import SpeciesModel
+from millsight.species.training import train_species
+from millsight.vision.files import find_pictures, read_picture
+
+LOADS = 2000
+random = np.random.default_rng(0)
+
+
+def read_folder(split):
+    folders = sorted(Path(os.environ["MILLSIGHT_TEST_DATA"], "end-grain", split).iterdir())
+    return {folder.name: list(map(read_picture, find_pictures(folder))) for folder in folders}
+
+
+class Trial:
+    def __init__(self, model, pictures):
+        self.known = model.profile.species
+        self.answers = {
+            name: [model.identify([picture]).species for picture in views]
+            for name, views in pictures.items()
+        }
+        check = SpeciesCheck(model.profile, Settings())
+        self._verdict = cache(
+            lambda declared, seen: (
+                check.judge(Manifest(load_id="-", species=list(declared)), dict(seen)).verdict
+            )
+        )
+
+    def rates(self, size=20, declared=1, share=0.0, among=None, substitutes=None, loads=LOADS):
+        verdicts = Counter()
+        for _ in range(loads):
+            names = random.choice(among or self.known, declared, replace=False).tolist()
+            other = random.choice([name for name in substitutes or self.known if name not in names])
+            swapped = round(share * size)
+            logs = [other] * swapped + random.choice(names, size - swapped).tolist()
+            seen = Counter(self.answers[n][random.integers(len(self.answers[n]))] for n in logs)
+            verdicts[self._verdict(tuple(names), frozenset(seen.items()))] += 1 / loads
+        return verdicts
+
+    def most_confused(self, count):
+        def wrong(name):
+            return np.mean([answer not in (name, None) for answer in self.answers[name]])
+
+        return sorted(self.known, key=wrong)[-count:]
+
+
+def show(title, rates):
+    kinds = ("consistent", "inconclusive", "suspect")
+    print(f"{title:44}", *(f"{kind} {rates[kind]:6.1%}" for kind in kinds), sep="  ", flush=True)
+
+
+def plot(trial, path):
+    import matplotlib.pyplot as plt
+
+    shares = np.linspace(0, 0.5, 6)
+    figure, axes = plt.subplots(figsize=(6.4, 3.8), layout="constrained")
+    for size, marker in ((10, "v"), (20, "o"), (50, "s"), (200, "^")):
+        caught = [trial.rates(size, share=share, loads=400)["suspect"] for share in shares]
+        axes.plot(100 * shares, 100 * np.array(caught), marker=marker, label=f"{size} logs")
+    axes.set(xlabel="Undeclared wood in the load (%)", ylabel="Loads called suspect (%)")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(path, dpi=100)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--plot", type=Path)
+    arguments = parser.parse_args()
+    test = read_folder("test")
+    trial = Trial(SpeciesModel.load(arguments.model), test)
+    show("honest, one species", trial.rates())
+    show("honest, two species", trial.rates(declared=2))
+    show("honest, three species", trial.rates(declared=3))
+    show("honest, the five most confused species", trial.rates(among=trial.most_confused(5)))
+    show("30% undeclared", trial.rates(share=0.3))
+    show("wholly another species", trial.rates(share=1))
+    if arguments.plot:
+        plot(trial, arguments.plot)
+
+    train, untrained = read_folder("train"), Counter()
+    for left_out in (trial.known[third::3] for third in range(3)):
+        model = train_species({name: train[name] for name in train if name not in left_out}, 2)
+        untrained += Trial(model, test).rates(share=0.3, substitutes=left_out, loads=LOADS // 3)
+    show("30% of an untrained species", Counter({k: v / 3 for k, v in untrained.items()}))
+
+
+if __name__ == "__main__":
+    main()

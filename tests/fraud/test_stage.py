@@ -1,0 +1,126 @@
+from datetime import timedelta
+
+import pytest
+from tests.fraud.sample_loads import NOON, load, manifest, profile
+
+from millsight.config.settings import Settings
+from millsight.events.alerts import Alert, Verdict
+from millsight.events.base import Topic
+from millsight.fraud.stage import FraudStage
+from millsight.streams.messages import Received
+from millsight.streams.state import State
+
+HONEST = {"oak": 18, None: 2}
+DISHONEST = {"oak": 12, "Pinus_sylvestris": 7, None: 1}
+
+
+class Site:
+    """The stage is restarted from its saved state before every message."""
+
+    def __init__(self):
+        self.state, self.now, self.verdicts = State(), NOON, []
+
+    def receive(self, *events):
+        alerts = []
+        for event in events:
+            stage = self._restart(timedelta(seconds=1))
+            value = event.model_dump_json().encode()
+            message = Received(event.topic, "", value, partition=0, offset=0, written_at=self.now)
+            alerts += self._alerts(stage.apply(stage.prepare(message), self.state))
+        return alerts
+
+    def wait(self, **time):
+        return self._alerts(self._restart(timedelta(**time)).tick(self.now, self.state))
+
+    def _restart(self, after):
+        self.state, self.now = self.state.restarted(), self.now + after
+        return FraudStage(Settings(), profile())
+
+    def _alerts(self, messages):
+        messages = list(messages)
+        self.verdicts += [m.parse(Verdict) for m in messages if m.topic == Topic.VERDICTS]
+        return [message.parse(Alert) for message in messages if message.topic == Topic.ALERTS]
+
+
+def findings(alerts):
+    return [(alert.load_id, alert.finding, alert.status) for alert in alerts]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_manifest_may_come_before_or_after_its_load(order):
+    site = Site()
+    [alert] = site.receive(*[manifest(supplier="A"), load(DISHONEST)][::order])
+    assert alert.reason.startswith("Declared: oak. Seen: 12 oak, 7 Pinus sylvestris, 1 unknown.")
+    assert alert.log_ids == [f"Pinus_sylvestris-{n}" for n in range(7)]
+    assert (alert.species_model, alert.supplier, alert.at) == ("v1", "A", NOON)
+    assert [verdict.verdict for verdict in site.verdicts] == ["suspect"]
+
+
+def test_an_alert_is_raised_once_and_a_correction_withdraws_it():
+    site = Site()
+    [raised] = site.receive(manifest(), load(DISHONEST))
+    assert site.receive(manifest(), load(DISHONEST, kind="conveyor")) == []
+    assert site.receive(load(DISHONEST | {"oak": 13}, revision=2), load(HONEST)) == []
+    [withdrawn] = site.receive(manifest(["oak", "pine"]))
+    assert (withdrawn.id, withdrawn.revision, withdrawn.status) == (raised.id, 2, "withdrawn")
+    assert site.verdicts[-1].verdict == "consistent"
+
+
+def test_a_repeated_load_repeats_the_very_same_alert():
+    site = Site()
+    assert site.receive(manifest(), load(DISHONEST)) == site.receive(load(DISHONEST)) != []
+
+
+def test_another_models_answers_are_not_judged_by_this_ones_rates():
+    site = Site()
+    assert site.receive(manifest(), load(DISHONEST, species_models=["v0"])) == []
+    assert site.verdicts[0].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("declared", "seen", "found"),
+    [
+        ({"log_count": 21, "stacks": 1}, {}, []),
+        ({"log_count": 40, "stacks": 1}, {}, ["count"]),
+        ({"log_count": 40, "stacks": 2}, {}, []),
+        ({"log_count": 40, "log_lengths_m": [4, 5]}, {"stacks": 2}, ["count"]),
+        ({"log_count": 40}, {}, []),
+        ({"log_count": 10}, {}, ["count"]),
+        ({"log_count": 40, "stacks": 1}, {"faulty_frames": 1}, []),
+        ({"log_count": 40, "stacks": 1}, {"kind": "conveyor"}, []),
+        ({"volume_m3": 30, "stacks": 1}, {}, []),
+        ({"volume_m3": 30, "stacks": 1}, {"volume_m3": 20}, ["volume"]),
+        ({"volume_m3": 30, "stacks": 1}, {"volume_m3": 20, "volume_interval_m3": (12, 28)}, []),
+    ],
+)
+def test_quantities_count_only_when_the_whole_load_was_seen(declared, seen, found):
+    alerts = Site().receive(manifest(**declared), load(HONEST, **seen))
+    assert [alert.finding for alert in alerts] == found
+
+
+def test_a_document_number_covers_one_load_of_its_supplier():
+    site = Site()
+    first = manifest(load_id="L9", supplier="A", document="d-1")
+    others = [manifest(load_id=name, supplier="B", document="n/a") for name in ("L3", "L4")]
+    assert site.receive(first, first, *others, manifest(supplier="B", document="D-1")) == []
+    again = manifest(load_id="L2", supplier="a", document="D-1")
+    assert findings(site.receive(again)) == [("L2", "document", "raised")]
+    corrected = manifest(load_id="L9", supplier="A", document="D-2")
+    assert findings(site.receive(corrected)) == [("L2", "document", "withdrawn")]
+
+
+def test_a_missing_manifest_is_reported_after_a_wait_once_the_site_uses_manifests():
+    site = Site()
+    assert site.receive(load(HONEST, "L0")) == site.wait(hours=1) == []
+    site.receive(manifest(), load(HONEST, "L2"), load(HONEST, "belt", kind="conveyor"))
+    assert site.wait(minutes=29) == []
+    assert findings(site.wait(minutes=2)) == [("L2", "no_manifest", "raised")]
+    assert site.wait(hours=1) == []
+    assert findings(site.receive(manifest(load_id="L2"))) == [("L2", "no_manifest", "withdrawn")]
+
+
+def test_old_loads_are_forgotten():
+    site = Site()
+    site.receive(manifest(document="D-1"), load(HONEST))
+    site.wait(days=401)
+    assert list(site.state.keys()) == ["first-manifest"]
