@@ -16,10 +16,15 @@ class Decision(Event):
     load_id: str
     bin: int | None
     """Null when the decision expired."""
+    rule: int | None = None
+    """The rule that fitted, numbered from 1."""
     reason: str
     expired: bool
     decided_at: AwareDatetime
     latency_ms: float
+    """From the capture of the frame in which the log crossed, or from reading a recording's."""
+    clock_skew_ms: float = 0
+    """How far at least the camera's clock was ahead. The latency allows for it."""
     diameter_mm: float | None = None
     species: str | None = None
 

@@ -1,0 +1,43 @@
+"""One log's decision."""
+
+from datetime import datetime, timedelta
+
+from millsight.events.base import derive_id
+from millsight.events.decisions import Decision
+from millsight.events.logs import Log
+from millsight.sorting.plan import SortPlan
+
+
+def elapsed_ms(since: datetime, now: datetime) -> float:
+    return (now - since) / timedelta(milliseconds=1)
+
+
+def decide(log: Log, plan: SortPlan, now: datetime, skew_ms: float = 0) -> Decision:
+    """Give a log its bin, unless it may be too late. The camera's clock is `skew_ms` ahead."""
+    latency_ms = elapsed_ms(log.read_at, now) + skew_ms
+    expiry = _expiry(latency_ms, skew_ms, plan.deadline_ms)
+    choice = plan.choose(log)
+    return Decision(
+        id=derive_id("decision", log.id),
+        log_id=log.id,
+        camera_id=log.camera_id,
+        load_id=log.load_id,
+        bin=None if expiry else choice.bin,
+        rule=None if expiry else choice.rule,
+        reason=expiry or choice.reason,
+        expired=expiry is not None,
+        decided_at=now,
+        latency_ms=round(latency_ms, 1),
+        clock_skew_ms=round(skew_ms, 1),
+        diameter_mm=log.diameter_mm,
+        species=log.species,
+    )
+
+
+def _expiry(latency_ms: float, skew_ms: float, deadline_ms: float) -> str | None:
+    if skew_ms > deadline_ms:
+        return f"expired: clock skew of at least {skew_ms:.0f} ms hides the log's age"
+    if latency_ms > deadline_ms:
+        # The log has passed the kicker: a late bin would divert the log behind it.
+        return f"expired: {latency_ms:.0f} ms after capture; the deadline is {deadline_ms:.0f} ms"
+    return None

@@ -1,0 +1,85 @@
+"""The sort plan: which bin a log belongs in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Self
+
+from millsight.config.settings import Settings
+from millsight.config.sorting import SortRule
+from millsight.events.logs import Log
+from millsight.events.species import species_key
+from millsight.sorting.traits import Between, Condition, OneOf, Trait, Value, traits_of
+
+
+@dataclass(frozen=True)
+class Rule:
+    number: int
+    name: str | None
+    bin: int
+    conditions: Mapping[Trait, Condition]
+
+    def __str__(self) -> str:
+        return f"rule {self.number} ({self.name})" if self.name else f"rule {self.number}"
+
+    def accepts(self, traits: Mapping[Trait, Value]) -> bool:
+        return all(condition.accepts(traits[trait]) for trait, condition in self.conditions.items())
+
+
+@dataclass(frozen=True)
+class Choice:
+    bin: int
+    rule: int | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class SortPlan:
+    rules: tuple[Rule, ...]
+    default_bin: int
+    deadline_ms: float
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        groups = {species_key(name): members for name, members in settings.species_groups.items()}
+        rules = (
+            Rule(number, rule.name, rule.bin, _conditions(rule, groups))
+            for number, rule in enumerate(settings.sorting.rules, 1)
+        )
+        return cls(tuple(rules), settings.sorting.default_bin, settings.sorting.deadline_ms)
+
+    @property
+    def traits(self) -> list[Trait]:
+        """Those that some rule asks about."""
+        return [trait for trait in Trait if any(trait in rule.conditions for rule in self.rules)]
+
+    def choose(self, log: Log) -> Choice:
+        """Send a log to the first bin whose rule it meets."""
+        traits = traits_of(log)
+        rule = next((rule for rule in self.rules if rule.accepts(traits)), None)
+        if rule:
+            return Choice(rule.bin, rule.number, _reason(f"{rule} fits", rule.conditions, traits))
+        verdict = "no rule fits" if self.rules else "the plan has no rules"
+        return Choice(self.default_bin, None, _reason(verdict, self.traits, traits))
+
+
+def _reason(verdict: str, asked: Iterable[Trait], traits: Mapping[Trait, Value]) -> str:
+    facts = ", ".join(trait.describe(traits[trait]) for trait in asked)
+    return f"{verdict}: {facts}" if facts else verdict
+
+
+def _conditions(rule: SortRule, groups: Mapping[str, Sequence[str]]) -> dict[Trait, Condition]:
+    conditions: dict[Trait, Condition] = {}
+    if rule.camera:
+        conditions[Trait.CAMERA] = OneOf(frozenset(rule.camera))
+    if rule.species:
+        members = (each for name in rule.species for each in groups.get(species_key(name), [name]))
+        conditions[Trait.SPECIES] = OneOf(frozenset(map(species_key, members)))
+    for trait, least, below in (
+        (Trait[rule.diameter.upper()], rule.min_diameter_mm, rule.max_diameter_mm),
+        (Trait.OVALITY, rule.min_ovality, rule.max_ovality),
+        (Trait.CONFIDENCE, rule.min_confidence, None),
+    ):
+        if least is not None or below is not None:
+            conditions[trait] = Between(least or 0.0, below or inf)
+    return conditions

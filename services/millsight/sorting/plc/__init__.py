@@ -1,0 +1,1 @@
+"""Hands decisions to the PLC over Modbus TCP."""
