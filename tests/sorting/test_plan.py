@@ -50,6 +50,12 @@ def test_the_first_rule_that_fits_wins(make_log):
     assert (choice.bin, choice.reason) == (2, "rule 2 (pulp) fits: diameter 250 mm")
 
 
+def test_a_rule_with_no_name_is_called_by_what_it_asks(make_log):
+    log = make_log(species="oak")
+    plan = plan_of({"bin": 1, "species": ["Oak", "ash"], "max_diameter_mm": 300})
+    assert decide(log, plan, log.read_at).rule_name == "species ash or oak, diameter under 300 mm"
+
+
 def test_the_default_bin_comes_with_what_was_unknown(make_log):
     choice = plan_of({"bin": 1, "species": "oak", "min_diameter_mm": 100}).choose(make_log())
     assert choice.reason == "no rule fits: species unknown, diameter 250 mm"

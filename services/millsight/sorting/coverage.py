@@ -94,8 +94,7 @@ class Coverage:
     def _in_words(self, trait: Trait, cells: frozenset[Value]) -> Iterator[str]:
         if self._limits[trait]:
             for low, high in self._ranges(trait, cells):
-                start = f"from {low:g} to" if low else "under"
-                yield (f"{start} {high:g}" if high < inf else f"from {low:g}") + trait.unit
+                yield Between(low, high).in_words(trait)
             return
         yield from sorted(str(name) for name in cells if name)
         if None in cells:

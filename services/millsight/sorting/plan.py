@@ -22,6 +22,11 @@ class Rule:
     def __str__(self) -> str:
         return f"rule {self.number} ({self.name})" if self.name else f"rule {self.number}"
 
+    @property
+    def title(self) -> str:
+        asked = (f"{trait} {each.in_words(trait)}" for trait, each in self.conditions.items())
+        return self.name or ", ".join(asked) or "any log"
+
     def accepts(self, traits: Mapping[Trait, Value]) -> bool:
         return all(condition.accepts(traits[trait]) for trait, condition in self.conditions.items())
 
@@ -29,7 +34,7 @@ class Rule:
 @dataclass(frozen=True)
 class Choice:
     bin: int
-    rule: int | None
+    rule: Rule | None
     reason: str
 
 
@@ -58,7 +63,7 @@ class SortPlan:
         traits = traits_of(log)
         rule = next((rule for rule in self.rules if rule.accepts(traits)), None)
         if rule:
-            return Choice(rule.bin, rule.number, _reason(f"{rule} fits", rule.conditions, traits))
+            return Choice(rule.bin, rule, _reason(f"{rule} fits", rule.conditions, traits))
         verdict = "no rule fits" if self.rules else "the plan has no rules"
         return Choice(self.default_bin, None, _reason(verdict, self.traits, traits))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from math import inf
 from typing import TypeAlias
 
 from millsight.events.logs import Log
@@ -43,6 +44,12 @@ class Between:
     def accepts(self, value: Value) -> bool:
         return isinstance(value, float | int) and self.least <= value < self.below
 
+    def in_words(self, trait: Trait) -> str:
+        start = f"from {self.least:g} to" if self.least else "under"
+        return (
+            f"{start} {self.below:g}" if self.below < inf else f"from {self.least:g}"
+        ) + trait.unit
+
 
 @dataclass(frozen=True)
 class OneOf:
@@ -50,6 +57,9 @@ class OneOf:
 
     def accepts(self, value: Value) -> bool:
         return value in self.names
+
+    def in_words(self, trait: Trait) -> str:
+        return " or ".join(sorted(self.names))
 
 
 Condition: TypeAlias = Between | OneOf

@@ -18,11 +18,14 @@ class Decision(Event):
     """Null when the decision expired."""
     rule: int | None = None
     """The rule that fitted, numbered from 1."""
+    rule_name: str | None = None
+    """Its name, or else what it asks for."""
     reason: str
     expired: bool
     decided_at: AwareDatetime
     latency_ms: float
     """From the capture of the frame in which the log crossed, or from reading a recording's."""
+    deadline_ms: float | None = None
     clock_skew_ms: float = 0
     """How far at least the camera's clock was ahead. The latency allows for it."""
     diameter_mm: float | None = None
