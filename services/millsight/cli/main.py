@@ -9,9 +9,11 @@ from millsight.cli import (
     dead_letters,
     demo,
     evaluate_detector,
+    identify,
     inspect,
     run,
     serve,
+    train_species,
     volume,
 )
 from millsight.cli.console import complain
@@ -36,6 +38,8 @@ letters = _group("See and replay the messages that stages gave up on.")
 
 app.command()(demo.demo)
 app.command()(inspect.inspect)
+app.command()(identify.identify)
+train.command()(train_species.species)
 app.command()(run.run)
 app.command()(serve.serve)
 app.command()(check.check)

@@ -1,0 +1,74 @@
+"""When the answer is unknown, and why."""
+
+from enum import StrEnum
+
+import numpy as np
+
+from millsight.events.base import Record
+from millsight.species.arrays import Floats
+from millsight.species.classifier import Evidence
+
+_SIZE_TOLERANCE = 1.25
+
+
+class Doubt(StrEnum):
+    """A reason starts with one of these."""
+
+    TOO_SMALL = "too small"
+    TOO_LARGE = "too large"
+    BLURRED = "blurred"
+    NOT_WOOD = "not wood"
+    OTHER_CAMERA = "another camera"
+    NEW_SPECIES = "unfamiliar species"
+    TOO_CLOSE = "too close to call"
+
+
+class Limits(Record):
+    """What a model learned from validation about when to believe itself."""
+
+    size_range_px: tuple[int, int]
+    """Of the training pictures."""
+    least_sharpness: float
+    soft_sharpness: float
+    """Below this, blur is the likely cause of a picture's being strange."""
+    most_strangeness: float
+    most_distance: float
+    other_camera_distance: float
+    """Further than unfamiliar species lie. This and the next choose only the reason."""
+    not_wood_distance: float
+    steepness: float
+    """Turns scores into calibrated probabilities."""
+    least_probability: float
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return softmax(self.steepness * scores)
+
+    def doubt_view(self, size_px: float, sharpness: float) -> Doubt | None:
+        """Why one view cannot be used at all."""
+        if size_px < self.size_range_px[0] / _SIZE_TOLERANCE:
+            return Doubt.TOO_SMALL
+        if size_px > self.size_range_px[1] * _SIZE_TOLERANCE:
+            return Doubt.TOO_LARGE
+        return Doubt.BLURRED if sharpness < self.least_sharpness else None
+
+    def doubt_answers(self, evidence: Evidence, sharpness: Floats) -> list[Doubt | None]:
+        """For each log, why its first candidate cannot be trusted."""
+        strange = evidence.strangeness > self.most_strangeness
+        strange |= evidence.distance > self.most_distance
+        unsure = self.probabilities(evidence.scores).max(axis=1) < self.least_probability
+        causes = {
+            Doubt.BLURRED: strange & (sharpness < self.soft_sharpness),
+            Doubt.NOT_WOOD: strange & (evidence.distance > self.not_wood_distance),
+            Doubt.OTHER_CAMERA: strange & (evidence.distance > self.other_camera_distance),
+            Doubt.NEW_SPECIES: strange,
+            Doubt.TOO_CLOSE: unsure,
+        }
+        return [
+            next((doubt for doubt, holds in causes.items() if holds[log]), None)
+            for log in range(len(strange))
+        ]
+
+
+def softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

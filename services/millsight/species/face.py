@@ -1,0 +1,75 @@
+"""The part of a picture that shows wood: all of a close-up, or the cut face of a crop."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from millsight.species.arrays import Bytes, Floats
+from millsight.vision.pictures import Picture
+
+_BLACK = 10
+"""Compression lifts the black around a crop to about this."""
+_LEAST_BLACK_SHARE = 0.04
+_SURVEY_PX = 100
+_INSIDE_BARK = 0.93
+"""The rim holds bark, and belt wherever the outline is slightly off."""
+
+
+@dataclass(frozen=True)
+class Face:
+    picture: Picture
+    outline: Floats | None = None
+    """(points, 2): convex, as shares of the width and height. None for a close-up."""
+
+    @property
+    def size_px(self) -> float:
+        """The diameter of a crop, or the side of a square as large as a close-up."""
+        return math.sqrt(self.picture.shape[0] * self.picture.shape[1])
+
+    def mask(self, width: int, height: int) -> Bytes:
+        """1 where the picture, scaled to this size, shows wood."""
+        if self.outline is None:
+            return np.ones((height, width), np.uint8)
+        mask = np.zeros((height, width), np.uint8)
+        sixteenths = (self.outline * (width, height) - 0.5) * 16
+        cv2.fillConvexPoly(mask, sixteenths.astype(np.int32), 1, shift=4)
+        return mask
+
+
+def find_face(picture: Picture) -> Face:
+    """Tell a crop from a close-up by the black around it, and trim it to its cut face."""
+    height, width = picture.shape[:2]
+    if (picture[[0, 0, -1, -1], [0, -1, 0, -1]].max(axis=1) > _BLACK).all():
+        return Face(picture)
+    for _ in range(2):
+        # A small end on a wide black ground is surveyed again, once the ground is trimmed.
+        step = max(1, min(height, width) // _SURVEY_PX)
+        hull = _lit_hull(picture, step)
+        if hull is None:
+            return Face(picture)
+        left, top = np.maximum(hull.min(axis=0) - step / 2, 0).astype(int)
+        right, bottom = np.ceil(hull.max(axis=0) + step / 2).astype(int)
+        picture = picture[top:bottom, left:right]
+        height, width = picture.shape[:2]
+        if min(height, width) > step * _SURVEY_PX / 2:
+            break
+    outline = (hull - (left, top)) / (width, height)
+    if cv2.contourArea(outline.astype(np.float32)) > 1 - _LEAST_BLACK_SHARE:
+        return Face(picture)
+    return Face(picture, 0.5 + (outline - 0.5) * _INSIDE_BARK)
+
+
+def _lit_hull(picture: Picture, step: int) -> Floats | None:
+    """The hull of all that is not black, so that pores and cracks stay inside it."""
+    size = (picture.shape[1] // step, picture.shape[0] // step)
+    whole_steps = picture[: size[1] * step, : size[0] * step]
+    survey = cv2.resize(whole_steps, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    black = cv2.inRange(survey, (0, 0, 0), (_BLACK,) * 3)
+    # The median drops the specks that compression scatters beside an edge.
+    lit = cv2.medianBlur(cv2.bitwise_not(black), 5)
+    contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not contours:
+        return None
+    return np.asarray((cv2.convexHull(np.vstack(contours))[:, 0] + 0.5) * step)

@@ -1,0 +1,102 @@
+"""A trained species model, and the answer that it gives for one log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from millsight.errors import InputError
+from millsight.events.logs import Candidate
+from millsight.events.species import SpeciesProfile
+from millsight.species.classifier import Classifier
+from millsight.species.doubts import Doubt
+from millsight.species.face import find_face
+from millsight.species.sharpness import sharpness
+from millsight.species.storage import Metadata, read_model, write_model
+from millsight.vision.pictures import Picture
+
+MOST_CANDIDATES = 5
+
+_EXPLANATIONS = {
+    Doubt.TOO_SMALL: "{size:.0f} px, and the model learned from {least} to {most} px",
+    Doubt.TOO_LARGE: "{size:.0f} px, and the model learned from {least} to {most} px",
+    Doubt.BLURRED: "the grain is less sharp than in the training pictures",
+    Doubt.NOT_WOOD: "nothing like the end grain that the model learned from",
+    Doubt.OTHER_CAMERA: "unlike every training picture, as with another camera, light or surface",
+    Doubt.NEW_SPECIES: "nearest to {first}, but unlike the pictures of it that the model knows",
+    Doubt.TOO_CLOSE: "{first} or {second}",
+}
+
+
+@dataclass(frozen=True)
+class Identification:
+    species: str | None
+    """None when unknown."""
+    reason: str | None
+    """Why it is unknown: the doubt, a colon, and an explanation."""
+    candidates: list[Candidate]
+    """Best first. The probabilities suppose that the wood is one of the model's species."""
+    doubt: Doubt | None = None
+
+    @property
+    def confidence(self) -> float | None:
+        return self.candidates[0].probability if self.species else None
+
+
+@dataclass(frozen=True)
+class SpeciesModel:
+    """Safe to share between threads."""
+
+    metadata: Metadata
+    classifier: Classifier
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return cls(*read_model(Path(path)))
+
+    def save(self, path: Path | str) -> None:
+        write_model(Path(path), self.metadata, self.classifier)
+
+    @property
+    def profile(self) -> SpeciesProfile:
+        return self.metadata.profile
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels now, so that the first log is not late."""
+        self.identify([np.full((64, 64, 3), 128, np.uint8)])
+
+    def identify(self, views: Sequence[Picture]) -> Identification:
+        """Name one log from crops or close-ups of it. Unusable views are passed over."""
+        if not len(views):
+            raise InputError("there is no picture of the log to identify")
+        recipe, limits = self.metadata.recipe, self.metadata.limits
+        faces = [find_face(view) for view in views]
+        tilings = [recipe.cut(face, recipe.scale(face)) for face in faces]
+        sharpnesses = np.array([sharpness(tiles) for tiles in tilings])
+        doubts = list(map(limits.doubt_view, (face.size_px for face in faces), sharpnesses))
+        usable = [view for view, doubt in enumerate(doubts) if doubt is None]
+
+        features = np.vstack([recipe.describe(tilings[view]) for view in usable or [0]])
+        evidence = self.classifier.weigh(features[None])
+        candidates = self._rank(limits.probabilities(evidence.scores)[0].tolist())
+        if usable:
+            [doubt] = limits.doubt_answers(evidence, sharpnesses[usable].mean(keepdims=True))
+        else:
+            doubt = doubts[0]
+        if doubt is None:
+            return Identification(candidates[0].species, None, candidates)
+        explanation = _EXPLANATIONS[doubt].format(
+            size=faces[0].size_px,
+            least=limits.size_range_px[0],
+            most=limits.size_range_px[1],
+            first=candidates[0].species,
+            second=candidates[1].species,
+        )
+        return Identification(None, f"{doubt}: {explanation}", candidates, doubt)
+
+    def _rank(self, probabilities: list[float]) -> list[Candidate]:
+        pairs = zip(self.profile.species, probabilities, strict=True)
+        ranked = sorted(pairs, key=lambda pair: -pair[1])[:MOST_CANDIDATES]
+        return [Candidate(species=name, probability=round(share, 6)) for name, share in ranked]

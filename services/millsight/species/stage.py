@@ -1,0 +1,126 @@
+"""The species stage: ends in, logs out."""
+
+import asyncio
+import contextlib
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from prometheus_client import Counter
+
+from millsight.config.settings import Settings
+from millsight.errors import InputError
+from millsight.events.base import Event, Topic, derive_id
+from millsight.events.logs import End, FaceEnd, Log, MeasuredLog
+from millsight.species.doubts import Doubt
+from millsight.species.model import Identification, SpeciesModel
+from millsight.streams.messages import Message, Received
+from millsight.streams.stage import Stage, State
+from millsight.telemetry import health
+from millsight.vision.crops import save_crop
+from millsight.vision.pictures import decode_picture
+
+MOST_VIEWS = 8
+_WATCHED_ENDS = 20
+_LEAST_ENDS = 3
+
+_ANSWERS = Counter(
+    "millsight_species_answers", "Logs given to the species model, by outcome.", ["outcome"]
+)
+
+
+@dataclass(frozen=True)
+class Classified:
+    messages: list[Message]
+    camera_id: str
+    answer: Identification | None = None
+
+
+class SpeciesStage(Stage[Classified]):
+    """With `save_crops`, every log's views are also saved into that training folder."""
+
+    name = "species"
+    inputs = (Topic.ENDS,)
+    partitioned = True
+
+    def __init__(self, settings: Settings, save_crops: Path | None = None) -> None:
+        path = settings.species_model
+        self._model = SpeciesModel.load(path) if path else None
+        self._save_crops = save_crops
+        self._misfits: dict[str, deque[bool]] = defaultdict(lambda: deque(maxlen=_WATCHED_ENDS))
+
+    async def start(self) -> None:
+        if self._save_crops:
+            self._save_crops.mkdir(parents=True, exist_ok=True)
+        if self._model:
+            await asyncio.to_thread(self._model.warm_up)
+
+    def prepare(self, message: Received) -> Classified:
+        if (message.headers.get("type") or message.parse(Event).type) == "face_end":
+            face_end = message.parse(FaceEnd)
+            passed_on = Message.of(face_end, urgent=message.urgent, topic=Topic.LOGS)
+            return Classified([passed_on], face_end.camera_id)
+
+        end = message.parse(End)
+        if self._save_crops:
+            for view, crop in enumerate(end.crops, start=1):
+                save_crop(crop, self._save_crops, f"{end.camera_id}-{end.id}", view)
+        answer = _identify(self._model, end.crops) if self._model else None
+        log = self._log_of(end, answer)
+        # The picture goes first, so that it is there when a reader of the log asks for it.
+        headers = {"camera_id": end.camera_id, "role": "crop"}
+        evidence = (
+            [Message(Topic.PICTURES, log.picture_id, end.crops[0], headers)]
+            if log.picture_id
+            else []
+        )
+        return Classified(
+            [*evidence, Message.of(log, urgent=message.urgent)], end.camera_id, answer
+        )
+
+    def apply(self, prepared: Classified, state: State) -> Iterable[Message]:
+        if answer := prepared.answer:
+            _ANSWERS.labels("named" if answer.species else answer.doubt or "no picture").inc()
+            self._watch_sizes(prepared.camera_id, answer)
+        return prepared.messages
+
+    def _log_of(self, end: End, answer: Identification | None) -> Log:
+        fields = {name: getattr(end, name) for name in MeasuredLog.model_fields if name != "type"}
+        if end.crops:
+            fields["picture_id"] = derive_id("crop", end.id)
+        if self._model is None or answer is None:
+            return Log(**fields)
+        return Log(
+            **fields,
+            species=answer.species,
+            species_confidence=answer.confidence,
+            species_reason=answer.reason,
+            species_candidates=answer.candidates,
+            species_model=self._model.profile.version,
+        )
+
+    def _watch_sizes(self, camera_id: str, answer: Identification) -> None:
+        """One odd log is no fault of the camera's; most of its recent logs are."""
+        misfit = answer.doubt in (Doubt.TOO_SMALL, Doubt.TOO_LARGE)
+        recent, part = self._misfits[camera_id], f"species for camera {camera_id}"
+        recent.append(misfit)
+        if misfit and sum(recent) >= max(_LEAST_ENDS, len(recent) / 2):
+            health.report(
+                part,
+                f"most ends are outside the species model's sizes ({answer.reason}). "
+                "Train a model on this camera's crops.",
+            )
+        elif sum(recent) <= len(recent) / 4:
+            health.clear(part)
+
+
+def _identify(model: SpeciesModel, crops: list[bytes]) -> Identification:
+    views = []
+    for crop in crops[:MOST_VIEWS]:
+        # A dead letter would take the log out of the load's count and volume too.
+        with contextlib.suppress(InputError):
+            views.append(decode_picture(crop))
+    if not views:
+        return Identification(None, "no picture: the end came with no readable crop", [])
+    return model.identify(views)

@@ -1,0 +1,105 @@
+"""Cut a face into tiles. Training and classifying, crops and close-ups all come this way."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.species.arrays import Bytes, Integers
+from millsight.species.face import Face
+from millsight.vision.pictures import Picture
+
+Result = TypeVar("Result")
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+_LEAST_WOOD_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Tiles:
+    picture: Picture
+    """Outside the face it has the wood's mean colour, so that filters meet no black edge."""
+    mask: Bytes
+    """1 on the face. A tile is the part of its box that lies there."""
+    boxes: Integers
+    """(tiles, 4): top, bottom, left and right."""
+    _done: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def shared(self, work: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`work(self, *arguments)`, done once however many descriptors ask for it."""
+        if (work, arguments) not in self._done:
+            self._done[work, arguments] = work(self, *arguments)
+        result: Result = self._done[work, arguments]
+        return result
+
+    def windows(self, plane: NDArray[Scalar]) -> Iterator[NDArray[Scalar]]:
+        """Each tile's box in an array as large as the picture."""
+        return (plane[top:bottom, left:right] for top, bottom, left, right in self.boxes)
+
+
+def grey(tiles: Tiles) -> Bytes:
+    return np.asarray(cv2.cvtColor(tiles.picture, cv2.COLOR_BGR2GRAY), np.uint8)
+
+
+def cut_tiles(face: Face, width: int, height: int, grid: int, *, overlap: bool) -> Tiles:
+    """Scale a face to this size and cut it into grid x grid tiles.
+
+    Overlapping tiles share half their width, and reach the face's rim. The paper's do not
+    overlap, and fill a rectangle inside the face.
+    """
+    picture, mask = scale_picture(face.picture, width, height), face.mask(width, height)
+    if face.outline is not None:
+        wood = cv2.mean(picture, mask)[:3]
+        ground = cv2.merge([np.full(mask.shape, round(level), np.uint8) for level in wood])
+        picture = np.asarray(cv2.copyTo(picture, mask, ground), np.uint8)
+    if overlap:
+        return Tiles(picture, mask, _overlapping_boxes(mask, grid))
+    return Tiles(picture, mask, _adjoining_boxes(mask, grid))
+
+
+def scale_picture(picture: Picture, width: int, height: int) -> Picture:
+    """Resize without the aliasing that would make fine grain look coarse."""
+    if picture.shape[:2] == (height, width):
+        return np.ascontiguousarray(picture)
+    if picture.shape[0] < 1.9 * height or picture.shape[1] < 1.9 * width:
+        return np.asarray(cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA))
+    while picture.shape[0] >= 3.9 * height and picture.shape[1] >= 3.9 * width:
+        picture = np.asarray(cv2.resize(picture, None, fx=0.5, fy=0.5))
+    if max(abs(picture.shape[0] - 2 * height), abs(picture.shape[1] - 2 * width)) > 1:
+        size = (2 * width, 2 * height)
+        picture = np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
+    return np.asarray(cv2.pyrDown(picture, dstsize=(width, height)))
+
+
+def _overlapping_boxes(mask: Bytes, grid: int) -> Integers:
+    rows, columns = ([side * at // (grid + 1) for at in range(grid + 2)] for side in mask.shape)
+    boxes = np.array(
+        [
+            (rows[i], rows[i + 2], columns[j], columns[j + 2])
+            for i in range(grid)
+            for j in range(grid)
+        ]
+    )
+    wood = np.array([cv2.mean(mask[top:low, left:right])[0] for top, low, left, right in boxes])
+    # A broken end leaves some boxes nearly empty: its fullest box stands in for them.
+    boxes[wood < _LEAST_WOOD_SHARE] = boxes[wood.argmax()]
+    return boxes
+
+
+def _adjoining_boxes(mask: Bytes, grid: int) -> Integers:
+    height, width = mask.shape
+    for inset in np.arange(0, 0.31, 0.01):
+        top, left = int(height * inset), int(width * inset)
+        if mask[[top, top, -1 - top, -1 - top], [left, -1 - left, left, -1 - left]].all():
+            break
+    tall, wide = (height - 2 * top) // grid, (width - 2 * left) // grid
+    return np.array(
+        [
+            (top + i * tall, top + (i + 1) * tall, left + j * wide, left + (j + 1) * wide)
+            for i in range(grid)
+            for j in range(grid)
+        ]
+    )

@@ -1,0 +1,116 @@
+"""Describe a set of examples, once, for all the fitting that follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from millsight.errors import InputError
+from millsight.species.arrays import Flags, Floats, Integers
+from millsight.species.face import Face
+from millsight.species.recipe import Recipe
+from millsight.species.sharpness import sharpness
+from millsight.species.tiles import scale_picture
+from millsight.species.training.examples import Example, Job, enough_of
+from millsight.species.training.groups import Marks, find_marks, group_examples
+from millsight.species.training.wear import wear
+
+_SURVEYED_PICTURES = 40
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A row for each picture. Copy 0 is the picture as it came; the others are worn."""
+
+    examples: list[Example]
+    species: list[str]
+    labels: Integers
+    groups: Integers
+    sizes_px: Floats
+    sharpness: Floats
+    """(pictures, copies)."""
+    features: Floats
+    """(pictures, copies, tiles, features)."""
+
+    def select(self, rows: Flags) -> Self:
+        """These pictures, with labels renumbered over the species that are among them."""
+        present, labels = np.unique(self.labels[rows], return_inverse=True)
+        return type(self)(
+            [self.examples[row] for row in np.flatnonzero(rows)],
+            [self.species[label] for label in present],
+            labels.astype(np.int32),
+            self.groups[rows],
+            self.sizes_px[rows],
+            self.sharpness[rows],
+            self.features[rows],
+        )
+
+    def columns(self, block: slice) -> Self:
+        """With only one descriptor's features."""
+        return replace(self, features=self.features[..., block])
+
+    def tiles(self, most: int) -> tuple[Floats, Integers]:
+        """At most so many tiles, and the row of each. Every picture gives one, if there is room."""
+        pictures, copies, tiles, _ = self.features.shape
+        random = np.random.default_rng(0)
+        turns = random.random((pictures, copies * tiles)).argsort(axis=1).astype(float)
+        # Rare species take their turns sooner.
+        turns = (turns + random.random(turns.shape)) * np.bincount(self.labels)[self.labels, None]
+        chosen = np.sort(turns.argsort(axis=None)[:most])
+        rows, copy, tile = np.unravel_index(chosen, (pictures, copies, tiles))
+        return self.features[rows, copy, tile], rows
+
+
+def typical_size_px(examples: Sequence[Example], job: Job) -> float:
+    surveyed = examples[:: len(examples) // _SURVEYED_PICTURES + 1]
+    for pictures in (surveyed, examples):
+        if sizes := job.map_faces("Measuring", lambda _, face: face.size_px, pictures):
+            return float(np.median(list(sizes.values())))
+    raise InputError("none of the pictures can be used: replace them")
+
+
+def describe_examples(
+    examples: Sequence[Example],
+    recipe: Recipe,
+    worn_copies: int,
+    job: Job,
+    like: Samples | None = None,
+) -> Samples:
+    """With `like`, an earlier description of these examples, its groups are kept."""
+
+    def describe(index: int, face: Face) -> tuple[float, Floats, Floats, Marks | None]:
+        tilings = [recipe.cut(face, recipe.scale(face))]
+        if worn_copies:
+            # Wear at more than twice the working size would be slow, and would not show.
+            headroom = min(recipe.reduction, 2)
+            height, width = (headroom * side for side in tilings[0].mask.shape)
+            smaller = replace(face, picture=scale_picture(face.picture, width, height))
+            random = np.random.default_rng(index)
+            tilings += [recipe.cut(wear(smaller, random), 1 / headroom) for _ in range(worn_copies)]
+        return (
+            face.size_px,
+            np.array([sharpness(tiles) for tiles in tilings]),
+            np.array([recipe.describe(tiles) for tiles in tilings]),
+            None if like else find_marks(face),
+        )
+
+    described = job.map_faces("Describing pictures", describe, examples)
+    kept = enough_of(list(described), job)
+    sizes, sharpnesses, rows, marks = zip(*(described[example] for example in kept), strict=True)
+    species, labels = np.unique([example.species for example in kept], return_inverse=True)
+    features = np.array(rows)
+    if like:
+        earlier = dict(zip(like.examples, like.groups, strict=True))
+        groups = np.array([earlier[example] for example in kept])
+    else:
+        groups = group_examples(kept, features[:, 0].mean(axis=1), marks, job)
+    return Samples(
+        kept,
+        species.tolist(),
+        labels.astype(np.int32),
+        groups,
+        np.array(sizes),
+        np.array(sharpnesses),
+        features,
+    )
