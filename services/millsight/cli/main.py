@@ -12,6 +12,7 @@ from millsight.cli import (
     identify,
     inspect,
     run,
+    schema,
     serve,
     train_species,
     volume,
@@ -48,6 +49,7 @@ letters.command()(dead_letters.replay)
 evaluate.command()(evaluate_detector.detector)
 app.command()(volume.volume)
 app.command()(audit.audit)
+app.command()(schema.schema)
 app.add_typer(calibration, name="calibrate")
 for command in calibrate.COMMANDS:
     calibration.command()(command)

@@ -174,7 +174,7 @@ def _suspect(fault: str, excess: Excess, species: Set[str], seen: Seen) -> Judge
     reason = (
         f"{excess.count} of the {_named(seen)} named logs look like {in_words(present)}. "
         f"About {excess.share:.0%} of the load ({low:.0%} to {high:.0%}) is {fault}; "
-        f"an honest load would show this {odds} times."
+        f"the chance of this in an honest load is {odds}."
     )
     return Judgement("suspect", reason, excess, frozenset(present))
 

@@ -1,0 +1,27 @@
+import cv2
+import numpy as np
+import pytest
+
+from millsight import api
+
+
+def test_a_path_bytes_and_an_array_give_the_same_ends(stack, stack_file):
+    array = cv2.imread(str(stack_file))
+    from_path = api.measure(stack_file, mm_per_px=2)
+    assert len(from_path) == len(stack.ends)
+    for source in (str(stack_file), stack_file.read_bytes(), array, np.asfortranarray(array)):
+        assert api.measure(source, mm_per_px=2) == from_path
+    assert len(api.detect(cv2.cvtColor(array, cv2.COLOR_BGR2GRAY))) == len(stack.ends)
+
+
+@pytest.mark.parametrize(
+    "source", [np.zeros((9, 9, 3)), np.zeros((9, 9, 4), "u1"), np.zeros((0, 9), "u1"), b"", "none"]
+)
+def test_what_is_not_a_picture_is_refused(source):
+    with pytest.raises(api.InputError):
+        api.detect(source)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 500), (500, 2), (17, 17)])
+def test_a_sliver_of_a_picture_holds_no_ends(shape):
+    assert api.measure(np.full(shape, 90, np.uint8), marker_mm=100) == []
