@@ -87,3 +87,9 @@ def test_the_size_limit(path, monkeypatch):
     monkeypatch.setattr(archive, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(InputError, match="cannot hold over"):
         FORMAT.read(path)
+
+
+def test_a_format_knows_its_own_files(path):
+    assert FORMAT.describes(path)
+    assert not ArchiveFormat("species", 2, Notes).describes(path)
+    assert not FORMAT.describes(path.parent)

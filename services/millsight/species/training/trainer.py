@@ -43,7 +43,15 @@ def train_species(views: Mapping[str, Sequence[Picture]], threads: int = 1) -> S
 
 
 def train(examples: Sequence[Example], method: Method, job: Job) -> SpeciesModel:
-    best = _choose_recipe(enough_of(examples, job), method, job)
+    return _finish(_choose_recipe(enough_of(examples, job), method, job), method, job)
+
+
+def train_on(samples: Samples, recipe: Recipe, method: Method, job: Job) -> SpeciesModel:
+    """Train on pictures that are already described, as when many splits of them are compared."""
+    return _finish(_attempt(samples, recipe, method, job), method, job)
+
+
+def _finish(best: _Attempt, method: Method, job: Job) -> SpeciesModel:
     samples = best.samples
     left_out_in = samples.labels % method.stranger_rounds
     strangers = hold_out(samples, left_out_in, best.fit, job, "Leaving species out")
