@@ -21,6 +21,8 @@ _QUANTITY = re.compile(
     r"(?P<sign>[-+−]?)(?P<digits>[.,]?[0-9](?:[0-9.,'’\s]{0,30}[0-9])?)"
     r"(?P<exponent>e[-+]?[0-9]{1,2})?\s*(?P<unit>[^0-9\s.,]\S*?)?\.?"
 )
+# Japanese keyboards type digits and units at full width.
+_FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _WITH_MARK = {
     mark: re.compile(rf"([0-9]*|[1-9][0-9]{{0,2}}([{other}'’\s][0-9]{{3}})+)([{mark}][0-9]+)?")
@@ -35,7 +37,7 @@ class Quantity(NamedTuple):
 
 def decimal_mark_shown(text: str) -> str | None:
     """The decimal mark that this number proves its writer to use: 4,5 does, 4,500 does not."""
-    parts = _QUANTITY.fullmatch(text.casefold())
+    parts = _parts(text)
     marks = _possible_marks(parts["digits"]) if parts else ""
     return marks if len(marks) == 1 else None
 
@@ -46,7 +48,7 @@ def parse_quantity(text: str, decimal_mark: str | None = ".", grouping: bool = F
     Only numbers like 1,234 need the hints: the writer's decimal mark, if it is known, and
     whether it is so certain that the other mark can only group thousands.
     """
-    parts = _QUANTITY.fullmatch(text.strip().casefold())
+    parts = _parts(text)
     marks = _possible_marks(parts["digits"]) if parts else ""
     if not parts or not marks:
         raise InputError(f"{text[:40]!r} is not a number")
@@ -64,6 +66,10 @@ def parse_quantity(text: str, decimal_mark: str | None = ".", grouping: bool = F
     plain = re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".")
     sign = "-" if parts["sign"] in ("-", "−") else ""
     return Quantity(Decimal(sign + plain + (parts["exponent"] or "")), UNITS.get(parts["unit"]))
+
+
+def _parts(text: str) -> re.Match[str] | None:
+    return _QUANTITY.fullmatch(text.translate(_FROM_FULL_WIDTH).strip().casefold())
 
 
 def _possible_marks(digits: str) -> str:

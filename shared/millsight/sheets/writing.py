@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 # After a semicolon too: a spreadsheet that separates by semicolons starts a new cell there.
-_FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[ \"]{0,99}[-=+@＝＋－＠])|^(?=\s)")
+_FORMULA_START = re.compile(r"^(?=\s)|(^|[;\t\r\n])(?=[ \"]{0,99}[-=+@＝＋－＠])")
 
 
 def csv_lines(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:

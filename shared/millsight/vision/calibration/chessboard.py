@@ -31,7 +31,13 @@ def find_board(picture: Picture, inner_corners: tuple[int, int]) -> NDArray[np.f
     shrink = min(1.0, _SEARCH_SIDE_PX / max(grey.shape))
     small = cv2.resize(grey, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     found, corners = cv2.findChessboardCornersSB(small, inner_corners)
-    return np.asarray((corners.reshape(-1, 2) + 0.5) / shrink, np.float32) if found else None
+    if not found:
+        return None
+    rough = np.asarray((corners.reshape(-1, 2) + 0.5) / shrink - 0.5, np.float32)
+    reach_px = max(2, round(np.linalg.norm(np.diff(rough, axis=0), axis=1).min() / 4))
+    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.001)
+    # OpenCV puts a pixel's centre on whole numbers, and we its corner.
+    return np.asarray(cv2.cornerSubPix(grey, rough, (reach_px, reach_px), (-1, -1), until) + 0.5)
 
 
 def fit_lens(

@@ -10,7 +10,7 @@ from millsight.vision.calibration.lens import Floats, straighten
 from millsight.vision.calibration.markers import Marker
 from millsight.vision.calibration.plane import Plane, project
 
-LEAST_ERROR_PX = 0.015
+LEAST_ERROR_PX = 0.02
 FLATNESS = 0.0003
 """A printed marker is true to about this share of its side."""
 MOST_MISS = 0.012

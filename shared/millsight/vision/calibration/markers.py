@@ -18,7 +18,6 @@ MOST_MARKERS = 24
 
 _SQUARE = np.array([[0, 0], [CELLS, 0], [CELLS, CELLS], [0, CELLS]], np.float32)
 _ALONG_EDGE = (0.2, 0.35, 0.5, 0.65, 0.8)
-_ACROSS_EDGE = np.linspace(-1, 1, 25)
 _LEAST_CONTRAST = 12
 
 
@@ -83,7 +82,8 @@ def _refine(grey: NDArray[np.uint8], marker_id: int, corners: Floats) -> Marker 
     places, normals = _edges(marker_id)
     cell_px = _side_px(corners) / CELLS
     reach = min(0.5, max(0.25, 5 / cell_px))
-    probes = places[:, None] + reach * _ACROSS_EDGE[:, None] * normals[:, None]
+    steps = np.linspace(-reach, reach, round(5 * reach * cell_px) + 5)
+    probes = places[:, None] + steps[:, None] * normals[:, None]
     # How each edge moves along its normal under a small homography of the marker.
     (x, y), (across, down) = (places / CELLS - 0.5).T, normals.T
     outward, one = x * across + y * down, np.ones(len(places))
@@ -98,13 +98,13 @@ def _refine(grey: NDArray[np.uint8], marker_id: int, corners: Floats) -> Marker 
     spread = 0.0
     for _ in range(4):
         spots = project(to_picture, probes + spread * normals[:, None]).astype(np.float32) - 0.5
-        rises = np.diff(_sample(grey, spots))
+        # Only rises count: beyond a narrow white margin the picture may fall dark again.
+        rises = np.diff(np.maximum.accumulate(_sample(grey, spots), axis=1))
         contrasts = rises.sum(axis=1)
         clear = contrasts > max(_LEAST_CONTRAST, np.median(contrasts) / 2)
         if min(clear[outer].mean(), clear[~outer].mean()) < 0.7:
             return None
-        middles = reach * (_ACROSS_EDGE[1:] + _ACROSS_EDGE[:-1]) / 2
-        offsets = rises[clear] @ middles / contrasts[clear]
+        offsets = rises[clear] @ (steps[1:] + steps[:-1]) / 2 / contrasts[clear]
         change = np.linalg.lstsq(weights[clear, None] * moves[clear], weights[clear] * offsets)[0]
         nudge = np.eye(3) + np.append(change[:8] / CELLS, 0).reshape(3, 3)
         to_picture = to_picture @ np.linalg.inv(from_cells) @ nudge @ from_cells
@@ -114,7 +114,7 @@ def _refine(grey: NDArray[np.uint8], marker_id: int, corners: Floats) -> Marker 
     # Sixteen bits are few, and gaps between logs can spell a marker, but not with straight edges.
     if outline_scatter > 0.06 or np.std(misses) > 0.12:
         return None
-    return Marker(project(to_picture, _SQUARE.astype(np.float64)), outline_scatter * cell_px / 2)
+    return Marker(project(to_picture, _SQUARE.astype(np.float64)), outline_scatter * cell_px)
 
 
 def _sample(grey: NDArray[np.uint8], spots: NDArray[np.float32]) -> Floats:

@@ -1,0 +1,154 @@
+from math import pi
+
+import numpy as np
+import pytest
+
+from millsight.config.scaling import ScalingSettings
+from millsight.events.loads import Face
+from millsight.scaling.logs import log_volume
+from millsight.scaling.tally import EVIDENCE_LOGS, Tally
+from millsight.scaling.totals import total_load
+from millsight.simulator.trucks import load_bunk
+
+DEFAULTS = ScalingSettings()
+ONE_LOG_M3 = pi / 4 * 0.3**2 * 4
+
+
+def face(diameters_mm, name="front", *, under_bark=True, species=None, cut=False, **fields):
+    tally = Tally()
+    for number, diameter_mm in enumerate(diameters_mm):
+        tally.add(f"{name}-{number}", diameter_mm, under_bark, cut, species, number / 1000)
+    fields = {"camera_id": name, "length_m": 4.0} | fields
+    return Face(face_id=name, log_count=0, **fields), tally
+
+
+def truck(*faces, **settings):
+    return total_load("truck", faces, ScalingSettings(**settings))
+
+
+def reach(totals):
+    return totals.volume_interval_m3[1] / totals.volume_m3 - 1
+
+
+@pytest.mark.parametrize(
+    ("end_seen", "top", "butt"), [("top", 0.3, 0.34), ("butt", 0.26, 0.3), ("mixed", 0.3, 0.3)]
+)
+def test_which_end_was_seen_decides_the_volume(end_seen, top, butt):
+    volume_m3, basis = log_volume(300, True, 4, "camera", end_seen, DEFAULTS)
+    assert volume_m3 == pytest.approx(pi / 8 * (top**2 + butt**2) * 4, abs=1e-6)
+    assert (basis.rule, basis.end_seen, basis.bark) == ("smalian", end_seen, "under")
+
+
+def test_bark_is_never_deducted_twice():
+    settings = ScalingSettings(bark=20)
+    under, _ = log_volume(300, True, 4, "camera", "top", settings)
+    deducted, basis = log_volume(320, False, 4, "camera", "top", settings)
+    assert (deducted, basis.bark) == (under, "deducted")
+    assert truck(face([300], under_bark=False)).stacks[0].volume_basis.bark == "over"
+
+
+@pytest.mark.parametrize("rule", ["smalian", "huber", "jas"])
+def test_a_load_is_the_sum_of_its_logs(rule):
+    diameters = np.random.default_rng(0).uniform(90, 500, 400).round(1).tolist()
+    settings = ScalingSettings(rule=rule)
+    each = [log_volume(size, True, 4, "camera", "top", settings)[0] for size in diameters]
+    totals = truck(face(diameters, end_seen="top"), rule=rule)
+    assert totals.volume_m3 == pytest.approx(sum(each), rel=1e-5)
+    assert sum(totals.diameter_classes.values()) == 400
+
+
+def test_stacks_are_added_and_their_faces_are_not():
+    totals = truck(
+        face([300] * 40, "front", species="spruce", gross_area_m2=4),
+        face([300] * 38, "back", species="spruce", gross_area_m2=4, length_m=None),
+        face([300] * 10, "trailer", stack=2, length_m=2.0, gross_area_m2=1),
+    )
+    assert (totals.log_count, totals.gross_volume_m3, totals.solid_share) == (50, 18, 0.707)
+    assert totals.volume_m3 == pytest.approx(45 * ONE_LOG_M3, abs=1e-3)
+    spruce, unknown = totals.species_mix
+    assert (spruce.log_count, unknown.log_count) == (40, 10)
+    assert spruce.volume_m3 + unknown.volume_m3 == pytest.approx(totals.volume_m3, abs=1e-3)
+    assert spruce.log_ids == [f"front-{39 - rank}" for rank in range(EVIDENCE_LOGS)]
+
+
+def test_tops_and_butts_together_need_no_taper():
+    tops, butts = face([250] * 30, end_seen="top"), face([330] * 30, "back", end_seen="butt")
+    both = truck(tops, butts)
+    assert both.volume_m3 == pytest.approx(30 * pi / 8 * (0.25**2 + 0.33**2) * 4, rel=0.01)
+    assert reach(both) < reach(truck(tops)) / 2
+
+
+def test_a_view_of_part_of_a_stack_changes_nothing_but_is_noted():
+    totals = truck(face([300] * 40), face([100] * 5, "close-up"))
+    assert totals.volume_m3 == truck(face([300] * 40)).volume_m3
+    assert "shows 5 of the 40 logs" in totals.notes[0]
+
+
+def test_runs_past_one_conveyor_camera_are_added_but_not_a_second_camera():
+    runs = [face([300] * 10, "first", camera_id="a"), face([300] * 5, "second", camera_id="a")]
+    totals = total_load("conveyor", [*runs, face([300] * 15, "other end")], DEFAULTS)
+    assert totals.log_count == 15
+    assert totals.volume_m3 == pytest.approx(15 * ONE_LOG_M3, abs=1e-3)
+
+
+def test_unmeasured_and_cut_ends_widen_the_interval_and_do_not_lower_the_volume():
+    whole = truck(face([300] * 20))
+    gaps, cut = truck(face([300] * 15 + [None] * 5)), truck(face([300] * 20, cut=True))
+    for totals in (gaps, cut):
+        assert totals.volume_m3 == whole.volume_m3
+        assert reach(totals) > 1.5 * reach(whole)
+        assert totals.notes
+    assert gaps.estimated_log_count == 5
+
+
+@pytest.mark.parametrize(
+    ("second", "reason"),
+    [
+        (face([None] * 9, "b", stack=2), "stack 2: no calibration"),
+        (face([300] * 9, "b", stack=2, length_m=None), "stack 2: no log length"),
+        (face([300] + [None] * 8, "b", stack=2), "stack 2: only 1 of 9 ends"),
+    ],
+)
+def test_part_of_a_load_never_passes_for_all_of_it(second, reason):
+    totals = truck(face([300] * 5), second)
+    assert (totals.log_count, totals.volume_m3, totals.volume_interval_m3) == (14, None, None)
+    assert totals.no_volume_reason.startswith(reason)
+    assert totals.stacks[0].volume_m3 == pytest.approx(5 * ONE_LOG_M3, abs=1e-3)
+
+
+def test_half_a_metre_at_five_is_21_percent():
+    parked = face([300] * 50, end_seen="top", distance_tolerance=0.1)
+    totals = truck(parked, taper_tolerance_cm_per_m=0, diameter_tolerance=0)
+    assert reach(totals) == pytest.approx(0.21, abs=1e-3)
+
+
+def test_board_feet_stand_beside_cubic_metres():
+    totals = truck(face([406.4, 406.4, 50], end_seen="top", length_m=4.8768), rule="scribner")
+    assert (totals.trade_volume.volume, totals.trade_volume.unit) == (320, "board_ft")
+    assert totals.stacks[0].volume_basis.rule == "smalian"
+    assert "does not cover (1)" in totals.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "expected"),
+    [
+        ("rvr", {"D1b": 2, "D3a": 1}),
+        ("jas", {"small": 1, "medium": 1, "large": 1}),
+        ((140, 250), {"under 140 mm": 1, "140-249 mm": 1, "from 250 mm": 1}),
+    ],
+)
+def test_diameter_classes(scheme, expected):
+    totals = truck(face([139.9, 140, 300], end_seen="top"), diameter_classes=scheme)
+    assert totals.diameter_classes == expected
+
+
+def test_mixed_faces_are_unbiased_and_the_interval_holds_19_in_20():
+    errors, covered = [], []
+    for seed in range(300):
+        bunk = load_bunk(seed, ["spruce"] * 25)
+        totals = truck(face(bunk.diameters_mm().tolist()), diameter_tolerance=0)
+        low, high = totals.volume_interval_m3
+        errors.append(totals.volume_m3 / bunk.volume_m3 - 1)
+        covered.append(low <= bunk.volume_m3 <= high)
+    assert abs(np.mean(errors)) < 0.01
+    assert 0.92 <= np.mean(covered) <= 0.98
