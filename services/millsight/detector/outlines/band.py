@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.outlines.rays import COS, RAYS, SIN, Floats, Oval, kernel, radius_px
+from millsight.detector.compiled import kernel
+from millsight.detector.outlines.rays import COS, RAYS, SIN, Floats, Oval, f32, radius_px
 from millsight.vision.pictures import Picture
 
 STEPS = 32
@@ -15,8 +16,6 @@ SAMPLES = STEPS * RAYS
 SPARSE_STEP_PX = 1.5
 MOST_SWEEPS = 4
 SWEEP_SPACING = 0.025
-
-f32 = np.float32
 
 
 class Pixels(NamedTuple):
@@ -41,7 +40,10 @@ class Band(NamedTuple):
 
 
 def pixels_of(picture: Picture) -> Pixels:
-    pairs = np.ndarray(picture.size - 7, np.uint64, np.ascontiguousarray(picture).data, strides=1)
+    flat = picture.ravel()
+    if len(flat) < 9:
+        flat = np.resize(flat, 9)
+    pairs = np.ndarray(len(flat) - 7, np.uint64, flat.data, strides=1)
     pairs.flags.writeable = False
     return Pixels(pairs, picture.shape[1], picture.shape[0])
 

@@ -2,46 +2,50 @@
 
 import numpy as np
 
+from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, Band
-from millsight.detector.outlines.rays import RAYS, Floats, kernel
+from millsight.detector.outlines.rays import RAYS, Floats, f32
 
 # The filters reach this many steps to each side.
 MARGIN = 2
-FACE_ROWS = 4
 
 # Contrast is relative to the light, so that an edge in shade counts as much as one in the sun.
-FACE_LIGHT_SHARE = 0.3
-NOISE_FLOOR = 10.0
+FACE_LIGHT_SHARE = 0.16
+NOISE_FLOOR = 8.5
 HALF_CONTRAST = 0.25
-BRIGHTENING_WEIGHT = 0.5
-COOLING_WEIGHT = 0.5
-GREEN_WEIGHT = 0.3
-# A boundary pays for each gap that it encloses, and earns a little for each piece of face.
-GAP_LIGHT = 0.7
-GAP_COST = 10.0
-FACE_REWARD = 0.5
+BRIGHTENING_WEIGHT = 0.2
+WARMTH_WEIGHT = 0.7
+GREEN_WEIGHT = 1.2
+WOOD_WARMTH = 0.3
+# An edge counts for less with no face just inside it, or with more face just outside it.
+FOREIGN_INSIDE_COST = 0.3
+FACE_OUTSIDE_COST = 0.2
+# A boundary earns for the face that it encloses, and pays for anything else.
+FOREIGN_COST = 2.5
+FACE_REWARD = 0.7
 # An edge outside the picture may be anywhere.
-UNSEEN_STRENGTH = 0.3
-
-f32 = np.float32
+UNSEEN_STRENGTH = 0.85
 
 
 @kernel
-def rate_edges(band: Band, strengths: Floats) -> None:
+def rate_edges(band: Band, foreign: Floats, face_light: float, strengths: Floats) -> None:
     """From 0 to 1. It saturates, so that one strong wrong edge cannot outvote several weak ones."""
     light, warmth, green, seen = band.light, band.warmth, band.green, band.seen
-    floor = f32(NOISE_FLOOR + FACE_LIGHT_SHARE * face_light(band))
+    floor = f32(NOISE_FLOOR + FACE_LIGHT_SHARE * face_light)
     for start in range(SAMPLES - 2 * MARGIN * RAYS):
+        end = start + 2 * MARGIN * RAYS
         darkening = fall(light, start)
         change = (
             max(darkening, -f32(BRIGHTENING_WEIGHT) * darkening)
-            + f32(COOLING_WEIGHT) * abs(fall(warmth, start) - f32(0.3) * darkening)
+            + f32(WARMTH_WEIGHT) * abs(fall(warmth, start) - f32(WOOD_WARMTH) * darkening)
             + f32(GREEN_WEIGHT) * abs(fall(green, start))
         )
-        level = floor + f32(0.5) * (light[start] + light[start + 4 * RAYS])
-        strength = change / (change + f32(HALF_CONTRAST) * level)
-        unseen = f32(1) - seen[start + 3 * RAYS]
-        strengths[start + 2 * RAYS] = strength + unseen * (f32(UNSEEN_STRENGTH) - strength)
+        level = floor + f32(0.5) * (light[start] + light[end])
+        doubt = f32(1) + f32(FOREIGN_INSIDE_COST) * foreign[start]
+        doubt += f32(FACE_OUTSIDE_COST) * (f32(1) - foreign[end])
+        strength = change / ((change + f32(HALF_CONTRAST) * level) * doubt)
+        unseen = f32(1) - seen[end - RAYS]
+        strengths[start + MARGIN * RAYS] = strength + unseen * (f32(UNSEEN_STRENGTH) - strength)
 
 
 @kernel
@@ -52,23 +56,17 @@ def fall(plane: Floats, start: int) -> np.float32:
 
 
 @kernel
-def face_light(band: Band) -> float:
-    return float(band.light[: FACE_ROWS * RAYS].sum()) / (FACE_ROWS * RAYS)
-
-
-@kernel
 def rate_boundaries(
-    band: Band, strengths: Floats, step: float, pull: float, merits: Floats
+    seen: Floats, foreign: Floats, strengths: Floats, step: float, pull: float, merits: Floats
 ) -> None:
-    """An edge's strength, less the gaps inside it and its distance from the guide."""
-    light, seen = band.light, band.seen
-    darkness = f32(1 / (GAP_LIGHT * face_light(band) + 1))
-    gap_cost, face_reward = f32(GAP_COST * step), f32(FACE_REWARD * step)
-    merits[: MARGIN * RAYS] = 0
-    for inner in range(SAMPLES - (MARGIN + 1) * RAYS):
-        gap = max(f32(1) - light[inner] * darkness, f32(0))
-        merits[inner + RAYS] = merits[inner] + seen[inner] * (face_reward - gap_cost * gap)
-    for row in range(MARGIN, STEPS - MARGIN):
+    """An edge's strength and the worth of what lies inside it, less its distance from the guide."""
+    foreign_cost, face_reward = f32(FOREIGN_COST * step), f32(FACE_REWARD * step)
+    # The last row is never a boundary, so it can hold the running sums.
+    enclosed = merits[SAMPLES - RAYS :]
+    enclosed[:] = 0
+    for row in range(STEPS - MARGIN):
         straying = f32(pull * ((row - MIDDLE) * step) ** 2)
         for ray in range(RAYS):
-            merits[row * RAYS + ray] += strengths[row * RAYS + ray] - straying
+            sample = row * RAYS + ray
+            merits[sample] = enclosed[ray] + strengths[sample] - straying
+            enclosed[ray] += seen[sample] * (face_reward - foreign_cost * foreign[sample])

@@ -1,83 +1,95 @@
-"""Outlines every end of a picture."""
+"""Outlines every end of a picture, in passes from coarse to fine."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millsight.detector.outlines.band import Pixels, pixels_of
-from millsight.detector.outlines.ovals import describe_oval, extent, oval_through
-from millsight.detector.outlines.rays import RAYS, Floats, Oval, kernel, point_on, radius_px
-from millsight.detector.outlines.tracing import Trace, follow_edge, new_trace
+from millsight.detector.boxes import clip_boxes
+from millsight.detector.compiled import kernel
+from millsight.detector.outlines.band import SPARSE_STEP_PX, Pixels, pixels_of
+from millsight.detector.outlines.bark import find_bark, find_fringe, line_up
+from millsight.detector.outlines.boxes import is_cut, oval_in, settle_boxes
+from millsight.detector.outlines.ovals import describe_oval, enclosing_box, oval_through
+from millsight.detector.outlines.rays import RAYS, Floats, Oval, point_on, radius_px
+from millsight.detector.outlines.tracing import Search, Trace, follow_edge, new_trace
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 
-SEARCH_RADIUS = 0.92
-SEARCH_STEP = 0.028
-SEARCH_PULL = 3.0
-SEARCH_STIFFNESS = 60.0
-TRACE_STEP = 0.014
-LEAST_STEP_PX = 0.4
-TRACE_PULL = 10.0
-TRACE_STIFFNESS = 100.0
-EDGE_PX = 1.0
+# The first pass looks 40% to each side of the box; the second 15% to each side of what that found.
+ROUGH = Search(step=0.028, pull=3.0, stiffness=60.0)
+CLOSE = Search(step=0.011, pull=10.0, stiffness=45.0)
+FINE = Search(step=0.003, pull=1200.0, stiffness=2200.0)
+LEAST_STEP_PX = 0.2
+# A box that proves far too tight is searched again from what was found.
+MOST_ROUGH_PASSES = 2
+SETTLED_RADIUS = 1.17
 
 
 def fit_outlines(picture: Picture, boxes: ArrayLike, scores: ArrayLike) -> LogEnds:
-    """Outline the end in each box (x, y, width, height). Row i of the result is box i."""
-    fitted = np.array(boxes, np.float32, order="C").reshape(-1, 4)
-    count = len(fitted)
-    ends = LogEnds(
-        boxes=fitted,
-        scores=np.asarray(scores, np.float32),
-        contours=np.empty((count, RAYS, 2), np.float32),
-        ellipses=np.empty((count, 5), np.float32),
-        under_bark=np.zeros(count, bool),
-        cut_by_edge=np.zeros(count, bool),
-    )
+    """Outline the end in each box (x, y, width, height). Row i of the result is box i.
+
+    A contour and its ellipse are of the whole end, completed where it is hidden or out of the
+    picture. The box encloses the bark too, and stays inside the picture.
+    """
+    given = np.array(boxes, np.float32, order="C").reshape(-1, 4)
+    count, (height, width) = len(given), picture.shape[:2]
+    outlined = np.empty_like(given)
+    contours, ellipses = np.empty((count, RAYS, 2), np.float32), np.empty((count, 5), np.float32)
+    under_bark, cut_by_edge = np.empty((2, count), bool)
     if count:
-        outputs = ends.contours, ends.ellipses, ends.under_bark, ends.cut_by_edge
-        _fit_all(pixels_of(picture), new_trace(), fitted, *outputs)
-    return ends
+        results = outlined, contours, ellipses, under_bark, cut_by_edge
+        _fit_all(pixels_of(picture), new_trace(), given, *results)
+    return LogEnds(
+        boxes=clip_boxes(outlined, width, height),
+        scores=np.asarray(scores, np.float32),
+        contours=contours,
+        ellipses=ellipses,
+        under_bark=under_bark,
+        cut_by_edge=cut_by_edge,
+    )
 
 
 @kernel
 def _fit_all(
     pixels: Pixels,
     trace: Trace,
-    boxes: Floats,
+    given: Floats,
+    outlined: Floats,
     contours: Floats,
     ellipses: Floats,
     under_bark: NDArray[np.bool_],
     cut_by_edge: NDArray[np.bool_],
 ) -> None:
-    circle = np.ones(RAYS, np.float32)
-    for end in range(len(boxes)):
-        oval = _oval_in(boxes[end], pixels.width, pixels.height)
-        step = max(SEARCH_STEP, LEAST_STEP_PX / radius_px(oval))
-        follow_edge(pixels, oval, circle, step, SEARCH_PULL, SEARCH_STIFFNESS, trace)
-        oval = oval_through(oval, trace.radii)
-        step = max(TRACE_STEP, LEAST_STEP_PX / radius_px(oval))
-        follow_edge(pixels, oval, circle, step, TRACE_PULL, TRACE_STIFFNESS, trace)
+    radii, guide = trace.radii, np.empty(RAYS, np.float32)
+    for end in range(len(given)):
+        oval = oval_in(given[end], pixels.width, pixels.height)
+        guide[:] = 1
+        for _ in range(MOST_ROUGH_PASSES):
+            follow_edge(pixels, oval, guide, _suited(ROUGH, oval), trace)
+            oval = oval_through(oval, radii)
+            if trace.smooth.max() < SETTLED_RADIUS:
+                break
+        close = _suited(CLOSE, oval)
+        follow_edge(pixels, oval, guide, close, trace)
+
+        profile = line_up(trace)
+        bark = find_bark(profile, close.step)
+        under_bark[end] = bark != 0
+        margin = bark if bark > 0 else find_fringe(profile, close.step)
+        outlined[end] = enclosing_box(oval, radii, margin)
+        cut_by_edge[end] = is_cut(given[end], outlined[end], pixels.width, pixels.height)
+
+        # Go round again if that was the outside of the bark, or if the steps were over a pixel.
+        if bark < 0 or close.step * radius_px(oval) > SPARSE_STEP_PX:
+            for ray in range(RAYS):
+                guide[ray] = radii[ray] + min(bark, 0)
+            follow_edge(pixels, oval, guide, _suited(FINE, oval), trace)
         for ray in range(RAYS):
-            contours[end, ray, 0], contours[end, ray, 1] = point_on(oval, ray, trace.radii[ray])
-        ellipses[end] = describe_oval(oval_through(oval, trace.radii))
-        left, top, right, bottom = extent(oval, trace.radii)
-        cut_by_edge[end] = min(left, top, pixels.width - right, pixels.height - bottom) < -EDGE_PX
-        left, top = max(left, 0), max(top, 0)
-        boxes[end] = left, top, min(right, pixels.width) - left, min(bottom, pixels.height) - top
+            contours[end, ray, 0], contours[end, ray, 1] = point_on(oval, ray, radii[ray])
+        ellipses[end] = describe_oval(oval_through(oval, radii))
+    settle_boxes(given, outlined, contours, cut_by_edge)
 
 
 @kernel
-def _oval_in(box: Floats, width: int, height: int) -> Oval:
-    x, half_width = _whole_span(box[0], box[2], box[3], width)
-    y, half_height = _whole_span(box[1], box[3], box[2], height)
-    return Oval(x, y, SEARCH_RADIUS * half_width, 0.0, 0.0, SEARCH_RADIUS * half_height)
-
-
-@kernel
-def _whole_span(
-    start: float, length: float, other_length: float, limit: int
-) -> tuple[float, float]:
-    """Middle and half the length. A box that the picture's edge has cut short is made square."""
-    at_start, at_end = abs(start) <= EDGE_PX, abs(start + length - limit) <= EDGE_PX
-    whole = max(length, other_length if at_start != at_end else 0.0, 2.0)
-    return start + (length - whole / 2 if at_start else whole / 2), whole / 2
+def _suited(search: Search, oval: Oval) -> Search:
+    """Much finer steps than the pixels would show nothing more."""
+    return Search(max(search.step, LEAST_STEP_PX / radius_px(oval)), search.pull, search.stiffness)

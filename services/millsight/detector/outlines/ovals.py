@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from millsight.detector.outlines.rays import ANGLES, RAYS, Floats, Oval, kernel, point_on
+from millsight.detector.compiled import kernel
+from millsight.detector.outlines.rays import ANGLES, RAYS, Floats, Oval, f32, point_on
 
 # Size, shift and squash: to first order, every ellipse near the unit circle.
 WAVES = np.array(
     [np.ones(RAYS), np.cos(ANGLES), np.sin(ANGLES), np.cos(2 * ANGLES), np.sin(2 * ANGLES)], "f4"
 )
 TERMS = len(WAVES)
-ROUNDS = 3
+ROUNDS = 2
 # Things in front of an end bite into it; little sticks out of it.
-INWARD_TOLERANCE = 0.04
-OUTWARD_TOLERANCE = 0.06
+INWARD_TOLERANCE = 0.14
+OUTWARD_TOLERANCE = 0.24
 # In rays' worth of evidence: how firmly an unseen side keeps the guide's place and shape.
-KEEP_PLACE = 0.05
-KEEP_SHAPE = 0.3
-
-f32 = np.float32
+KEEP_PLACE = 0.025
+KEEP_SHAPE = 1.0
 
 
 @kernel
@@ -52,7 +51,7 @@ def fit_waves(
 
 @kernel
 def _solve(system: Floats) -> None:
-    """Gauss-Jordan in place, leaving the answer in the last column. LAPACK would cost more to call."""
+    """Gauss-Jordan in place, with the answer in the last column: LAPACK costs more to call."""
     for i in range(TERMS):
         inverse = f32(1) / system[i, i]
         for j in range(TERMS + 1):
@@ -104,10 +103,9 @@ def describe_oval(oval: Oval) -> tuple[float, float, float, float, float]:
 
 
 @kernel
-def extent(oval: Oval, radii: Floats) -> tuple[float, float, float, float]:
-    """Left, top, right and bottom."""
+def enclosing_box(oval: Oval, radii: Floats, margin: float) -> tuple[float, float, float, float]:
     left, top = right, bottom = oval.x, oval.y
     for ray in range(RAYS):
-        x, y = point_on(oval, ray, radii[ray])
+        x, y = point_on(oval, ray, radii[ray] + margin)
         left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
-    return left, top, right, bottom
+    return left, top, right - left, bottom - top

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import STEPS
 from millsight.detector.outlines.edges import MARGIN
-from millsight.detector.outlines.rays import RAYS, Floats, kernel
+from millsight.detector.outlines.rays import RAYS, Floats, f32
 
 MOST_JUMP = 3
 # Running on past both ends of the circle closes the path, at a fraction of the exact cost.
@@ -13,8 +14,6 @@ RUN_IN = 8
 LAPPED_RAYS = RAYS + 2 * RUN_IN
 WIDTH = STEPS + 2 * MOST_JUMP
 BARRED = -1e6
-
-f32 = np.float32
 
 
 def new_totals() -> Floats:

@@ -1,22 +1,23 @@
 """The rays along which an end is examined.
 
 An oval is the image of the unit circle: (x, y) + [[xx, xy], [yx, yy]] @ (cos, sin). Radii are
-measured in that frame, so that an end of any size, seen from any side, is near a circle of radius 1.
+measured in that frame, where an end of any size, seen from any side, is near a circle of radius 1.
 """
 
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from millsight.detector.compiled import kernel
+
 Floats: TypeAlias = NDArray[np.float32]
+# Plain numbers are 64-bit in a kernel, and one of them in a loop halves its speed.
+f32 = np.float32
 
 RAYS = 32
 ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
 COS, SIN = np.cos(ANGLES).astype(np.float32), np.sin(ANGLES).astype(np.float32)
-
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 class Oval(NamedTuple):

@@ -5,22 +5,36 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, Band, Pixels, new_band, unroll
 from millsight.detector.outlines.edges import MARGIN, fall, rate_boundaries, rate_edges
+from millsight.detector.outlines.face import compare_with_face
 from millsight.detector.outlines.ovals import TERMS, fit_waves
 from millsight.detector.outlines.path import best_path, new_totals
-from millsight.detector.outlines.rays import RAYS, Floats, Oval, kernel
+from millsight.detector.outlines.rays import RAYS, Floats, Oval, f32
 
-# An edge of this strength is believed by half.
-HALF_EVIDENCE = 0.25
+# An edge of this strength has half the greatest weight in the oval.
+HALF_EVIDENCE = 0.8
+# From these up, the contour follows an edge in full.
+CLEAR_EVIDENCE = 0.4
+FULL_TRUST = 0.65
+LEAST_RADIUS = 0.2
 
-f32 = np.float32
+
+class Search(NamedTuple):
+    step: float
+    """Between samples on a ray, in radii."""
+    pull: float
+    """The cost of straying from the guide, for each radius squared."""
+    stiffness: float
+    """The cost of a jump from one ray to the next, for each radius squared."""
 
 
 class Trace(NamedTuple):
     """What the last pass found on each ray, and its working memory."""
 
     rows: NDArray[np.int64]
+    """The path through the band."""
     radii: Floats
     """The edge where it is clear and plausible, and the fitted oval elsewhere."""
     smooth: Floats
@@ -30,6 +44,7 @@ class Trace(NamedTuple):
     trust: Floats
     """From 0 to 1: how well the edge agrees with the oval."""
     band: Band
+    foreign: Floats
     strengths: Floats
     merits: Floats
     totals: Floats
@@ -38,40 +53,32 @@ class Trace(NamedTuple):
 
 def new_trace() -> Trace:
     radii, smooth, evidence, trust = np.empty((4, RAYS), f32)
-    strengths, merits = np.zeros((2, SAMPLES), f32)
+    foreign, strengths, merits = np.zeros((3, SAMPLES), f32)
     rows, system = np.empty(RAYS, np.int64), np.empty((TERMS, TERMS + 1), f32)
+    band, totals = new_band(), new_totals()
     return Trace(
-        rows, radii, smooth, evidence, trust, new_band(), strengths, merits, new_totals(), system
+        rows, radii, smooth, evidence, trust, band, foreign, strengths, merits, totals, system
     )
 
 
 @kernel
-def follow_edge(
-    pixels: Pixels,
-    oval: Oval,
-    guide: Floats,
-    step: float,
-    pull: float,
-    stiffness: float,
-    trace: Trace,
-) -> None:
-    """Look for the boundary near the guide. `pull` and `stiffness` weigh squared radii."""
-    band, rows, radii, evidence = trace.band, trace.rows, trace.radii, trace.evidence
+def follow_edge(pixels: Pixels, oval: Oval, guide: Floats, search: Search, trace: Trace) -> None:
+    """Look for the boundary near the guide's radii, and leave it in `trace`."""
+    rows, radii, smooth, evidence, trust, band, foreign, strengths, merits, totals, system = trace
+    light, seen, step = band.light, band.seen, search.step
     unroll(pixels, oval, guide, step, band)
-    rate_edges(band, trace.strengths)
-    rate_boundaries(band, trace.strengths, step, pull, trace.merits)
-    best_path(trace.merits, stiffness * step * step, trace.totals, rows)
-    light, seen, strengths = band.light, band.seen, trace.strengths
+    rate_edges(band, foreign, compare_with_face(band, foreign), strengths)
+    rate_boundaries(seen, foreign, strengths, step, search.pull, merits)
+    best_path(merits, search.stiffness * step * step, totals, rows)
     for ray in range(RAYS):
         row = rows[ray]
         radii[ray] = guide[ray] + (row - MIDDLE + _steepest(light, row, ray)) * step
-        strength = (strengths[row * RAYS + ray] * seen[(row + 1) * RAYS + ray]) ** 2
-        evidence[ray] = strength / (strength + f32(HALF_EVIDENCE) ** 2)
-    trust, smooth = trace.trust, trace.smooth
-    fit_waves(radii, evidence, trust, smooth, trace.system)
+        square = (strengths[row * RAYS + ray] * seen[(row + 1) * RAYS + ray]) ** 2
+        evidence[ray] = square / (square + HALF_EVIDENCE**2)
+    fit_waves(radii, evidence, trust, smooth, system)
     for ray in range(RAYS):
-        belief = min(f32(2) * evidence[ray], f32(1)) * trust[ray]
-        radii[ray] = smooth[ray] + belief * (radii[ray] - smooth[ray])
+        belief = min(evidence[ray] / CLEAR_EVIDENCE, 1) * min(trust[ray] / FULL_TRUST, 1)
+        radii[ray] = max(smooth[ray] + belief * (radii[ray] - smooth[ray]), LEAST_RADIUS)
 
 
 @kernel

@@ -1,0 +1,86 @@
+"""Finds the ring of bark beside a traced edge, which may be either of its sides.
+
+The rays are lined up on the traced edge and their light is averaged into one profile. Bark shows in
+it as a shelf: a second fall (or, before a pale background, a rise) parted from the first by a lull.
+"""
+
+import numpy as np
+
+from millsight.detector.compiled import kernel
+from millsight.detector.outlines.band import MIDDLE, STEPS
+from millsight.detector.outlines.rays import RAYS, Floats, f32
+from millsight.detector.outlines.tracing import Trace
+
+# Of the radius. Heartwood begins further in than this.
+THICKEST_BARK = 0.16
+BLACK_LEVEL = 8.0
+# Changes in the logarithm of the light, over two steps.
+LEAST_OUTER_FALL = 0.05
+LEAST_OUTER_RISE = 0.25
+LEAST_INNER_FALL = 0.14
+LEAST_LULL = 0.02
+# Growth rings make falls inside an edge too, but the wood outside them is as light again.
+LEAST_BARK_DARKNESS = 0.35
+# The end stops where this share of the fall to the gaps around it is left.
+FRINGE_SHARE = 0.4
+
+
+@kernel
+def line_up(trace: Trace) -> Floats:
+    """The logarithm of the light at each step, with the traced edge at MIDDLE.
+
+    The mean is harmonic, so the dark gaps between logs decide it, and not the neighbours' faces.
+    """
+    light, rows, profile = trace.band.light, trace.rows, np.empty(STEPS, f32)
+    for step in range(STEPS):
+        darkness = f32(0)
+        for ray in range(RAYS):
+            row = min(max(rows[ray] + step - MIDDLE, 0), STEPS - 1)
+            darkness += f32(1) / (light[np.uint64(row * RAYS + ray)] + f32(BLACK_LEVEL))
+        profile[step] = -np.log(darkness)
+    return profile
+
+
+@kernel
+def find_bark(profile: Floats, step: float) -> float:
+    """The distance in radii to the bark's other side: negative if inwards, 0 if none shows."""
+    reach = min(int(THICKEST_BARK / step) + 1, MIDDLE - 3)
+    inwards = _second_change(profile, -1, 1, LEAST_INNER_FALL, reach)
+    if inwards:
+        wood = profile[: MIDDLE - round(inwards)].max()
+        if wood - profile[MIDDLE - round(inwards / 2)] > LEAST_BARK_DARKNESS:
+            return -inwards * step
+    outwards = _second_change(profile, 1, 1, LEAST_OUTER_FALL, reach)
+    return step * (outwards or _second_change(profile, 1, -1, LEAST_OUTER_RISE, reach))
+
+
+@kernel
+def _second_change(profile: Floats, way: int, sign: int, least: float, reach: int) -> float:
+    """The steps from the edge to the steepest fall (sign 1) or rise (-1) beyond a lull, or 0."""
+    lull, steepest, found = np.inf, least, 0.0
+    for distance in range(1, reach + 1):
+        at = MIDDLE + way * distance
+        before, here = sign * _fall(profile, at - way), sign * _fall(profile, at)
+        after = sign * _fall(profile, at + way)
+        lull = min(lull, here)
+        if here > max(steepest, before, after, lull + LEAST_LULL):
+            steepest, found = here, distance + (after - before) / (4 * here - 2 * (before + after))
+    return found
+
+
+@kernel
+def _fall(profile: Floats, at: int) -> float:
+    return float(profile[at - 1] - profile[at + 1])
+
+
+@kernel
+def find_fringe(profile: Floats, step: float) -> float:
+    """How far, in radii, the end reaches past the traced edge: blur, and bark too thin to tell."""
+    floor = profile[MIDDLE:].min()
+    level = floor + FRINGE_SHARE * (profile[MIDDLE] - floor)
+    for at in range(MIDDLE, STEPS - 1):
+        if profile[at] > level >= profile[at + 1]:
+            return (
+                float(at - MIDDLE + (profile[at] - level) / (profile[at] - profile[at + 1])) * step
+            )
+    return 0.0

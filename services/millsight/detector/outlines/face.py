@@ -1,0 +1,46 @@
+"""How unlike the cut face each sample of a band is: bark, a gap, or the side of the log."""
+
+from millsight.detector.compiled import kernel
+from millsight.detector.outlines.band import SAMPLES, Band
+from millsight.detector.outlines.rays import RAYS, Floats, f32
+
+# The innermost rows of a band lie on the face.
+FACE_SAMPLES = 6 * RAYS
+# A sample is half foreign this many standard deviations from the face's colour.
+DARKER_DEVIATIONS = 4.0
+HUE_DEVIATIONS = 12.0
+# Even a plain face varies by this share of its light.
+LEAST_LIGHT_SPREAD = 0.08
+LEAST_HUE_VARIANCE = 1.5
+
+
+@kernel
+def compare_with_face(band: Band, foreign: Floats) -> float:
+    """Rate every sample from 0 (face) to 1, and return the mean light of the face."""
+    light, warmth, green = band.light, band.warmth, band.green
+    total = squares = warm = greenish = f32(0)
+    for sample in range(FACE_SAMPLES):
+        total += light[sample]
+        squares += light[sample] * light[sample]
+        warm += warmth[sample]
+        greenish += green[sample]
+    mean = total / FACE_SAMPLES + 1
+    # Hue is colour for a given light, so that the face keeps it in shade.
+    warm, greenish = warm / (total + f32(1)), greenish / (total + f32(1))
+    warm_squares = green_squares = f32(0)
+    for sample in range(FACE_SAMPLES):
+        warm_squares += (warmth[sample] - warm * light[sample]) ** 2
+        green_squares += (green[sample] - greenish * light[sample]) ** 2
+    variance = max(squares / FACE_SAMPLES - (mean - 1) ** 2, 0) + (LEAST_LIGHT_SPREAD * mean) ** 2
+    shade_weight = f32(DARKER_DEVIATIONS**-2 / variance)
+    warm_weight = f32(HUE_DEVIATIONS**-2 / (warm_squares / FACE_SAMPLES + LEAST_HUE_VARIANCE))
+    green_weight = f32(HUE_DEVIATIONS**-2 / (green_squares / FACE_SAMPLES + LEAST_HUE_VARIANCE))
+    for sample in range(SAMPLES):
+        shade = max(f32(mean) - light[sample], f32(0))
+        distance = (
+            shade * shade * shade_weight
+            + (warmth[sample] - warm * light[sample]) ** 2 * warm_weight
+            + (green[sample] - greenish * light[sample]) ** 2 * green_weight
+        )
+        foreign[sample] = distance / (distance + f32(1))
+    return float(mean)
