@@ -79,7 +79,7 @@ class _Camera:
             camera_id=camera_id,
             kind=self.kind,
             state=state,
-            detail=self.fault if state == "fault" else said,
+            detail=f"unusable picture: {self.fault}" if state == "fault" else said,
             last_frame_at=self.arrivals[-1] if self.arrivals else None,
             frames_per_second=(len(recent) - 1) / seconds if state == "live" and seconds else None,
             shed_frames=self.status.shed_frames if self.status else 0,

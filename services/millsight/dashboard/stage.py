@@ -52,9 +52,6 @@ class DashboardStage(Stage[Callable[[], None]]):
         self._unwritten: list[Row] = []
         self._clean_up_at: datetime | None = None
 
-    async def start(self) -> None:
-        self.stopped = False
-
     async def stop(self) -> None:
         self.stopped = True
         await asyncio.to_thread(self.history.close)

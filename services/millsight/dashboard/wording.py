@@ -1,5 +1,6 @@
 """Figures and findings as people read them."""
 
+from millsight.events.alerts import Alert
 from millsight.events.base import CameraKind
 from millsight.events.loads import Stack
 
@@ -18,6 +19,11 @@ _BARK = {
     "over": "over bark",
     "deducted": "bark deducted",
     "partly under": "partly under bark",
+}
+_LENGTH_SOURCES = {
+    "camera": "the camera's setting",
+    "manifest": "as declared",
+    "scaler": "set by a scaler",
 }
 _ENDS = {"top": "top ends", "butt": "butt ends", "mixed": "tops and butts mixed"}
 
@@ -39,9 +45,14 @@ def species_name(species: str | None) -> str:
     return species[0].upper() + species[1:].replace("_", " ") if species else "Unknown"
 
 
+def explanation_of(alert: Alert) -> str:
+    """The reason, for a page that already shows what was declared and seen."""
+    return alert.reason.removeprefix(f"Declared: {alert.declared}. Seen: {alert.seen}. ")
+
+
 def basis_in_words(stack: Stack) -> str:
     if (basis := stack.volume_basis) is None:
-        return "no volume"
+        return "No volume"
     rule = "JAS" if basis.rule == "jas" else basis.rule.capitalize()
-    length = f"{basis.length_m:g} m from the {basis.length_source}"
+    length = f"{basis.length_m:g} m long ({_LENGTH_SOURCES[basis.length_source]})"
     return f"{rule}, {length}, {_BARK[basis.bark]}, {_ENDS[basis.end_seen]}"

@@ -1,6 +1,7 @@
 """How each result becomes a row. Storing one twice, or in another order, changes nothing."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,6 +15,7 @@ from millsight.events.manifests import Manifest
 from millsight.streams.messages import Received
 
 YEARS = range(1970, 2200)
+LARGEST_FIGURE = 1e12
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +24,6 @@ class Row:
     values: dict[str, str | int | float | bytes | None]
     replaces_if: str | None = None
     """When this takes the place of a stored row with its key. By default, never."""
-
-    def __post_init__(self) -> None:
-        for column, value in self.values.items():
-            if isinstance(value, int | float) and abs(value) > 1e15:
-                raise InputError(f"{column} is too large to be real: {value}")
 
     def store(self, db: sqlite3.Connection) -> bool:
         """Whether the history changed."""
@@ -61,7 +58,9 @@ def row_of(message: Received) -> Row:
             )
         case Topic.LOADS:
             load = message.parse(Load)
+            # Refused now, or the summary of the load would fail the whole batch.
             _seconds(load.ended_at)
+            _check_sizes([load.log_count, *(tally.log_count for tally in load.species_mix)])
             return _revised_row("loads", load, load.started_at, "kind")
         case Topic.VERDICTS:
             return _revised_row("verdicts", message.parse(Verdict), message.written_at, "kind")
@@ -84,8 +83,15 @@ def _event_row(
     replaces_if: str | None = None,
 ) -> Row:
     values = {column: getattr(event, column) for column in columns.split()}
+    _check_sizes(values.values())
     values |= {"at": _seconds(at), "event": event.model_dump_json()}
     return Row(table, values, replaces_if)
+
+
+def _check_sizes(values: Iterable[object]) -> None:
+    for value in values:
+        if isinstance(value, int | float) and abs(value) > LARGEST_FIGURE:
+            raise InputError(f"the figure {value} is too large to be real")
 
 
 def _seconds(moment: datetime) -> float:

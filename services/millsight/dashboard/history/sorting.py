@@ -22,6 +22,8 @@ class SortedLog(BaseModel):
 
 class SortingLine(BaseModel):
     logs_by_bin: dict[int, int]
+    rules_by_bin: dict[int, list[str]]
+    """The rules that sent the last thousand logs there. The plan itself may change at any time."""
     expired_count: int
     latencies_ms: list[float]
     """Of the period's last thousand decisions, oldest first."""
@@ -41,6 +43,13 @@ def sorting_line(db: sqlite3.Connection, period: Period) -> SortingLine:
     # One row, not a thousand: each row fetched makes this thread compete for the interpreter.
     query = f"SELECT json_group_array(latency_ms) FROM (SELECT latency_ms {newest})"
     latencies = json.loads(one(db, query, start, end, LATENCIES_READ))[::-1]
+    rules_by_bin: dict[int, list[str]] = {}
+    for bin_number, rule in db.execute(
+        f"""SELECT DISTINCT bin, coalesce(json_extract(event, '$.rule_name'), 'default')
+        FROM (SELECT bin, event {newest}) WHERE bin IS NOT NULL ORDER BY 2""",
+        [start, end, LATENCIES_READ],
+    ):
+        rules_by_bin.setdefault(bin_number, []).append(rule)
     latest = db.execute(
         f"""SELECT event, (
             SELECT pictures.id FROM logs JOIN pictures ON pictures.id = picture_id
@@ -51,6 +60,7 @@ def sorting_line(db: sqlite3.Connection, period: Period) -> SortingLine:
     return SortingLine(
         expired_count=logs_by_bin.pop(EXPIRED_BIN, 0),
         logs_by_bin=logs_by_bin,
+        rules_by_bin=rules_by_bin,
         latencies_ms=latencies,
         median_latency_ms=_quantile(latencies, 0.5),
         p99_latency_ms=_quantile(latencies, 0.99),

@@ -35,7 +35,7 @@ async function show(html) {
 
 /** Outlines must change together with their picture, not ahead of it. */
 function fetchPictures(fresh) {
-  const loading = [...fresh.querySelectorAll("svg image")].map((element) => {
+  const loading = [...fresh.querySelectorAll("svg image[href]")].map((element) => {
     const picture = new Image();
     picture.src = element.getAttribute("href");
     return picture.decode();

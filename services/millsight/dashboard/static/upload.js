@@ -27,7 +27,7 @@ function paint() {
 elements.photo.addEventListener("change", async () => {
   for (const name of ["x1", "y1", "x2", "y2"]) elements[name].value = "";
   nextPoint = 1;
-  view.hidden = true;
+  view.parentElement.hidden = true;
   const [file] = elements.photo.files;
   if (!file) return;
   // A browser turns a phone photo upright as the server does, so their pixels agree.
@@ -37,7 +37,7 @@ elements.photo.addEventListener("change", async () => {
   const size = { width: picture.naturalWidth, height: picture.naturalHeight };
   svg.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
   setAttributes(svg.querySelector("image"), { href: picture.src, ...size });
-  view.hidden = !size.width;
+  view.parentElement.hidden = !size.width;
   paint();
 });
 

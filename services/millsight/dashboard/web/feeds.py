@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Hashable
 from dataclasses import dataclass, field
 
+from fastapi import HTTPException
 from fastapi.sse import format_sse_event
 
 CHECK_EVERY_S = 0.25
@@ -48,6 +49,8 @@ class Feeds:
                     yield format_sse_event(comment="no change")
                 # All browsers wake together, and so wake the event loop once.
                 await asyncio.sleep(CHECK_EVERY_S - time.monotonic() % CHECK_EVERY_S)
+        except HTTPException:
+            return  # What the page showed has been deleted.
         finally:
             feed.viewers -= 1
             if not feed.viewers:

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 import time
 from collections import deque
 from urllib.parse import urlencode
@@ -58,7 +59,7 @@ class Lock:
     def admits(self, request: Request) -> bool:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return self.opens_with(token, request)
+            return self.opens_with(token.encode("latin-1").decode(errors="replace"), request)
         session = request.cookies.get(SESSION_COOKIE, "")
         expiry = session.partition(".")[0]
         genuine = hmac.compare_digest(session.encode(), self._signed(expiry).encode())
@@ -97,8 +98,10 @@ class Guard:
             raise HTTPException(403, "other web sites may not use the dashboard")
         if self._lock is None:
             # A site can point its own name at 127.0.0.1, but that name then shows in Host.
+            # It is read here because `request.url` puts our own address in place of an odd one.
+            host = re.sub(r":\d+$", "", request.headers.get("host", "")).strip("[]").lower()
             client = request.client.host if request.client else None
-            if not (is_loopback(request.url.hostname) and is_loopback(client)):
+            if not (is_loopback(host) and is_loopback(client)):
                 raise HTTPException(403, "open this as localhost, or set dashboard.password")
             return None
         path = request.scope["path"]

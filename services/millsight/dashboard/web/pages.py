@@ -56,7 +56,10 @@ def sorting(request: Request, site: ThisSite, day: Day | None = None) -> Respons
     def gather(db: sqlite3.Connection) -> Context:
         context = _with_period(site, day, 1)
         line = sorting_line(db, context["period"])
-        return context | {"line": line, "plan": site.settings.sorting}
+        return context | {
+            "line": line,
+            "max_clock_skew_ms": site.settings.sorting.max_clock_skew_ms,
+        }
 
     return site.page(request, "sorting.html", gather, ticking=True)
 

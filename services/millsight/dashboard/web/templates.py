@@ -28,6 +28,7 @@ def load_templates(settings: Settings) -> Environment:
         "percent": wording.percent,
         "species": wording.species_name,
         "basis": wording.basis_in_words,
+        "explanation": wording.explanation_of,
         "axis_top": axis_top,
     }
     templates.globals |= {
@@ -47,4 +48,6 @@ def axis_top(greatest: float) -> float:
     if greatest <= 0:
         return 2
     power = 10.0 ** math.floor(math.log10(greatest))
-    return next(step * power for step in (1, 2, 3, 4, 6, 8, 10) if step * power >= greatest)
+    return next(
+        step * power for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if step * power >= greatest
+    )

@@ -1,0 +1,335 @@
+"""Each page and each edit, in a real Chromium."""
+
+import re
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from tests.dashboard import mill
+
+from millsight.events.frame_headers import FrameHeaders
+from millsight.telemetry import health
+
+NO_BACKGROUND_CONNECTIONS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+PAGES = ["/", "/?days=30", "/loads", "/alerts", "/cameras", "/sorting", "/upload", "/api"]
+PHONE = {"width": 360, "height": 740}
+DESKTOP = {"width": 1280, "height": 900}
+
+
+# Not for the session: Playwright's event loop would be in the way of later asyncio tests.
+@pytest.fixture(scope="module")
+def tab():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=NO_BACKGROUND_CONNECTIONS
+        )
+        yield browser.new_page()
+        browser.close()
+
+
+@pytest.fixture
+def page(tab, open_dashboard):
+    """Fails its test on a script error, a breach of the content policy or an outside request."""
+    faults = []
+    watchers = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda said: "Security Policy" in said.text and faults.append(said.text),
+        "request": lambda asked: "://127.0.0.1:" in asked.url or faults.append(asked.url),
+    }
+    for event, watcher in watchers.items():
+        tab.on(event, watcher)
+    tab.set_viewport_size(DESKTOP)
+    yield tab
+    for event, watcher in watchers.items():
+        tab.remove_listener(event, watcher)
+    tab.goto("about:blank")
+    assert not faults
+
+
+@pytest.fixture
+def load_page(page, dashboard):
+    load, *_ = results = mill.truck("T-1")
+    dashboard.feed(*results, mill.manifest("T-1", log_count=12), mill.verdict("T-1"))
+    page.goto(f"{dashboard.url}/loads/{load.id}")
+    return page
+
+
+def figure(within, name):
+    return within.locator(f"dt:text-is('{name}') + dd")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def click_picture(page, x, y):
+    """At a point in the picture's own pixels."""
+    svg = page.locator(".view > svg")
+    svg.scroll_into_view_if_needed()
+    on_screen = "(svg, [x, y]) => new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()).toJSON()"
+    point = svg.evaluate(on_screen, [x, y])
+    page.mouse.click(point["x"], point["y"])
+
+
+def test_every_page_says_that_it_is_empty_and_simulated(page, open_dashboard):
+    dashboard = open_dashboard(simulated=True).serve()
+    said = ["Nothing has been", "No trucks", "No loads yet", "No open alerts", "No camera"]
+    said += ["No logs were sorted", "Photo of a stack", "POST /api/photos"]
+    for path, words in zip(PAGES, said, strict=True):
+        page.goto(dashboard.url + path)
+        expect(page.get_by_role("main")).to_contain_text(words)
+        expect(page.get_by_text("Simulated.")).to_be_visible()
+    page.goto(dashboard.url + "/loads/none")
+    expect(page.get_by_text("There is no such load")).to_be_visible()
+
+
+def test_full_pages_fit_a_phone_and_names_stay_text(page, dashboard):
+    name, now = "<img src=x>'\"&" + "W" * 60, datetime.now(UTC)
+    load, *_ = results = mill.truck(name, at=now, species=name, camera_id=name)
+    belt, on_belt, *_ = belt_results = mill.truck(name, at=now, kind="conveyor", species=name)
+    alert = mill.alert(name, results[1:3], supplier=name, declared=name, reason=name)
+    dashboard.feed(*results, *belt_results, alert, mill.manifest(name, name, name, document=name))
+    dashboard.feed(
+        mill.decision(on_belt), mill.frame(name, "p"), mill.picture("p", "preview", name)
+    )
+    page.set_viewport_size(PHONE)
+    paths = [*PAGES[:6], f"/alerts/{alert.id}", f"/loads/{belt.id}", f"/loads/{load.id}"]
+    for path in (*paths, f"/loads/{load.id}/ticket"):
+        page.goto(dashboard.url + path)
+        assert name in page.get_by_role("main").text_content(), path
+        assert page.locator("img[src=x]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+        assert page.get_by_text("Simulated.").count() == 0
+
+
+def test_the_overview_follows_the_mill_without_a_reload(page, dashboard):
+    page.goto(dashboard.url)
+    now = datetime.now(UTC)
+    dashboard.feed(*mill.truck("T-1", at=now), mill.manifest("T-1"), mill.alert("T-1"))
+    dashboard.feed(*mill.logs("T-1", 3, kind="conveyor", at=now))
+    health.report("history", "something is wrong")
+    gate, belt = (page.get_by_role("region", name=name) for name in ("Gate", "Conveyor"))
+    expect(figure(gate, "Solid volume")).to_have_text("2.8 m³")
+    expect(figure(belt, "Solid volume")).to_have_text("0.8 m³")
+    expect(gate).to_contain_text("North Wood")
+    expect(page.get_by_role("link", name="Alerts 1 open")).to_be_visible()
+    expect(page.get_by_text("something is wrong")).to_be_visible()
+
+    page.get_by_role("link", name="Earlier").click()
+    expect(gate).to_contain_text("No trucks")
+    page.get_by_role("link", name="7 days").click()
+    expect(figure(gate, "Logs")).to_have_text("10")
+    dashboard.stage.stopped = True
+    expect(page.get_by_text("Not connected.")).to_be_visible()
+
+
+def test_a_camera_shows_its_outlines_and_then_its_fault(page, dashboard):
+    dashboard.feed(mill.frame("belt", "p/1?", end_count=3), mill.picture("p/1?", "preview", "belt"))
+    with page.expect_response(re.compile("/api/pictures/")) as picture:
+        page.goto(dashboard.url + "/cameras")
+    assert picture.value.body() == mill.some_jpeg()
+    expect(page.locator(".view ellipse")).to_have_count(3)
+    dashboard.feed(mill.frame("belt", fault="covered", end_count=0))
+    expect(page.get_by_role("region", name="belt")).to_contain_text(
+        re.compile("Fault.*covered", re.S)
+    )
+
+
+def test_the_sorting_line_shows_bins_latency_and_late_decisions(page, dashboard):
+    first, second, third = mill.logs("B", 3, kind="conveyor", at=datetime.now(UTC))
+    dashboard.feed(mill.decision(first, 7, 30), mill.decision(second, 7, 40))
+    page.goto(dashboard.url + "/sorting")
+    expect(page.get_by_role("list", name="Bins")).to_contain_text(re.compile("Bin 7.*2 100%", re.S))
+    dashboard.feed(mill.decision(third, None, 900))
+    expect(figure(page, "Too late to sort")).to_have_text("1")
+    expect(figure(page, "Median latency")).to_have_text("40 ms")
+    expect(page.locator("tbody tr")).to_have_text(
+        [re.compile(s) for s in ("Expired", "40 ms", "30 ms")]
+    )
+
+
+def test_loads_are_searched_paged_and_exported_and_typing_survives_a_refresh(page, dashboard):
+    dashboard.feed(*mill.truck("T-1"), *mill.truck("T-2"), mill.manifest("T-2", "Åmål Skog"))
+    page.goto(dashboard.url + "/loads?limit=2")
+    page.get_by_label("Search").fill("amal")
+    dashboard.feed(*mill.truck("T-3"))
+    expect(page.get_by_role("link", name="Older")).to_be_visible()
+    expect(page.get_by_label("Search")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("tbody .name")).to_have_text(["T-2"])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert len(download.value.path().read_text(encoding="utf-8").splitlines()) == 2
+    page.get_by_role("link", name="T-2").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Load T-2")
+
+
+def test_a_scaler_removes_and_restores_an_end(load_page):
+    page = load_page
+    expect(page.locator(".view text")).to_have_text([str(number) for number in range(1, 11)])
+    expect(page.get_by_role("row", name="Logs 12 10")).to_be_visible()
+    click_picture(page, 250, 50)
+    expect(page.get_by_role("status")).to_have_text("End 3: 300 mm, Spruce")
+    button(page, "Remove this end").click()
+    expect(figure(page, "Solid volume")).to_have_text("2.54 m³")
+    expect(page.get_by_text("As measured: 10 logs, 2.83 m³")).to_be_visible()
+    button(page, "Restore this end").click()
+    expect(figure(page, "Logs")).to_have_text("10")
+    expect(page.locator("#edits li span")).to_have_text(["Removed end 3", "Restored end 3"])
+
+
+def test_a_scaler_adds_an_end_by_its_edges_also_when_zoomed(load_page):
+    page = load_page
+    button(page, "Zoom").click()
+    button(page, "Add a missed end").click()
+    click_picture(page, 50, 130)
+    click_picture(page, 125, 130)
+    expect(figure(page, "Logs")).to_have_text("11")
+    diameter_mm = re.search(r"(\d+) mm", page.locator(".added title").text_content())[1]
+    assert int(diameter_mm) == pytest.approx(300, abs=3)
+    expect(button(page, "Zoom")).to_have_attribute("aria-pressed", "true")
+
+    button(page, "Add a missed end").click()
+    click_picture(page, 15, 50)
+    click_picture(page, 85, 50)
+    expect(page.get_by_role("alert")).to_contain_text("end 1 is already there")
+
+
+def test_every_edit_works_by_keyboard_and_reaches_the_ticket(load_page):
+    page = load_page
+
+    def tab_to(target):
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return
+        pytest.fail(f"the keyboard never reaches {target}")
+
+    tab_to(page.get_by_text("Add an end by its position"))
+    page.keyboard.press("Enter")
+    for value in ("300", "300", "75"):
+        page.keyboard.press("Tab")
+        page.keyboard.type(value)
+    page.keyboard.press("Enter")
+    expect(figure(page, "Logs")).to_have_text("11")
+
+    tab_to(page.get_by_text("List of the ends"))
+    for key in ("Enter", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(button(page, "Restore end 1")).to_be_focused()
+
+    tab_to(page.get_by_label("Log length"))
+    page.keyboard.type("6\n")
+    expect(figure(page, "Solid volume")).to_have_text("4.24 m³")
+
+    page.get_by_role("link", name="Ticket").press("Enter")
+    ticket = page.get_by_role("article")
+    for words in ("North Wood", "4.24", "6 m long (set by a scaler)", "Added end 11", "2.83 m³"):
+        expect(ticket).to_contain_text(words)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+
+
+def test_an_alert_is_confirmed_reopened_and_dismissed_with_notes(page, dashboard):
+    dashboard.feed(*mill.truck("T-1"), mill.alert("T-1", mill.logs("T-1", 4)))
+    page.goto(dashboard.url + "/alerts")
+    page.get_by_role("link", name="Undeclared species").click()
+    crops = page.get_by_role("img", name="Log end, Spruce")
+    expect(crops).to_have_count(4)
+    expect(crops.first).not_to_have_js_property("naturalWidth", 0)
+    page.get_by_label("Note").fill("Not yet sure")
+    page.get_by_label("Your name").press("Enter")
+    for press, state in (("Confirm", "Confirmed"), ("Reopen", "Open"), ("Dismiss", "Dismissed")):
+        page.get_by_label("Note").fill(f"Why to {press}")
+        button(page, press).click()
+        expect(page.locator("h1 .badge")).to_have_text(state)
+    expect(page.locator(".note")).to_have_text(
+        ["Why to Confirm", "Why to Reopen", "Why to Dismiss"]
+    )
+
+
+def test_a_phone_photo_is_scaled_by_two_points_and_leads_to_its_load(page, dashboard):
+    page.set_viewport_size(PHONE)
+    page.goto(dashboard.url + "/upload")
+    photo = {"name": "IMG_1.JPG", "mimeType": "image/jpeg", "buffer": mill.phone_photo()}
+    page.get_by_label("Photo", exact=True).set_input_files(photo)
+    page.get_by_label("Distance between").fill("2000")
+    page.get_by_label("Load", exact=True).fill("T 1/&")
+    button(page, "Measure").click()
+    expect(page.get_by_role("alert")).to_contain_text("mark two points")
+    page.locator(".view").evaluate("view => view.scrollIntoView({block: 'center'})")
+    click_picture(page, 200, 50)
+    click_picture(page, 200, 550)
+    button(page, "Measure").click()
+    expect(page.get_by_text("Looking for log ends")).to_be_visible()
+
+    headers = FrameHeaders.parse(dashboard.published[0].headers)
+    assert headers.mm_per_px == pytest.approx(4, rel=0.01)
+    dashboard.feed(*mill.truck("T 1/&", frame_id=headers.frame_id))
+    expect(figure(page, "Logs")).to_have_text("10")
+
+
+def test_a_photo_with_markers_and_no_logs_says_so(page, dashboard):
+    page.goto(dashboard.url + "/upload")
+    photo = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": mill.some_jpeg()}
+    page.get_by_label("Photo", exact=True).set_input_files(photo)
+    page.get_by_label("Printed markers").check()
+    page.get_by_label("Side of a marker").fill("150")
+    button(page, "Measure").click()
+    page.wait_for_url(re.compile("/upload/sent"))
+    headers = FrameHeaders.parse(dashboard.published[0].headers)
+    assert (headers.marker_mm, headers.mm_per_px) == (150, None)
+    dashboard.feed(mill.frame("upload", end_count=0, frame_id=headers.frame_id))
+    expect(page.get_by_text("No log ends were found")).to_be_visible()
+    assert dashboard.get("/api/cameras").json() == []
+
+
+def test_a_manifest_upload_names_what_it_could_not_read(page, dashboard):
+    page.goto(dashboard.url + "/upload")
+    sheet = b"load_id,species\nT-1,oak\n,pine,\nT-2,ash\n"
+    page.get_by_label("Manifest file").set_input_files(
+        {"name": "m.csv", "mimeType": "text/csv", "buffer": sheet}
+    )
+    button(page, "Send").click()
+    expect(page.get_by_role("status")).to_contain_text(re.compile("T-1, T-2.*line 3"))
+
+
+def test_signing_in_and_out(page, open_dashboard):
+    dashboard = open_dashboard(password="open sesame").serve()
+    page.goto(dashboard.url + "/loads?q=oak")
+    page.keyboard.type("wrong\n")
+    expect(page.get_by_role("alert")).to_have_text("That is not the password.")
+    page.get_by_label("Password").fill("open sesame")
+    button(page, "Sign in").click()
+    expect(page.get_by_label("Search")).to_have_value("oak")
+    button(page, "Sign out").click()
+    page.wait_for_url(re.compile("sign-in"))
+    page.goto(dashboard.url)
+    expect(page.get_by_label("Password")).to_be_visible()
+
+
+def test_a_page_of_another_site_can_neither_read_nor_change(tab, dashboard):
+    dashboard.feed(mill.picture("crop"))
+    other = dashboard.url.replace("127.0.0.1", "localhost") + "/other"
+    tab.route(other, lambda route: route.fulfill(content_type="text/html", body="<p>Other</p>"))
+    tab.goto(other)
+    outcomes = tab.evaluate(
+        """async (url) => {
+            const body = new FormData(), picture = new Image();
+            body.append("file", new Blob(["load_id,species\\nT-1,oak"]), "m.csv");
+            picture.src = `${url}/api/pictures/crop`;
+            const blind = {method: "POST", body, mode: "no-cors"};
+            await fetch(`${url}/api/manifests`, blind).catch(() => {});
+            const tries = await Promise.allSettled([fetch(`${url}/api/loads`), picture.decode()]);
+            return tries.map((outcome) => outcome.status);
+        }""",
+        dashboard.url,
+    )
+    assert outcomes == ["rejected", "rejected"]
+    assert not dashboard.published

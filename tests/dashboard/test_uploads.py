@@ -1,0 +1,83 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+from tests.dashboard import mill
+
+from millsight.events.base import Topic
+from millsight.events.frame_headers import FrameHeaders
+from millsight.events.manifests import Manifest
+from millsight.vision.pictures import decode_picture, encode_jpeg
+
+POINTS = {"x1": 10, "y1": 10, "x2": 70, "y2": 90, "distance_mm": 500}
+
+
+def send(dashboard, photo, **details):
+    return dashboard.http.post("/api/photos", files={"photo": ("IMG.JPG", photo)}, data=details)
+
+
+def test_a_phone_photo_is_sent_upright_with_its_scale_and_without_its_exif(dashboard):
+    details = {"load_id": " T-1 ", "stack": 2, "log_length_m": 4.5} | POINTS
+    answer = send(dashboard, mill.phone_photo(), **details).json()
+    (frame,) = dashboard.published
+    headers = FrameHeaders.parse(frame.headers)
+    assert (frame.topic, headers.kind, headers.load_end) == (Topic.FRAMES, "truck", True)
+    assert (headers.stack, headers.log_length_m, headers.mm_per_px) == (2, 4.5, 5)
+    assert answer == {"load_id": "T-1", "frame_id": headers.frame_id}
+    assert decode_picture(frame.value).shape == (600, 400, 3)
+    assert ExifTags.Base.Model not in Image.open(io.BytesIO(frame.value)).getexif()
+
+
+def test_a_photo_sent_twice_is_the_same_frame(dashboard):
+    first, again = (send(dashboard, mill.phone_photo(), marker_mm=150).json() for _ in range(2))
+    assert first == again
+    assert FrameHeaders.parse(dashboard.published[0].headers).marker_mm == 150
+
+
+def test_a_photo_too_large_for_the_broker_is_shrunk_and_keeps_its_true_size(open_dashboard):
+    dashboard = open_dashboard(settings={"streams": {"max_message_mb": 0.1}}).serve()
+    noise = np.random.default_rng(1).integers(0, 256, (700, 1000, 3), np.uint8)
+    send(dashboard, encode_jpeg(noise), **POINTS)
+    (frame,) = dashboard.published
+    width = decode_picture(frame.value).shape[1]
+    assert len(frame.value) < 100_000
+    assert width * float(frame.headers["mm_per_px"]) == pytest.approx(1000 * 5, rel=0.002)
+
+
+def test_a_bad_photo_or_scale_is_refused_with_the_cause(dashboard):
+    photo = mill.phone_photo()
+    for content, details, cause in [
+        (b"", {}, "empty"),
+        (b"a letter", {}, "not a readable"),
+        (photo[:-500], {}, "cut short"),
+        (photo, {"scale": "points", "distance_mm": 500}, "mark two points"),
+        (photo, {"scale": "marker"}, "size of the marker"),
+        (photo, POINTS | {"x2": 500}, "400 x 600"),
+        (photo, POINTS | {"x2": 12, "y2": 12}, "too close"),
+        (photo, POINTS | {"marker_mm": 100}, "not by both"),
+        (photo, POINTS | {"x1": "nan"}, "x1"),
+        (photo, {"log_length_m": 400}, "log_length_m"),
+    ]:
+        response = send(dashboard, content, **details)
+        assert (response.status_code, cause in response.json()["detail"]) == (422, True), cause
+    assert not dashboard.published
+
+
+def test_the_upload_limit_holds_with_or_without_a_declared_length(open_dashboard):
+    dashboard = open_dashboard(upload_limit_mb=1).serve()
+    assert send(dashboard, bytes(1_100_000)).status_code == 413
+    chunks = iter([b'{"note": "', *[b"x" * 100_000] * 11])
+    as_json = {"content-type": "application/json"}
+    response = dashboard.http.post("/api/alerts/1/reviews", content=chunks, headers=as_json)
+    assert response.status_code == 413
+
+
+def test_a_manifest_file_loses_only_its_bad_rows(dashboard):
+    sheet = b"Load ID;Species;Volume m3\nT-1;oak;12,5\nT-2;pine;lots\n"
+    answer = dashboard.http.post("/api/manifests", files={"file": ("m.csv", sheet)}).json()
+    first = dashboard.published[0].parse(Manifest)
+    assert (first.load_id, first.volume_m3) == ("T-1", 12.5)
+    assert "line 3" in answer["problems"][0]
+    refused = dashboard.http.post("/api/manifests", files={"file": ("m.csv", b"a,b\n1,2")})
+    assert (refused.status_code, "load_id" in refused.text) == (422, True)
