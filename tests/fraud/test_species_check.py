@@ -121,6 +121,7 @@ def test_protected_wood_is_found_from_its_listing_unless_it_is_declared(tmp_path
     assert not check.find_protected(manifest("pine"), {PINE: 19, ROSEWOOD: 1}, day)
     # The model's "oak" need not be the red oak that is listed.
     assert not check.find_protected(None, {OAK: 20}, day)
+    assert check.protected_but_unknown() == ["Quercus rubra"]
 
 
 @pytest.mark.parametrize("written", ["2024-11-25", "25.11.2024", "11/25/2024", "25 Nov 2024"])

@@ -1,5 +1,8 @@
 """The entry point. Command modules import their services late, so that --help is instant."""
 
+import io
+import sys
+
 import typer
 
 from millsight.cli import (
@@ -59,6 +62,9 @@ app.add_typer(letters, name="dead-letters")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot show must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="millsight")
     except UsageError as error:

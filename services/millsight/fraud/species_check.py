@@ -40,6 +40,10 @@ class SpeciesCheck:
         self._names = SpeciesNames(profile.species, settings.species_groups, settings.fraud.aliases)
         self._protected = read_protected(path) if (path := settings.fraud.protected) else []
 
+    def protected_but_unknown(self) -> list[str]:
+        """Listed species that the model cannot name, and so cannot find."""
+        return [each.species for each in self._protected if not self._names.certainly(each.species)]
+
     def judge(self, manifest: Manifest, seen: Seen, *, whole_load: bool = True) -> Judgement:
         """Declared shares are checked only against a `whole_load`."""
         judgement = self._judge(manifest, seen, whole_load)

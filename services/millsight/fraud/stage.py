@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
+import structlog
 from prometheus_client import Counter
 from pydantic import AwareDatetime, BaseModel
 
@@ -45,6 +46,10 @@ class FraudStage(Stage[Arrival]):
         self._settings = settings.fraud
         self._check = SpeciesCheck(profile, settings) if profile else None
         self._swept_at = datetime.min.replace(tzinfo=UTC)
+
+    async def start(self) -> None:
+        if self._check and (unknown := self._check.protected_but_unknown()):
+            structlog.get_logger().warning("the model lacks protected species", species=unknown)
 
     def prepare(self, message: Received) -> Arrival:
         event = message.parse(Load) if message.topic == Topic.LOADS else message.parse(Manifest)
