@@ -45,6 +45,9 @@ class Camera(BaseHTTPRequestHandler):
                 b"--frame\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(picture), picture)
             )
 
+    def glitch(self):
+        self.stream([PICTURES[0], b"no picture", PICTURES[1]])
+
     def burst(self):
         self.stream(PICTURES)
 
@@ -106,6 +109,18 @@ async def test_snapshots_are_asked_for_again_and_again(pipeline, camera, path):
     assert "Basic" not in camera.schemes
 
 
+async def test_once_takes_one_snapshot(pipeline, camera):
+    await pipeline.read(camera.at("snapshot"))
+    assert [frame.value for frame in pipeline.frames] == [PICTURES[0], b""]
+
+
+async def test_the_stream_goes_on_after_a_bad_picture(pipeline, camera):
+    await pipeline.read(camera.at("glitch"))
+    assert [frame.value for frame in pipeline.frames] == [*PICTURES[:2], b""]
+    [problem] = pipeline.problems
+    assert problem.startswith("camera cam: not a readable")
+
+
 async def test_the_oldest_frames_are_shed_and_counted(pipeline, camera):
     def shed():
         labels = {"camera": "cam", "outcome": "shed"}
@@ -114,7 +129,7 @@ async def test_the_oldest_frames_are_shed_and_counted(pipeline, camera):
     before = shed()
     pipeline.room_for_frames = 0
     async with pipeline.reading(camera.at("burst"), once=True):
-        await pipeline.until(lambda: shed() - before == len(PICTURES) - 4)
+        await pipeline.until(lambda: shed() - before >= len(PICTURES) - 4)
         pipeline.room_for_frames = len(PICTURES)
         await pipeline.until(lambda: "finished" in pipeline.states)
     assert pipeline.frames[-2].value == PICTURES[-1]

@@ -1,7 +1,6 @@
 """Sends the frames of a folder, a picture or a video, waiting for the pipeline as it must."""
 
 import asyncio
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -13,15 +12,13 @@ from millsight.errors import InputError
 from millsight.events.base import derive_id
 from millsight.ingest.feed import Feed
 from millsight.ingest.folders import Folder
-from millsight.ingest.frames import CameraError, FileFrames, Frame, end_of_source
+from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, end_of_source
 from millsight.ingest.ledger import Ledger
 from millsight.ingest.videos import read_video
 from millsight.vision.files import PICTURE_SUFFIXES
 
 log = structlog.get_logger()
 
-_LEAST_PAUSE_S = 0.04
-_PAUSES_PER_SCAN = 10
 _RETRY_S = 1.0
 
 
@@ -33,8 +30,7 @@ async def send_files(feed: Feed, path: Path, settings: Settings, *, once: bool) 
     try:
         await feed.report("streaming")
         while True:
-            asked_s = time.monotonic()
-            match await loop.run_in_executor(reader, next, frames, False):
+            match await loop.run_in_executor(reader, next, frames, None):
                 case Frame() as frame:
                     await feed.send(frame)
                 case InputError() as error:
@@ -42,12 +38,10 @@ async def send_files(feed: Feed, path: Path, settings: Settings, *, once: bool) 
                 case CameraError() as error:
                     await feed.report("reconnecting", str(error))
                     await asyncio.sleep(_RETRY_S)
-                case None:
+                case Pause(seconds):
                     await feed.report("streaming")
-                    # A large folder is scanned less often, so that watching stays cheap.
-                    scan_s = time.monotonic() - asked_s
-                    await asyncio.sleep(max(_LEAST_PAUSE_S, _PAUSES_PER_SCAN * scan_s))
-                case _:
+                    await asyncio.sleep(seconds)
+                case None:
                     break
         await feed.report("finished")
     finally:
@@ -65,6 +59,7 @@ def _frames(feed: Feed, path: Path, settings: Settings, *, once: bool) -> FileFr
             log.info("going on where the last run stopped", camera=feed.camera_id)
         folder = Folder(path, ledger, feed.limit_bytes)
         if watched:
+            log.info("watching for new pictures", camera=feed.camera_id)
             yield from folder.watch(settings.ingest.settle_s)
         elif path.is_dir() or path.suffix.lower() in PICTURE_SUFFIXES:
             yield from folder.read()

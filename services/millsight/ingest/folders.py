@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from millsight.errors import InputError
-from millsight.ingest.frames import CameraError, FileFrames, Frame, name_frame
+from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, name_frame
 from millsight.ingest.ledger import Ledger
 from millsight.ingest.stills import Still, as_frame, has_end_marker
 from millsight.vision.files import find_pictures
@@ -17,6 +17,8 @@ from millsight.vision.files import find_pictures
 # File times tell when a recording was copied, or how long a walker paused: neither may split it.
 _RECORDING_STEP = timedelta(milliseconds=100)
 _LEAST_STEP = timedelta(milliseconds=1)
+_LEAST_PAUSE_S = 0.04
+_PAUSES_PER_SCAN = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +56,12 @@ class Folder:
             if not self._path.is_dir():
                 yield CameraError("the watched folder is gone")
                 continue
-            scanned_s = time.monotonic()
+            scanned_s, worked_s = time.monotonic(), time.thread_time()
             self._scan(scanned_s)
+            # A large folder is scanned less often, so that watching stays cheap.
+            pause_s = max(_LEAST_PAUSE_S, _PAUSES_PER_SCAN * (time.thread_time() - worked_s))
             yield from self._send_whole_files(scanned_s, settle_s)
-            yield None
+            yield Pause(pause_s)
 
     def _scan(self, now_s: float) -> None:
         present: dict[str, Still] = {}

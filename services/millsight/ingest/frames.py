@@ -29,6 +29,13 @@ class LiveFrame:
     """Put off until the frame is sent, so that a shed frame costs less."""
 
 
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """Nothing to send yet. Saying so gives the caller a chance to stop."""
+
+    seconds: float
+
+
 class CameraError(Exception):
     """A camera cannot be read. The message never holds its address."""
 
@@ -37,8 +44,8 @@ class CameraError(Exception):
         return cls(f"no picture for {timeout_s:g} s")
 
 
-FileFrames: TypeAlias = Generator[Frame | InputError | CameraError | None, None, None]
-"""Frames, what could not be read, and None when idle. Asking for more confirms the last frame."""
+FileFrames: TypeAlias = Generator[Frame | InputError | CameraError | Pause, None, None]
+"""Frames, what could not be read, and pauses. Asking for more confirms the last frame."""
 
 LiveFrames: TypeAlias = Generator[LiveFrame, None, None]
 

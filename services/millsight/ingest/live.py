@@ -13,6 +13,7 @@ from millsight.ingest.feed import Feed
 from millsight.ingest.frames import CameraError, Frame, LiveFrame, LiveFrames, end_of_source
 
 _WAITING_FRAMES = 3
+_MOST_REFUSED_IN_A_ROW = 10
 _FIRST_RETRY_S = 0.25
 _SLOWEST_RETRY_S = 5.0
 _STATUS_INTERVAL_S = 5.0
@@ -25,6 +26,7 @@ class LiveCamera:
         self._connect = connect
         self._last_captured_at: datetime | None = None
         self._retry_s = _FIRST_RETRY_S
+        self._refused_in_a_row = 0
 
     async def send_frames(self, *, once: bool) -> None:
         """Reconnect for ever; or with `once`, end when the first connection does."""
@@ -49,7 +51,8 @@ class LiveCamera:
         with closing(_Reader(self._connect, self._feed.shed)) as reader:
             try:
                 while frame := await reader.next_frame():
-                    await self._send(frame)
+                    if not await self._send(frame):
+                        continue
                     if reported_s is None or time.monotonic() - reported_s > _STATUS_INTERVAL_S:
                         await self._feed.report("streaming")
                         reported_s, self._retry_s = time.monotonic(), _FIRST_RETRY_S
@@ -57,7 +60,7 @@ class LiveCamera:
                 return str(error)
         return None
 
-    async def _send(self, frame: LiveFrame) -> None:
+    async def _send(self, frame: LiveFrame) -> bool:
         captured_at = frame.captured_at
         # A better estimate of the camera's clock may step back a little; frames never do.
         if self._last_captured_at and timedelta(seconds=-1) < captured_at - self._last_captured_at:
@@ -66,8 +69,14 @@ class LiveCamera:
         try:
             encoded = await asyncio.to_thread(frame.encode)
         except InputError as error:
-            raise CameraError(error) from None
+            self._feed.refuse(f"camera {self._feed.camera_id}: {error}")
+            self._refused_in_a_row += 1
+            if self._refused_in_a_row >= _MOST_REFUSED_IN_A_ROW:
+                raise CameraError(error) from None
+            return False
+        self._refused_in_a_row = 0
         await self._feed.send(Frame(captured_at.isoformat(), captured_at, encoded, recorded=False))
+        return True
 
 
 class _Reader:

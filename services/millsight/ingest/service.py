@@ -39,6 +39,6 @@ async def _send_source(feed: Feed, source: str, settings: Settings, *, once: boo
     if not is_address(source):
         await send_files(feed, Path(source), settings, once=once)
         return
-    read = read_rtsp if source.lower().startswith("rtsp") else read_web_camera
+    read = read_rtsp if source.lower().startswith("rtsp") else partial(read_web_camera, once=once)
     connect = partial(read, source, settings.ingest, feed.limit_bytes)
     await LiveCamera(feed, connect).send_frames(once=once)

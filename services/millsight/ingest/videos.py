@@ -10,7 +10,7 @@ from av.container import InputContainer
 
 from millsight.errors import InputError
 from millsight.ingest.decoding import FrameEncoder, video_stream
-from millsight.ingest.frames import FileFrames, Frame, name_frame
+from millsight.ingest.frames import FileFrames, Frame, Pause, name_frame
 from millsight.ingest.ledger import Ledger
 from millsight.ingest.sources import printable
 
@@ -33,7 +33,9 @@ def read_video(path: Path, ledger: Ledger, limit_bytes: int) -> FileFrames:
             for number, timed in enumerate(_timed_frames(container, stream, length_s), 1):
                 if isinstance(timed, InputError):
                     yield InputError(f"{path}: {timed}")
-                elif number > sent:
+                elif number <= sent:
+                    yield Pause(0)
+                else:
                     frame, offset_s = timed
                     captured_at = started_at + timedelta(seconds=offset_s)
                     frame_id = name_frame(f"{printable(path.name)}#{number}", digest)

@@ -21,14 +21,16 @@ logging.getLogger("httpx").setLevel(logging.WARNING)
 _MAX_PICTURE_BYTES = 128 * 2**20
 
 
-def read_web_camera(address: str, settings: IngestSettings, limit_bytes: int) -> LiveFrames:
-    """Frames until the camera ends its stream, or CameraError."""
+def read_web_camera(
+    address: str, settings: IngestSettings, limit_bytes: int, *, once: bool
+) -> LiveFrames:
+    """Frames until the camera ends its stream, or CameraError. `once` takes one snapshot."""
     try:
         # A proxy that is meant for the internet must not be sent a camera's password.
         with httpx.Client(
             timeout=settings.timeout_s, follow_redirects=True, trust_env=False
         ) as client:
-            for content, captured_at in _pictures(client, httpx.URL(address), settings):
+            for content, captured_at in _pictures(client, httpx.URL(address), settings, once=once):
                 yield LiveFrame(captured_at, partial(as_live_frame, content, limit_bytes))
     except httpx.TimeoutException:
         raise CameraError.silent(settings.timeout_s) from None
@@ -40,7 +42,7 @@ def read_web_camera(address: str, settings: IngestSettings, limit_bytes: int) ->
 
 
 def _pictures(
-    client: httpx.Client, url: httpx.URL, settings: IngestSettings
+    client: httpx.Client, url: httpx.URL, settings: IngestSettings, *, once: bool
 ) -> Iterator[tuple[bytes, datetime]]:
     while True:
         asked_at, asked_s = datetime.now(UTC), time.monotonic()
@@ -56,6 +58,8 @@ def _pictures(
             if kind.get_content_maintype() in ("text", "video"):
                 raise CameraError(f"it sends {kind.get_content_type()}, not MJPEG or a picture")
             yield b"".join(chunks), asked_at
+        if once:
+            return
         time.sleep(max(0, asked_s + settings.snapshot_interval_s - time.monotonic()))
 
 
