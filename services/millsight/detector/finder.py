@@ -9,6 +9,7 @@ import numpy as np
 from millsight.detector.boxes import Boxes, Scores, centres
 from millsight.detector.model import SHIPPED_MODEL, DetectorModel
 from millsight.detector.outlines import fit_outlines
+from millsight.detector.paper.model import PAPER_FORMAT, PaperModel
 from millsight.detector.pyramid import Pyramid
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
@@ -20,12 +21,14 @@ Region = tuple[int, int, int, int]
 class Detector:
     """It keeps nothing between pictures, so any number of threads may share one."""
 
-    def __init__(self, model: DetectorModel) -> None:
+    def __init__(self, model: DetectorModel | PaperModel) -> None:
         self.model = model
 
     @classmethod
     def load(cls, path: Path | None = None) -> Self:
         """Open a model from `train detector`, or the shipped one."""
+        if path and PAPER_FORMAT.describes(path):
+            return cls(PaperModel.load(path))
         return cls(DetectorModel.load(path or SHIPPED_MODEL))
 
     def warm_up(self) -> None:
@@ -59,6 +62,8 @@ class Detector:
 
     def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
         """The last check's log odds that each box, as given, holds an end."""
+        if isinstance(self.model, PaperModel):
+            return self.model.score_boxes(picture, boxes)
         return self.model.network.check(Pyramid(picture), np.ascontiguousarray(boxes, np.float32))[
             1
         ]

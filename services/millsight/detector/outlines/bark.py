@@ -13,6 +13,7 @@ from millsight.detector.outlines.tracing import Trace
 
 # Of the radius. Heartwood begins further in than this.
 THICKEST_BARK = 0.16
+THINNEST_BARK_PX = 1.5
 BLACK_LEVEL = 8.0
 # Changes in the logarithm of the light, over two steps.
 LEAST_OUTER_FALL = 0.05
@@ -42,28 +43,32 @@ def line_up(trace: Trace) -> Floats:
 
 
 @kernel
-def find_bark(profile: Floats, step: float) -> float:
+def find_bark(profile: Floats, step: float, radius_px: float) -> float:
     """The distance in radii to the bark's other side: negative if inwards, 0 if none shows."""
     reach = min(int(THICKEST_BARK / step) + 1, MIDDLE - 3)
-    inwards = _second_change(profile, -1, 1, LEAST_INNER_FALL, reach)
+    distances = int(THINNEST_BARK_PX / (step * radius_px)) + 1, reach
+    inwards = _second_change(profile, -1, 1, LEAST_INNER_FALL, distances)
     if inwards:
         wood = profile[: MIDDLE - round(inwards)].max()
         if wood - profile[MIDDLE - round(inwards / 2)] > LEAST_BARK_DARKNESS:
             return -inwards * step
-    outwards = _second_change(profile, 1, 1, LEAST_OUTER_FALL, reach)
-    return step * (outwards or _second_change(profile, 1, -1, LEAST_OUTER_RISE, reach))
+    outwards = _second_change(profile, 1, 1, LEAST_OUTER_FALL, distances)
+    return step * (outwards or _second_change(profile, 1, -1, LEAST_OUTER_RISE, distances))
 
 
 @kernel
-def _second_change(profile: Floats, way: int, sign: int, least: float, reach: int) -> float:
+def _second_change(
+    profile: Floats, way: int, sign: int, least: float, distances: tuple[int, int]
+) -> float:
     """The steps from the edge to the steepest fall (sign 1) or rise (-1) beyond a lull, or 0."""
+    nearest, reach = distances
     lull, steepest, found = np.inf, least, 0.0
     for distance in range(1, reach + 1):
         at = MIDDLE + way * distance
         before, here = sign * _fall(profile, at - way), sign * _fall(profile, at)
         after = sign * _fall(profile, at + way)
         lull = min(lull, here)
-        if here > max(steepest, before, after, lull + LEAST_LULL):
+        if distance >= nearest and here > max(steepest, before, after, lull + LEAST_LULL):
             steepest, found = here, distance + (after - before) / (4 * here - 2 * (before + after))
     return found
 

@@ -10,7 +10,7 @@ from millsight.detector.outlines.rays import RAYS, Floats, f32
 MARGIN = 2
 
 # Contrast is relative to the light, so that an edge in shade counts as much as one in the sun.
-FACE_LIGHT_SHARE = 0.16
+FACE_LIGHT_SHARE = 0.3
 NOISE_FLOOR = 8.5
 HALF_CONTRAST = 0.25
 BRIGHTENING_WEIGHT = 0.2
@@ -24,7 +24,7 @@ FACE_OUTSIDE_COST = 0.2
 FOREIGN_COST = 2.5
 FACE_REWARD = 0.7
 # An edge outside the picture may be anywhere.
-UNSEEN_STRENGTH = 0.85
+UNSEEN_STRENGTH = 0.7
 
 
 @kernel

@@ -10,8 +10,9 @@ FACE_SAMPLES = 6 * RAYS
 DARKER_DEVIATIONS = 4.0
 HUE_DEVIATIONS = 12.0
 # Even a plain face varies by this share of its light.
-LEAST_LIGHT_SPREAD = 0.08
+LEAST_LIGHT_SPREAD = 0.13
 LEAST_HUE_VARIANCE = 1.5
+PALE_PARDON = 3.0
 
 
 @kernel
@@ -24,6 +25,7 @@ def compare_with_face(band: Band, foreign: Floats) -> float:
         squares += light[sample] * light[sample]
         warm += warmth[sample]
         greenish += green[sample]
+    # Adding 1 to a divisor keeps a black picture finite.
     mean = total / FACE_SAMPLES + 1
     # Hue is colour for a given light, so that the face keeps it in shade.
     warm, greenish = warm / (total + f32(1)), greenish / (total + f32(1))
@@ -35,6 +37,7 @@ def compare_with_face(band: Band, foreign: Floats) -> float:
     shade_weight = f32(DARKER_DEVIATIONS**-2 / variance)
     warm_weight = f32(HUE_DEVIATIONS**-2 / (warm_squares / FACE_SAMPLES + LEAST_HUE_VARIANCE))
     green_weight = f32(HUE_DEVIATIONS**-2 / (green_squares / FACE_SAMPLES + LEAST_HUE_VARIANCE))
+    pale_weight = f32(PALE_PARDON / mean)
     for sample in range(SAMPLES):
         shade = max(f32(mean) - light[sample], f32(0))
         distance = (
@@ -42,5 +45,7 @@ def compare_with_face(band: Band, foreign: Floats) -> float:
             + (warmth[sample] - warm * light[sample]) ** 2 * warm_weight
             + (green[sample] - greenish * light[sample]) ** 2 * green_weight
         )
-        foreign[sample] = distance / (distance + f32(1))
+        # Sapwood is paler than the heart and of another hue, yet it is face all the same.
+        paleness = f32(1) + pale_weight * max(light[sample] - f32(mean), f32(0))
+        foreign[sample] = distance / ((distance + f32(1)) * paleness)
     return float(mean)

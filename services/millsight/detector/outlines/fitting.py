@@ -72,13 +72,13 @@ def _fit_all(
         follow_edge(pixels, oval, guide, close, trace)
 
         profile = line_up(trace)
-        bark = find_bark(profile, close.step)
+        bark = find_bark(profile, close.step, radius_px(oval))
         under_bark[end] = bark != 0
         margin = bark if bark > 0 else find_fringe(profile, close.step)
         outlined[end] = enclosing_box(oval, radii, margin)
         cut_by_edge[end] = is_cut(given[end], outlined[end], pixels.width, pixels.height)
 
-        # Go round again if that was the outside of the bark, or if the steps were over a pixel.
+        # Go round again if that was the outside of the bark, or if the steps were coarse.
         if bark < 0 or close.step * radius_px(oval) > SPARSE_STEP_PX:
             for ray in range(RAYS):
                 guide[ray] = radii[ray] + min(bark, 0)

@@ -10,43 +10,30 @@ WAVES = np.array(
     [np.ones(RAYS), np.cos(ANGLES), np.sin(ANGLES), np.cos(2 * ANGLES), np.sin(2 * ANGLES)], "f4"
 )
 TERMS = len(WAVES)
-ROUNDS = 2
-# Things in front of an end bite into it; little sticks out of it.
-INWARD_TOLERANCE = 0.14
-OUTWARD_TOLERANCE = 0.24
 # In rays' worth of evidence: how firmly an unseen side keeps the guide's place and shape.
-KEEP_PLACE = 0.025
+KEEP_PLACE = 0.04
 KEEP_SHAPE = 1.0
 
 
 @kernel
-def fit_waves(
-    radii: Floats, evidence: Floats, trust: Floats, smooth: Floats, system: Floats
-) -> None:
-    """Fit `smooth` to the radii, and set how far each is trusted: little, if far from the fit."""
-    for ray in range(RAYS):
-        trust[ray] = f32(1)
-    for _ in range(ROUNDS):
-        for i in range(TERMS):
-            for j in range(i, TERMS):
-                total = f32(0)
-                for ray in range(RAYS):
-                    total += evidence[ray] * trust[ray] * WAVES[i, ray] * WAVES[j, ray]
-                system[i, j] = system[j, i] = total
-            system[i, i] += KEEP_PLACE if i < 3 else KEEP_SHAPE
+def fit_waves(radii: Floats, evidence: Floats, smooth: Floats, system: Floats) -> None:
+    """Fit `smooth` to the radii by least squares, weighted by the evidence for each."""
+    for i in range(TERMS):
+        for j in range(i, TERMS):
             total = f32(0)
             for ray in range(RAYS):
-                total += evidence[ray] * trust[ray] * WAVES[i, ray] * (radii[ray] - f32(1))
-            system[i, TERMS] = total
-        _solve(system)
+                total += evidence[ray] * WAVES[i, ray] * WAVES[j, ray]
+            system[i, j] = system[j, i] = total
+        system[i, i] += KEEP_PLACE if i < 3 else KEEP_SHAPE
+        total = f32(0)
         for ray in range(RAYS):
-            fitted = f32(1)
-            for i in range(TERMS):
-                fitted += system[i, TERMS] * WAVES[i, ray]
-            smooth[ray] = fitted
-            miss = radii[ray] - fitted
-            miss /= f32(OUTWARD_TOLERANCE) if miss > 0 else f32(INWARD_TOLERANCE)
-            trust[ray] = f32(1) / (f32(1) + miss * miss * miss * miss)
+            total += evidence[ray] * WAVES[i, ray] * (radii[ray] - f32(1))
+        system[i, TERMS] = total
+    _solve(system)
+    smooth[:] = 1
+    for i in range(TERMS):
+        for ray in range(RAYS):
+            smooth[ray] += system[i, TERMS] * WAVES[i, ray]
 
 
 @kernel

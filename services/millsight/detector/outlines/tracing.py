@@ -15,9 +15,8 @@ from millsight.detector.outlines.rays import RAYS, Floats, Oval, f32
 
 # An edge of this strength has half the greatest weight in the oval.
 HALF_EVIDENCE = 0.8
-# From these up, the contour follows an edge in full.
+# From this up, the contour follows an edge in full.
 CLEAR_EVIDENCE = 0.4
-FULL_TRUST = 0.65
 LEAST_RADIUS = 0.2
 
 
@@ -36,13 +35,11 @@ class Trace(NamedTuple):
     rows: NDArray[np.int64]
     """The path through the band."""
     radii: Floats
-    """The edge where it is clear and plausible, and the fitted oval elsewhere."""
+    """The edge where it is clear, and the fitted oval elsewhere."""
     smooth: Floats
     """The fitted oval."""
     evidence: Floats
     """From 0 to 1: how clear the edge is."""
-    trust: Floats
-    """From 0 to 1: how well the edge agrees with the oval."""
     band: Band
     foreign: Floats
     strengths: Floats
@@ -52,19 +49,17 @@ class Trace(NamedTuple):
 
 
 def new_trace() -> Trace:
-    radii, smooth, evidence, trust = np.empty((4, RAYS), f32)
+    radii, smooth, evidence = np.empty((3, RAYS), f32)
     foreign, strengths, merits = np.zeros((3, SAMPLES), f32)
     rows, system = np.empty(RAYS, np.int64), np.empty((TERMS, TERMS + 1), f32)
     band, totals = new_band(), new_totals()
-    return Trace(
-        rows, radii, smooth, evidence, trust, band, foreign, strengths, merits, totals, system
-    )
+    return Trace(rows, radii, smooth, evidence, band, foreign, strengths, merits, totals, system)
 
 
 @kernel
 def follow_edge(pixels: Pixels, oval: Oval, guide: Floats, search: Search, trace: Trace) -> None:
     """Look for the boundary near the guide's radii, and leave it in `trace`."""
-    rows, radii, smooth, evidence, trust, band, foreign, strengths, merits, totals, system = trace
+    rows, radii, smooth, evidence, band, foreign, strengths, merits, totals, system = trace
     light, seen, step = band.light, band.seen, search.step
     unroll(pixels, oval, guide, step, band)
     rate_edges(band, foreign, compare_with_face(band, foreign), strengths)
@@ -75,9 +70,9 @@ def follow_edge(pixels: Pixels, oval: Oval, guide: Floats, search: Search, trace
         radii[ray] = guide[ray] + (row - MIDDLE + _steepest(light, row, ray)) * step
         square = (strengths[row * RAYS + ray] * seen[(row + 1) * RAYS + ray]) ** 2
         evidence[ray] = square / (square + HALF_EVIDENCE**2)
-    fit_waves(radii, evidence, trust, smooth, system)
+    fit_waves(radii, evidence, smooth, system)
     for ray in range(RAYS):
-        belief = min(evidence[ray] / CLEAR_EVIDENCE, 1) * min(trust[ray] / FULL_TRUST, 1)
+        belief = min(evidence[ray] / CLEAR_EVIDENCE, 1)
         radii[ray] = max(smooth[ray] + belief * (radii[ray] - smooth[ray]), LEAST_RADIUS)
 
 

@@ -31,7 +31,7 @@ class _Metadata(BaseModel):
     bins: Literal[8, 9]
 
 
-FORMAT = ArchiveFormat("paper detector", 1, _Metadata)
+PAPER_FORMAT = ArchiveFormat("paper detector", 1, _Metadata)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class PaperModel:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        archive = FORMAT.read(path)
+        archive = PAPER_FORMAT.read(path)
         setting = HogSetting(archive.metadata.window_px, archive.metadata.bins)
         features = archive.array("features", np.int32, None)
         forest = RandomForest(
@@ -55,7 +55,9 @@ class PaperModel:
         return cls(setting, forest)
 
     def save(self, path: Path) -> None:
-        FORMAT.write(path, _Metadata.model_validate(self.setting._asdict()), vars(self.forest))
+        PAPER_FORMAT.write(
+            path, _Metadata.model_validate(self.setting._asdict()), vars(self.forest)
+        )
 
     def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
         return self.forest.vote(Views(picture, self.setting).describe(boxes))
