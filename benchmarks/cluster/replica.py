@@ -12,6 +12,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 COMMAND = str(Path(sys.executable).with_name("millsight"))
+_HTTP = httpx.Client(trust_env=False, headers={"Connection": "close"})
 
 
 def wait_until(condition: Callable[[], object], what: str, timeout_s: float = 300) -> None:
@@ -19,7 +20,7 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = 30
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout_s:.0f} s for {what}")
-        time.sleep(0.1)
+        time.sleep(0.25)
 
 
 class Replica:
@@ -42,13 +43,15 @@ class Replica:
         if self.process.poll() is not None:
             raise RuntimeError(f"{self.process.args!r} ended:\n{self.log.read_text()}")
         try:
-            return httpx.get(url + path, trust_env=False) if (url := self.url) else None
+            return _HTTP.get(url + path) if (url := self.url) else None
         except httpx.TransportError:
             return None
 
     def is_healthy(self) -> bool:
+        """Its stages work, whatever they say of the cameras."""
         answer = self.get("/healthz")
-        return answer is not None and answer.is_success
+        health = answer.json() if answer else {"ready": False}
+        return health["ready"] and not any(part.endswith(" stage") for part in health["problems"])
 
     def metric(self, name: str, **labels: str) -> float:
         answer = self.get("/metrics")

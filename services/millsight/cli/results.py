@@ -6,6 +6,8 @@ from collections import Counter, OrderedDict
 from collections.abc import Collection
 from typing import Any, Literal
 
+import structlog
+
 from millsight.cli.console import complain
 from millsight.events.base import Topic
 from millsight.streams.dead_letters import describe
@@ -37,7 +39,9 @@ class Results:
         self.had_problem = True
 
     def take(self, message: Message) -> None:
-        if message.topic == Topic.DEAD_LETTERS:
+        if message.topic == Topic.DEAD_LETTERS and self._style == "none":
+            structlog.get_logger().warning("dead letter", detail=describe(message))
+        elif message.topic == Topic.DEAD_LETTERS:
             self.note_problem(f"dead letter: {describe(message)}")
         if self._style == "none" or message.headers.get("type") not in RESULT_TYPES:
             return

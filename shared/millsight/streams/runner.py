@@ -10,6 +10,7 @@ from millsight.streams.binding import MACHINE_FAULTS, Binding
 from millsight.streams.lanes import wait_for
 from millsight.streams.share import restore_shares
 from millsight.streams.transport import Claim, Interrupted, Partition, Transport
+from millsight.streams.watch import WATCH_INTERVAL_S
 from millsight.telemetry import health
 
 LONGEST_RETRY_WAIT_S = 5.0
@@ -35,6 +36,12 @@ class Runner:
 
     async def run(self) -> None:
         """Work until `stop`. Only a fault that a replay cannot mend is raised."""
+        async with asyncio.TaskGroup() as group:
+            watching = group.create_task(self._watch_between_claims())
+            await self._work_through_faults()
+            watching.cancel()
+
+    async def _work_through_faults(self) -> None:
         retry_wait_s = 0.0
         while not self._stopping.is_set():
             started_at = time.monotonic()
@@ -93,17 +100,30 @@ class Runner:
             while not self._stopping.is_set():
                 async with membership.claim() as claim:
                     shares = await restore_shares(self.binding, self._transport, claim)
-                    self._hold(
-                        claim,
-                        Assignment(
-                            self.binding, self._transport, claim, shares, self._progressed.set
-                        ),
+                    assignment = Assignment(
+                        self.binding, self._transport, claim, shares, self._progressed.set
                     )
+                    self._hold(claim, assignment)
                     try:
-                        if self._assignment and not self._stopping.is_set():
-                            await self._assignment.run(self._note_health)
+                        if not self._stopping.is_set():
+                            await assignment.run(self._note_health)
                     finally:
                         self._hold(None, None)
+
+    async def _watch_between_claims(self) -> None:
+        worked_at = time.monotonic()
+        while True:
+            await asyncio.sleep(WATCH_INTERVAL_S)
+            waited_s = time.monotonic() - worked_at
+            if self.is_working():
+                worked_at = time.monotonic()
+                continue
+            try:
+                await self._transport.end_offsets(())
+            except Interrupted as outage:
+                self._note_health(str(outage))
+            if waited_s > self.binding.settings.stall_timeout_s and not self.trouble:
+                self._note_health(f"has waited {waited_s:.0f} s for its partitions")
 
     def _hold(self, claim: Claim | None, assignment: Assignment | None) -> None:
         self._claim, self._assignment = claim, assignment

@@ -26,9 +26,11 @@ def with_probes(pages: ASGIApp | None, is_ready: Callable[[], bool]) -> ASGIApp:
             )
         elif scope["path"] == "/healthz":
             problems = health.problems()
-            status = "unhealthy" if problems else "ok" if is_ready() else "starting"
+            ready = is_ready()
+            status = "unhealthy" if problems else "ok" if ready else "starting"
             answer = JSONResponse(
-                {"status": status, "problems": problems}, 200 if status == "ok" else 503
+                {"status": status, "ready": ready, "problems": problems},
+                200 if status == "ok" else 503,
             )
         elif not pages:
             answer = PlainTextResponse("This stage serves /metrics and /healthz.", 404)

@@ -1,0 +1,123 @@
+"""One run on the embedded log with no faults, and one on Kafka with them."""
+
+import asyncio
+import json
+import sqlite3
+import sys
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from benchmarks.cluster.broker import OwnBroker
+from benchmarks.cluster.footage import train_model
+from benchmarks.faults.site import Site
+from benchmarks.faults.workload import camera_settings, make_messages
+
+from millsight.cli.stages import build_stage, whole_pipeline
+from millsight.config.loading import load_settings
+from millsight.config.settings import Settings
+from millsight.events.base import Topic
+from millsight.streams.dead_letters import distinct_letters
+from millsight.streams.messages import Message
+from millsight.streams.opening import choose_transport
+from millsight.streams.pipeline import Pipeline
+from millsight.streams.transport import Interrupted, Reader, Transport
+from millsight.telemetry.logs import set_up_logging
+
+Outcome = dict[str, dict]
+RESULT_TOPICS = (Topic.DETECTIONS, Topic.LOGS, Topic.DECISIONS, Topic.LOADS, Topic.ALERTS)
+
+
+async def run_trial(
+    folder: Path, broker: OwnBroker, frame_count: int, faults: list
+) -> tuple[Outcome, Outcome]:
+    """What should come out, and what did."""
+    set_up_logging("error")
+    config = folder / "mill.toml"
+    config.write_text(
+        f'species_model = "{train_model(folder).name}"\ndata_dir = "faulty"\n{camera_settings()}'
+        "[streams]\nsession_timeout_s = 4\nmax_message_mb = 4\n"
+    )
+    manifests, frames = make_messages(frame_count)
+    calm = load_settings(config, {"data_dir": folder / "calm"})
+    expected, readers = await _run_calmly(calm, manifests + frames)
+
+    config.write_text(config.read_text() + f'kafka = "{broker.address}"\n')
+    settings = load_settings(config)
+    transport = choose_transport(settings)
+    await transport.open(readers)
+    with closing(Site(config, broker, transport)) as site:
+        for reader in readers:
+            site.launch(reader.name)
+        for manifest in manifests:
+            await transport.publish(manifest)
+        await site.all_healthy()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(site.send(frames))
+            for number, (fault, target) in enumerate(faults, 1):
+                await site.allow(len(frames) * number // (len(faults) + 1))
+                print(f"fault {number}: {fault.__name__} {target or ''}", file=sys.stderr)
+                await fault(site, target)
+            await site.allow(len(frames))
+        await _drain(transport, readers)
+        await site.all_healthy()
+
+    poison = {(transport.topic_name(p.topic), str(p.number), str(at)) for p, at in site.poison}
+    letters = [letter.headers async for letter in distinct_letters(transport)]
+    sources = {(h["source_topic"], h["source_partition"], h["source_offset"]) for h in letters}
+    results = [message for topic in RESULT_TOPICS async for message in transport.read(topic)]
+    await transport.close()
+    actual = _outcome(results, settings)
+    return expected | {"dead letter": dict.fromkeys(poison, 1)}, actual | {
+        "dead letter": dict.fromkeys(sources, 1)
+    }
+
+
+async def _run_calmly(settings: Settings, messages: list[Message]) -> tuple[Outcome, list[Reader]]:
+    stages = [build_stage(name, settings) for name in whole_pipeline(settings)]
+    results: list[Message] = []
+
+    def note(message: Message) -> None:
+        if message.topic in RESULT_TOPICS:
+            results.append(message)
+
+    pipeline = Pipeline(
+        choose_transport(settings), stages, settings.streams, threads=1, on_output=note
+    )
+    async with pipeline.running():
+        for message in messages:
+            await pipeline.publish(message)
+        await pipeline.drain()
+    return _outcome(results, settings), [Reader(s.name, s.inputs, s.partitioned) for s in stages]
+
+
+async def _drain(transport: Transport, readers: list[Reader]) -> None:
+    async with asyncio.timeout(900):
+        for reader in readers:
+            while True:
+                with suppress(Interrupted):
+                    ends = await transport.end_offsets(transport.inputs(reader))
+                    if await transport.finished_offsets(reader) == ends:
+                        break
+                await asyncio.sleep(0.5)
+
+
+def _outcome(messages: Iterable[Message], settings: Settings) -> Outcome:
+    """Every copy of a frame or log must agree. Of a load or alert, the last revision counts."""
+    outcome: Outcome = {kind: {} for kind in ("frame", "log", "decision", "load", "alert")}
+    events = (
+        json.loads(message.value) for message in messages if message.headers.get("type") in outcome
+    )
+    for event in sorted(events, key=lambda event: event.get("revision", 0)):
+        found = outcome[event["type"]]
+        if event["type"] in ("load", "alert"):
+            found[event["id"]] = event | {"revision": None}
+        elif event["type"] == "log":
+            found.setdefault(event["id"], set()).add(json.dumps(event))
+        elif event["type"] == "decision":
+            found.setdefault(event["log_id"], set()).add(event["id"])
+        elif not event["frame_id"].startswith("late-"):
+            found.setdefault(event["id"], set()).add(len(event["logs"]))
+    with closing(sqlite3.connect(settings.data_dir / "history.db")) as history:
+        counts = history.execute("SELECT load_id, count(*) FROM logs GROUP BY 1")
+        return outcome | {"stored load": dict(counts)}
