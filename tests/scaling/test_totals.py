@@ -84,6 +84,12 @@ def test_a_view_of_part_of_a_stack_changes_nothing_but_is_noted():
     assert "shows 5 of the 40 logs" in totals.notes[0]
 
 
+def test_two_views_from_one_camera_are_noted():
+    totals = truck(face([300] * 9), face([300] * 9, "again", camera_id="front"))
+    assert totals.log_count == 9
+    assert "saw this stack twice" in totals.notes[0]
+
+
 def test_runs_past_one_conveyor_camera_are_added_but_not_a_second_camera():
     runs = [face([300] * 10, "first", camera_id="a"), face([300] * 5, "second", camera_id="a")]
     totals = total_load("conveyor", [*runs, face([300] * 15, "other end")], DEFAULTS)

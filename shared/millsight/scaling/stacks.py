@@ -89,7 +89,7 @@ def scale_stack(
         gross_volume_m3=gross_m3,
     )
     reason = None if basis or not log_count else _why_no_volume(lead, log_count, bool(sized))
-    notes = list(_notes(stack, lead, views[len(whole) :]))
+    notes = list(_notes(stack, lead, whole, views[len(whole) :]))
     return ScaledStack(stack, lead, wood, gross_area_m2, reason, notes)
 
 
@@ -141,12 +141,17 @@ def _why_no_volume(lead: View, log_count: int, sized: bool) -> str:
     return "no calibration: the camera has no scale, or its markers were not seen"
 
 
-def _notes(stack: Stack, lead: View, partial: Sequence[View]) -> Iterator[str]:
+def _notes(
+    stack: Stack, lead: View, whole: Sequence[View], partial: Sequence[View]
+) -> Iterator[str]:
     for view in partial:
         yield (
             f"a view from {view.faces[0].camera_id} shows {view.log_count} of the "
             f"{stack.log_count} logs; it is taken as part of the same wood, and not added"
         )
+    cameras = [view.faces[0].camera_id for view in whole]
+    if len(set(cameras)) < len(cameras):
+        yield "one camera saw this stack twice; the views are taken as the same wood, and not added"
     if faulty := sum(face.faulty_frames for face in lead.faces):
         yield f"unusable frames ({faulty}): logs may have passed unseen"
     if stack.volume_m3 is None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from millsight.sheets.numbers import UNITS
@@ -28,11 +29,7 @@ class Heading(NamedTuple):
 
 def match_headings(cells: Sequence[str], columns: Sequence[Column]) -> Iterator[Heading]:
     """The cells of a row that name one of the columns."""
-    known = {
-        "".join(_words(spelling)): column
-        for column in columns
-        for spelling in (column.name, *column.aliases)
-    }
+    known = _spellings(tuple(columns))
     for position, cell in enumerate(cells):
         words = _words(cell)
         unit = UNITS.get(words[-1]) if words else None
@@ -42,6 +39,15 @@ def match_headings(cells: Sequence[str], columns: Sequence[Column]) -> Iterator[
             yield Heading(column, position, unit)
         elif column := known.get("".join(words)):
             yield Heading(column, position, unit if column.numeric else None)
+
+
+@cache
+def _spellings(columns: tuple[Column, ...]) -> dict[str, Column]:
+    return {
+        "".join(_words(spelling)): column
+        for column in columns
+        for spelling in (column.name, *column.aliases)
+    }
 
 
 def _words(heading: str) -> list[str]:

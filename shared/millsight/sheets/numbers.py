@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from millsight.errors import InputError
@@ -42,6 +43,7 @@ def decimal_mark_shown(text: str) -> str | None:
     return marks if len(marks) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def parse_quantity(text: str, decimal_mark: str | None = ".", grouping: bool = False) -> Quantity:
     """Read a number with an optional unit.
 

@@ -56,7 +56,7 @@ class Row:
 
     def quantity(self, name: str) -> Quantity | None:
         """The number, with the unit of its cell or else of its heading; None when blank."""
-        if not (text := self.text(name)):
+        if not (self.has(name) and (text := self.text(name))):
             return None
         try:
             value, unit = parse_quantity(

@@ -29,7 +29,8 @@ def draw_check(
 ) -> CheckPicture:
     """A square grid in the plane of the ends, and the numbered points that it came from."""
     zoom = min(1.0, _LONG_SIDE_PX / max(picture.shape))
-    drawn = np.asarray(cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
+    small = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    drawn = np.asarray(small, np.uint8)
     height, width = drawn.shape[:2]
     pixels = (np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1) + 0.5) / zoom
     in_plane = plane.to_mm(pixels)

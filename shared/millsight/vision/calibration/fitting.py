@@ -23,7 +23,7 @@ def about_centre(points: Floats) -> Floats:
     """The similarity that brings these points to about unit size around the origin."""
     flat = points.reshape(-1, 2)
     (x, y), size = flat.mean(axis=0), float(flat.std(axis=0).max())
-    return np.array([[1, 0, -x], [0, 1, -y], [0, 0, size]]) / size
+    return np.array([[1 / size, 0, -x / size], [0, 1 / size, -y / size], [0, 0, 1]])
 
 
 def fit_homography(

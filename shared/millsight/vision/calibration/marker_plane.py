@@ -7,8 +7,8 @@ import numpy as np
 from millsight.config.calibration import Lens
 from millsight.vision.calibration.fitting import Fit, about_centre, fit_homography
 from millsight.vision.calibration.lens import Floats, straighten
-from millsight.vision.calibration.markers import Marker
-from millsight.vision.calibration.plane import Plane, project
+from millsight.vision.calibration.marker_edges import Marker
+from millsight.vision.calibration.plane import Plane, project, unproject
 
 LEAST_ERROR_PX = 0.02
 FLATNESS = 0.0003
@@ -46,7 +46,8 @@ def _fit(markers: Sequence[Marker], side_mm: float, lens: Lens | None) -> tuple[
     def build(five: Floats) -> Floats:
         # Where the plane's origin lies and how it is turned change no length, so are left out.
         stretch_x, shear, stretch_y = mm_per_unit * five[:3]
-        return np.array([[stretch_x, shear, 0], [0, stretch_y, 0], [*five[3:], 1]]) @ centred
+        slanted = np.array([[stretch_x, shear, 0], [0, stretch_y, 0], [*five[3:], 1]])
+        return np.asarray(slanted @ centred)
 
     def miss(homography: Floats) -> Floats:
         # The best position and turn of each square have a closed form in complex numbers.
@@ -54,7 +55,7 @@ def _fit(markers: Sequence[Marker], side_mm: float, lens: Lens | None) -> tuple[
         turns = np.exp(1j * np.angle(seen @ _UNIT_SQUARE.conj()))
         squares = seen.mean(axis=1, keepdims=True) + side_mm * turns[:, None] * _UNIT_SQUARE
         in_plane = np.stack([squares.real, squares.imag], axis=-1)
-        return project(np.linalg.inv(homography), in_plane) - corners
+        return unproject(homography, in_plane) - corners
 
     errors_px = np.array([marker.error_px for marker in markers])
     error_px = max(LEAST_ERROR_PX, FLATNESS * sides_px.mean(), errors_px.mean())

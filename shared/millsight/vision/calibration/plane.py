@@ -10,10 +10,14 @@ from millsight.config.calibration import Lens
 from millsight.vision.calibration.lens import Floats, straighten
 
 
-def project(homography: Floats, points: Floats) -> Floats:
+def project(homography: Floats, points: ArrayLike) -> Floats:
     """Map points of shape (..., 2). Those beyond the horizon become NaN."""
-    mapped = points @ homography[:, :2].T + homography[:, 2]
+    mapped = np.asarray(points) @ homography[:, :2].T + homography[:, 2]
     return np.asarray(mapped[..., :2] / np.where(mapped[..., 2:] > 0, mapped[..., 2:], np.nan))
+
+
+def unproject(homography: Floats, points: ArrayLike) -> Floats:
+    return project(np.asarray(np.linalg.inv(homography), np.float64), points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +96,7 @@ class Plane:
         divisors = homographies[:, 2, :2] @ points.T + homographies[:, 2, 2:]
         # A homography scales areas by its determinant over the cube of its divisor.
         log_areas = np.linalg.slogdet(homographies)[1][:, None] - 3 * np.log(divisors.clip(1e-12))
-        return np.asarray(log_areas[1:] - log_areas[0]) / 2
+        return np.asarray((log_areas[1:] - log_areas[0]) / 2)
 
     def _straighten(self, points_px: ArrayLike) -> Floats:
-        return straighten(project(self.into_picture, np.asarray(points_px, np.float64)), self.lens)
+        return straighten(project(self.into_picture, points_px), self.lens)

@@ -10,7 +10,7 @@ from millsight.config.calibration import KnownPoint, Lens, Stick
 from millsight.errors import InputError
 from millsight.vision.calibration.fitting import Fit, about_centre, fit_homography
 from millsight.vision.calibration.lens import Floats, straighten
-from millsight.vision.calibration.plane import Plane, project
+from millsight.vision.calibration.plane import Plane, project, unproject
 
 MARKING_ERROR_PX = 0.5
 MOST_MISS_PX, MOST_MISS_SHARE = 3.0, 0.005
@@ -53,7 +53,7 @@ def _fit(pixels: Floats, millimetres: Floats) -> Fit | None:
     return fit_homography(
         np.asarray(first, np.float64).ravel()[:8],
         lambda eight: np.linalg.inv(from_mm) @ np.append(eight, 1).reshape(3, 3) @ from_px,
-        lambda homography: project(np.linalg.inv(homography), millimetres) - pixels,
+        lambda homography: unproject(homography, millimetres) - pixels,
         MARKING_ERROR_PX,
         spare=pixels.size - 8,
     )
