@@ -7,7 +7,7 @@ import numpy as np
 from millsight.species.arrays import Floats, Integers, squared_distances
 
 NEIGHBOURS = 2
-LEAST_DISTANCE = 1e-6
+_LEAST_DISTANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Atlas:
     """(pictures,)."""
     spreads: Floats
     """(pictures,): how far each lies from the nearest other pieces of its species."""
+    decoys: Floats
+    """(decoys, dimensions): the places of pictures that are not wood."""
 
     def place(self, features: Floats) -> Floats:
         placed = (features - self.centre).reshape(-1, len(self.centre)) @ self.projection
@@ -38,4 +40,7 @@ class Atlas:
             nearest = to_kin.argsort(axis=1)[:, :NEIGHBOURS]
             distances[asking] = np.take_along_axis(to_kin, nearest, axis=1).mean(axis=1)
             spreads[asking] = self.spreads[kin][nearest].mean(axis=1)
-        return distances + LEAST_DISTANCE, spreads + LEAST_DISTANCE
+        return distances + _LEAST_DISTANCE, spreads + _LEAST_DISTANCE
+
+    def decoy_distance(self, places: Floats) -> Floats:
+        return np.asarray(squared_distances(places, self.decoys).min(axis=1) + _LEAST_DISTANCE)

@@ -9,8 +9,8 @@ from millsight.species.atlas import Atlas
 from millsight.species.ridge import Ridge
 from millsight.species.svm import Ensemble
 
-_SPREAD_WEIGHT = 0.55
-_LEAD_WEIGHT = 0.7
+_SPREAD_WEIGHT = 0.6
+_LEAD_WEIGHT = 0.6
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Evidence:
     """The logarithm of the distance to the nearest training pictures of the first candidate."""
     spread: Floats
     """The logarithm of the usual distance between pictures there."""
+    decoy_distance: Floats
+    """The logarithm of the distance to the nearest picture that is not wood."""
 
     @property
     def first(self) -> Integers:
@@ -54,4 +56,4 @@ class Classifier:
         else:
             scores, places = self.scorer.score(features), tile_places.mean(axis=1)
         distance, spread = self.atlas.neighbourhood(places, scores.argmax(axis=1))
-        return Evidence(scores, np.log(distance), np.log(spread))
+        return Evidence(scores, *np.log([distance, spread, self.atlas.decoy_distance(places)]))

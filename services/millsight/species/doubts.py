@@ -34,8 +34,7 @@ class Limits(Record):
     most_strangeness: float
     most_distance: float
     other_camera_distance: float
-    """Further than unfamiliar species lie. This and the next choose only the reason."""
-    not_wood_distance: float
+    """Further than most unfamiliar species lie. It chooses only the reason."""
     steepness: float
     """Turns scores into calibrated probabilities."""
     least_probability: float
@@ -58,7 +57,7 @@ class Limits(Record):
         unsure = self.probabilities(evidence.scores).max(axis=1) < self.least_probability
         causes = {
             Doubt.BLURRED: strange & (sharpness < self.soft_sharpness),
-            Doubt.NOT_WOOD: strange & (evidence.distance > self.not_wood_distance),
+            Doubt.NOT_WOOD: evidence.decoy_distance < evidence.distance,
             Doubt.OTHER_CAMERA: strange & (evidence.distance > self.other_camera_distance),
             Doubt.NEW_SPECIES: strange,
             Doubt.TOO_CLOSE: unsure,

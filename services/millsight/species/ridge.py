@@ -7,7 +7,6 @@ import numpy as np
 from millsight.species.arrays import Floats, squared_distances
 
 _NEAR = 0.02
-POWER = 1
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,6 @@ class Ridge:
         knot on one part of a face has little say.
         """
         distances = squared_distances(tile_places, self.landmarks)
-        shares = 1 / (distances.min(axis=2) + _NEAR) ** POWER
+        shares = 1 / (distances.min(axis=2) + _NEAR) ** 2
         shares /= shares.sum(axis=1, keepdims=True)
         return np.einsum("pt,ptl->pl", shares, np.exp(-distances)) @ self.weights, shares

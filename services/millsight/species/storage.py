@@ -71,6 +71,8 @@ def read_model(path: Path) -> tuple[Metadata, Classifier]:
     atlas = _read_atlas(archive, sum(lengths), count)
     if metadata.rules is None:
         landmarks = archive.array("ridge/landmarks", np.float32, None, atlas.places.shape[1])
+        if not len(landmarks):
+            raise archive.damaged("it has no landmarks")
         weights = archive.array("ridge/weights", np.float32, len(landmarks), count)
         return metadata, Classifier(atlas, Ridge(landmarks, weights))
     machines = [_read_svm(archive, f"svm{at}", length, count) for at, length in enumerate(lengths)]
@@ -80,7 +82,8 @@ def read_model(path: Path) -> tuple[Metadata, Classifier]:
 def _read_atlas(archive: Archive[Metadata], length: int, count: int) -> Atlas:
     projection = archive.array("atlas/projection", np.float32, length, None)
     labels = archive.array("atlas/labels", np.int32, None)
-    if count < 2 or set(labels.tolist()) != set(range(count)):
+    decoys = archive.array("atlas/decoys", np.float32, None, projection.shape[1])
+    if count < 2 or not len(decoys) or set(labels.tolist()) != set(range(count)):
         raise archive.damaged("its pictures do not match its species")
     return Atlas(
         centre=archive.array("atlas/centre", np.float32, length),
@@ -88,6 +91,7 @@ def _read_atlas(archive: Archive[Metadata], length: int, count: int) -> Atlas:
         places=archive.array("atlas/places", np.float32, len(labels), projection.shape[1]),
         labels=labels,
         spreads=archive.array("atlas/spreads", np.float32, len(labels)),
+        decoys=decoys,
     )
 
 

@@ -46,7 +46,8 @@ def fit_atlas(samples: Samples, blocks: list[slice]) -> Atlas:
 
     projection = projection.astype(np.float32)
     places = (means - centre) @ projection
-    return Atlas(centre, projection, places, samples.labels, _spreads(samples, places))
+    decoys = (samples.decoys - centre) @ projection
+    return Atlas(centre, projection, places, samples.labels, _spreads(samples, places), decoys)
 
 
 def _spreads(samples: Samples, places: Floats) -> Floats:

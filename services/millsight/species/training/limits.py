@@ -15,7 +15,6 @@ WANTED_RIGHT = 0.99
 
 _PROBABILITIES = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.999)
 _BLUR_MARGIN = 0.1
-_NOT_WOOD_FACTOR = 3
 
 
 def fit_limits(samples: Samples, known: Trials, strangers: Trials, rows: Flags) -> Limits:
@@ -23,20 +22,18 @@ def fit_limits(samples: Samples, known: Trials, strangers: Trials, rows: Flags) 
     evidence, strange = known.evidence(rows), strangers.evidence(rows)
     labels = samples.labels[rows].repeat(samples.sharpness.shape[1])
     steepness = _fit_steepness(evidence.scores, labels, len(np.unique(samples.groups[rows])))
-    most_strangeness = _cut(evidence.strangeness, strange.strangeness, 0.93, 0.995)
+    most_strangeness = _cut(evidence.strangeness, strange.strangeness, 0.925, 0.995)
     most_distance = _cut(evidence.distance, strange.distance, 0.98, 1)
     familiar = (evidence.strangeness <= most_strangeness) & (evidence.distance <= most_distance)
     probability = softmax(steepness * evidence.scores).max(axis=1)
     right = evidence.first == labels
-    other_camera = max(float(np.quantile(strange.distance, 0.9)), most_distance)
     return Limits(
         size_range_px=(math.floor(samples.sizes_px.min()), math.ceil(samples.sizes_px.max())),
         least_sharpness=np.quantile(samples.sharpness[rows], 0.002) - _BLUR_MARGIN,
         soft_sharpness=np.quantile(samples.sharpness[rows], 0.01),
         most_strangeness=most_strangeness,
         most_distance=most_distance,
-        other_camera_distance=other_camera,
-        not_wood_distance=other_camera + math.log(_NOT_WOOD_FACTOR),
+        other_camera_distance=np.quantile(strange.distance, 0.85),
         steepness=steepness,
         least_probability=_least_probability(probability[familiar], right[familiar]),
     )

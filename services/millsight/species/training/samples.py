@@ -12,6 +12,7 @@ from millsight.species.face import Face
 from millsight.species.recipe import Recipe
 from millsight.species.sharpness import sharpness
 from millsight.species.tiles import scale_picture
+from millsight.species.training.decoys import draw_decoys
 from millsight.species.training.examples import Example, Job, enough_of
 from millsight.species.training.groups import Marks, find_marks, group_examples
 from millsight.species.training.wear import wear
@@ -32,6 +33,8 @@ class Samples:
     """(pictures, copies)."""
     features: Floats
     """(pictures, copies, tiles, features)."""
+    decoys: Floats
+    """(decoys, features)."""
 
     def select(self, rows: Flags) -> Self:
         """These pictures, with labels renumbered over the species that are among them."""
@@ -44,11 +47,12 @@ class Samples:
             self.sizes_px[rows],
             self.sharpness[rows],
             self.features[rows],
+            self.decoys,
         )
 
     def columns(self, block: slice) -> Self:
         """With only one descriptor's features."""
-        return replace(self, features=self.features[..., block])
+        return replace(self, features=self.features[..., block], decoys=self.decoys[:, block])
 
     def tiles(self, most: int) -> tuple[Floats, Integers]:
         """At most so many tiles, and the row of each. Every picture gives one, if there is room."""
@@ -113,4 +117,5 @@ def describe_examples(
         np.array(sizes),
         np.array(sharpnesses),
         features,
+        np.array([recipe.describe(recipe.cut(face, 1)).mean(axis=0) for face in draw_decoys()]),
     )

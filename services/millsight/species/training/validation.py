@@ -21,14 +21,13 @@ class Trials:
 
     scores: Floats
     """(pictures, copies, species)."""
-    distance: Floats
-    spread: Floats
+    distances: Floats
+    """(3, pictures, copies): those of `Evidence`, in its order."""
 
     def evidence(self, rows: Flags | slice = slice(None), copies: int | None = None) -> Evidence:
         """A row for each of the first `copies` copies of these pictures."""
         scores = self.scores[rows, :copies].reshape(-1, self.scores.shape[-1])
-        distance, spread = self.distance[rows, :copies], self.spread[rows, :copies]
-        return Evidence(scores, distance.ravel(), spread.ravel())
+        return Evidence(scores, *self.distances[:, rows, :copies].reshape(3, -1))
 
     def errors(self, labels: Integers) -> float:
         """How many pictures have a wrong first candidate, averaged over their copies."""
@@ -40,7 +39,7 @@ def hold_out(samples: Samples, rounds: Integers, fit: Fit, job: Job, step: str) 
     pictures, copies = samples.sharpness.shape
     # A species that a round lacks cannot be its answer.
     scores = np.full((pictures, copies, len(samples.species)), -1, np.float32)
-    distance, spread = np.empty((2, pictures, copies))
+    distances = np.empty((3, pictures, copies))
     numbers = np.unique(rounds)
 
     def run(at: int) -> None:
@@ -50,7 +49,11 @@ def hold_out(samples: Samples, rounds: Integers, fit: Fit, job: Job, step: str) 
             for copy in range(copies):
                 evidence = classifier.weigh(samples.features[rows, copy])
                 scores[rows[:, None], copy, present] = evidence.scores
-                distance[rows, copy], spread[rows, copy] = evidence.distance, evidence.spread
+                distances[:, rows, copy] = (
+                    evidence.distance,
+                    evidence.spread,
+                    evidence.decoy_distance,
+                )
 
     job.map(step, run, len(numbers))
-    return Trials(scores, distance, spread)
+    return Trials(scores, distances)
