@@ -1,5 +1,6 @@
 """A broker of one's own, which may be killed."""
 
+import random
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
@@ -12,7 +13,7 @@ TOOL_VARIABLE = "MILLSIGHT_TEST_BROKER_TOOL"
 
 def free_ports(count: int = 1) -> int:
     """The first of so many free ports in a row, below those that connections are given."""
-    for first in range(21000 + hash(str(Path.cwd())) % 500 * 10, 32000, 10):
+    for first in range(random.randrange(21000, 28000, 10), 32000, 10):
         with suppress(OSError), ExitStack() as stack:
             for port in range(first, first + count):
                 stack.enter_context(socket.create_server(("127.0.0.1", port)))

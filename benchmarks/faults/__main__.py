@@ -27,9 +27,8 @@ def main(frames: int = 1500, fault_count: int = len(EVERY_FAULT)) -> None:
             for key in expected[kind] | actual[kind]
             if expected[kind].get(key) != actual[kind].get(key)
         }
-        print(
-            f"{kind:14}{len(expected[kind]):7} expected{len(actual[kind]):7} found{len(differing):7} differ"
-        )
+        counts = f"{len(expected[kind]):7} expected{len(actual[kind]):7} found"
+        print(f"{kind:14}{counts}{len(differing):7} differ")
         for key in list(differing)[:2]:
             print(f"  {expected[kind].get(key)}\n  {actual[kind].get(key)}")
     sys.exit(expected != actual)

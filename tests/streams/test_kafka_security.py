@@ -24,7 +24,8 @@ ssl.truststore.location={folder}/trusted.jks
 ssl.truststore.password=secret
 ssl.client.auth=required
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
-listener.name.sasl_ssl.plain.sasl.jaas.config={modules}.plain.PlainLoginModule required user_mill="saw";
+listener.name.sasl_ssl.plain.sasl.jaas.config={modules}.plain.PlainLoginModule \
+  required user_mill="saw";
 listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config={modules}.scram.ScramLoginModule required;
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={modules}.scram.ScramLoginModule required;
 """

@@ -16,6 +16,7 @@ from millsight.errors import InputError, UsageError
 from millsight.events.base import Topic
 from millsight.fraud.stage import FraudStage
 from millsight.ingest.service import run_cameras
+from millsight.sorting.plc.server import line_cameras
 from millsight.sorting.review import review_plan
 from millsight.streams.kafka.review import review_broker
 from millsight.streams.messages import Message
@@ -70,6 +71,11 @@ def _check_models_and_rules(settings: Settings) -> Iterator[Finding]:
         yield Finding("species model", "warning", "none: set species_model to name species")
     gaps = review_plan(settings, profile.species if profile else None)
     yield from [Finding("sorting", "warning", gap) for gap in gaps]
+    try:
+        if settings.sorting.plc:
+            line_cameras(settings)
+    except UsageError as error:
+        yield Finding("PLC", "problem", str(error))
     try:
         FraudStage(settings, profile)
     except (InputError, UsageError, OSError) as error:

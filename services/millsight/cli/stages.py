@@ -38,7 +38,8 @@ def build_stage(
         case "sorting":
             from millsight.sorting.stage import SortingStage
 
-            return SortingStage(settings, settings_file)
+            profile = species_profile(settings)
+            return SortingStage(settings, settings_file, profile.species if profile else None)
         case "volume":
             from millsight.volume.stage import VolumeStage
 

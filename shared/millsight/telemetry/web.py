@@ -53,6 +53,8 @@ async def serving(app: ASGIApp, host: str, port: int) -> AsyncIterator[str]:
         )
     except OSError as error:
         raise UsageError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+    # asyncio sets this only on sockets of its own; without it each answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         app,
         lifespan="off",
