@@ -17,7 +17,8 @@ from millsight.sorting.traits import DIAMETERS, Between, OneOf, Trait, Value
 _Box: TypeAlias = tuple[frozenset[Value], ...]
 """For each trait, names or the lower limits of ranges. None is unknown, or named by no rule."""
 
-_MAX_BOXES = 5000
+_MAX_BOXES_IN_ALL = 50_000
+"""A few seconds of work: over twice what a shuffled table of 1,000 classes needs."""
 
 
 class Coverage:
@@ -26,6 +27,7 @@ class Coverage:
         self._limits = {trait: _limits(plan, trait) for trait in self._traits}
         self._whole = tuple(_cells(plan, trait) for trait in self._traits)
         self._left = [self._whole]
+        self._boxes_made = 0
         self.unreachable = [rule for rule in plan.rules if not self._take(rule)]
 
     def gaps(self) -> list[str]:
@@ -58,7 +60,8 @@ class Coverage:
             rest = ((*shared[:n], box[n] - shared[n], *box[n + 1 :]) for n in range(len(box)))
             left += filter(self._can_occur, rest)
         self._left = _merged(left)
-        if len(self._left) > _MAX_BOXES:
+        self._boxes_made += len(left)
+        if self._boxes_made > _MAX_BOXES_IN_ALL:
             raise UsageError("the rules overlap in too many ways to check for gaps")
         return reached
 
