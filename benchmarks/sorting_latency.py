@@ -118,7 +118,7 @@ class Camera:
         return bisect_right(self.captured_s, datetime.fromisoformat(arrived_at).timestamp())
 
 
-async def measure(inputs: Path, decisions: int, kafka: str | None) -> None:
+async def measure(inputs: Path, decisions: int, kafka: str | None, *run_options: str) -> None:
     belt = Camera(inputs, "belt", FRAME_INTERVAL_S)
     gate = Camera(inputs, "gate", TRUCK_INTERVAL_S)
     prefix = f"latency-{uuid.uuid4().hex[:8]}."
@@ -130,6 +130,7 @@ async def measure(inputs: Path, decisions: int, kafka: str | None) -> None:
             Path(sys.executable).with_name("millsight"),
             *("run", "--config", "mill.toml", "--json", "--threads", "2"),
             *(("--kafka", kafka) if kafka else ()),
+            *run_options,
             cwd=folder,
             stdout=asyncio.subprocess.PIPE,
             limit=2**24,
