@@ -86,7 +86,7 @@ async def test_bad_files_are_named_and_the_rest_go_on(pipeline, folder, add):
     noise = np.random.default_rng(0).integers(0, 256, (400, 400, 3), np.uint8)
     add("1.jpg"), add("6.jpg")
     (folder / "2.jpg").write_bytes(b"")
-    (folder / "3.jpg").write_bytes(encode_jpeg(noise)[:9000] + b"\xff\xd9")
+    (folder / "3.jpg").write_bytes(encode_jpeg(noise)[:9000])
     (folder / "4.jpg").write_bytes(encode_jpeg(noise))
     (folder / "5.jpg").symlink_to("nowhere")
     await pipeline.read(folder, streams={"max_message_mb": 0.05})

@@ -11,7 +11,7 @@ from pathlib import Path
 from millsight.errors import InputError
 from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, name_frame
 from millsight.ingest.ledger import Ledger
-from millsight.ingest.stills import Still, as_frame, has_end_marker
+from millsight.ingest.stills import Still, as_frame, looks_finished
 from millsight.vision.files import find_pictures
 
 # File times tell when a recording was copied, or how long a walker paused: neither may split it.
@@ -46,7 +46,8 @@ class Folder:
                 still = Still.at(file, self._path)
                 if not self._was_sent(still):
                     captured_at = self._next_in_recording(still.modified_at)
-                    yield from self._send(still, still.read(), captured_at, recorded=True)
+                    encoded = as_frame(still.read(), self._limit_bytes)
+                    yield from self._send(still, encoded, captured_at, recorded=True)
             except (OSError, InputError) as error:
                 yield _unreadable(file, error)
 
@@ -98,8 +99,10 @@ class Folder:
 
     def _send_if_whole(self, still: Still, *, settled: bool) -> Iterator[Frame]:
         content = still.read()
-        if Still.at(still.path, self._path) != still or not (settled or has_end_marker(content)):
+        if Still.at(still.path, self._path) != still or not (settled or looks_finished(content)):
             return
+        # The end of a thumbnail in a file that is half written looks like the file's own.
+        encoded = as_frame(content, self._limit_bytes, prove_whole=True)
         recorded = still.arrived_at <= self._ledger.began_at
         if recorded:
             # The recording must be over before the first live picture.
@@ -108,13 +111,13 @@ class Folder:
         else:
             last = self._ledger.last_captured_at or self._ledger.began_at
             captured_at = max(still.arrived_at, last + _LEAST_STEP)
-        yield from self._send(still, content, captured_at, recorded=recorded)
+        yield from self._send(still, encoded, captured_at, recorded=recorded)
 
     def _send(
-        self, still: Still, content: bytes, captured_at: datetime, *, recorded: bool
+        self, still: Still, encoded: bytes, captured_at: datetime, *, recorded: bool
     ) -> Iterator[Frame]:
-        frame_id = name_frame(still.name, hashlib.sha256(content).hexdigest())
-        yield Frame(frame_id, captured_at, as_frame(content, self._limit_bytes), recorded)
+        frame_id = name_frame(still.name, hashlib.sha256(encoded).hexdigest())
+        yield Frame(frame_id, captured_at, encoded, recorded)
         self._ledger.record(still.name, still.mark, captured_at)
 
     def _was_sent(self, still: Still) -> bool:

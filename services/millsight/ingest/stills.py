@@ -12,6 +12,7 @@ from millsight.vision.pictures import MAX_MEGAPIXELS, decode_picture
 
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _PNG_START, _PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
+_MOST_PADDING_BYTES = 4096
 # The largest picture that we decode, uncompressed, with four channels of 16 bits.
 _MAX_FILE_BYTES = MAX_MEGAPIXELS * 8_000_000
 
@@ -49,20 +50,20 @@ class Still:
         return self.path.read_bytes()
 
 
-def has_end_marker(content: bytes) -> bool:
-    """Other formats may decode well before their writer has filled them in."""
-    return content.endswith((_JPEG_END, _PNG_END))
+def looks_finished(content: bytes) -> bool:
+    """Only JPEG and PNG mark their end. Some cameras pad a picture after it."""
+    ending = content[-_MOST_PADDING_BYTES:].rstrip(b"\0\r\n")
+    return content.startswith((_JPEG_START, _PNG_START)) and ending.endswith((_JPEG_END, _PNG_END))
 
 
-def as_frame(content: bytes, limit_bytes: int) -> bytes:
-    """The file itself where it can travel as a frame. Raises InputError unless it is whole."""
-    picture = decode_picture(content)
-    if content.startswith((_JPEG_START, _PNG_START)) and len(content) <= limit_bytes:
+def as_frame(content: bytes, limit_bytes: int, *, prove_whole: bool = False) -> bytes:
+    """The file itself where it can travel as a frame, or InputError if it is no whole picture.
+
+    Decoding is half of a conveyor frame's cost, so damage inside a file that looks finished is
+    left for the detector to find. Its dead letter names the frame, and so the file.
+    """
+    fits = content.startswith((_JPEG_START, _PNG_START)) and len(content) <= limit_bytes
+    if fits and looks_finished(content) and not prove_whole:
         return content
-    return encode_frame(picture, limit_bytes, full_colour=True)
-
-
-def as_live_frame(content: bytes, limit_bytes: int) -> bytes:
-    """Spare a live JPEG the check: if it is damaged, the detector makes it a dead letter."""
-    fit = content.startswith(_JPEG_START) and len(content) <= limit_bytes
-    return content if fit else as_frame(content, limit_bytes)
+    picture = decode_picture(content)
+    return content if fits else encode_frame(picture, limit_bytes, full_colour=True)

@@ -13,7 +13,7 @@ import httpx
 from millsight.config.ingest import IngestSettings
 from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames
 from millsight.ingest.multipart import split_parts
-from millsight.ingest.stills import as_live_frame
+from millsight.ingest.stills import as_frame
 
 # httpx logs the address of every request.
 logging.getLogger("httpx").setLevel(logging.WARNING)
@@ -31,7 +31,7 @@ def read_web_camera(
             timeout=settings.timeout_s, follow_redirects=True, trust_env=False
         ) as client:
             for content, captured_at in _pictures(client, httpx.URL(address), settings, once=once):
-                yield LiveFrame(captured_at, partial(as_live_frame, content, limit_bytes))
+                yield LiveFrame(captured_at, partial(as_frame, content, limit_bytes))
     except httpx.TimeoutException:
         raise CameraError.silent(settings.timeout_s) from None
     except httpx.NetworkError as error:
