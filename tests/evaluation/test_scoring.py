@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tests.labels.stacks import save_stacks
 
 from millsight.detector.boxes import overlaps
 from millsight.detector.evaluation.curves import Curve
@@ -12,7 +13,6 @@ from millsight.detector.evaluation.patches import draw_patches
 from millsight.detector.labels.labelled import Label, LabelledPicture
 from millsight.errors import InputError
 from millsight.vision.files import read_picture
-from tests.labels.stacks import save_stacks
 
 WHOLE = [(10, 10, 40, 40), (60, 10, 40, 40), (110, 10, 40, 40)]
 CUT, TINY = (0, 100, 30, 40), (100, 100, 10, 10)
@@ -81,6 +81,7 @@ def test_the_command_scores_the_shipped_model_and_draws_its_mistakes(millsight, 
     figures = json.loads(millsight("evaluate", "detector", "site", "--out", "o", "--json").stdout)
     assert [figures[name] for name in ("split", "ends", "missed", "false")] == ["test", 24, 1, 1]
     (drawing,) = (tmp_path / "o/test").iterdir()
-    beside_legend = read_picture(drawing)[:, 115:].astype(int)
+    drawn = read_picture(drawing).astype(int)
+    drawn[:60, :110] = 0  # The legend has every colour.
     for colour in (FALSE, MISSED):
-        assert (np.abs(beside_legend - colour).max(axis=2) < 40).sum() > 100
+        assert (np.abs(drawn - colour).max(axis=2) < 40).sum() > 100

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from tests.labels.stacks import save_stacks
 
 from millsight.detector.evaluation.matching import match, summarise
 from millsight.detector.evaluation.patches import draw_patches
@@ -12,7 +13,6 @@ from millsight.detector.labels import read_labels
 from millsight.detector.paper import experiments, model, training
 from millsight.errors import InputError
 from millsight.vision.files import read_picture
-from tests.labels.stacks import save_stacks
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """millsight evaluate detector"""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -83,21 +84,25 @@ def detector(
         for split in dict.fromkeys(picture.split for picture in labelled):
             part = [picture for picture in labelled if picture.split == split]
             folder = out and out / (path.resolve().name if len(paths) > 1 else "") / (split or "")
-            figures = (
-                _score_patches(part, model, seed, folder)
-                if patches
-                else _score_pictures(part, model, workers, folder)
-            )
-            if as_json:
-                print_json({"source": str(path), "split": split, **figures})
+            if patches:
+                results = _score_patches(part, model, seed, folder)
             else:
-                rows = [(_WORDING.get(k, k.replace("_", " ")), v) for k, v in figures.items()]
-                print_table([f"{path} {split or ''}", ""], rows)
+                results = [_score_pictures(part, model, workers, folder)]
+            for figures in results:
+                _report_figures({"source": str(path), "split": split, **figures}, as_json)
+
+
+def _report_figures(figures: dict[str, object], as_json: bool) -> None:
+    if as_json:
+        print_json(figures)
+        return
+    rows = [(_WORDING.get(name, name.replace("_", " ")), value) for name, value in figures.items()]
+    print_table(["figure", "value"], rows)
 
 
 def _score_pictures(
     pictures: "list[LabelledPicture]", model: Path | None, workers: int, out: Path | None
-) -> dict[str, float | None]:
+) -> Mapping[str, object]:
     from millsight.detector.evaluation.scoring import score_pictures
     from millsight.detector.finder import Detector
 
@@ -107,16 +112,16 @@ def _score_pictures(
 
 def _score_patches(
     pictures: "list[LabelledPicture]", model: Path | None, seed: int, out: Path | None
-) -> dict[str, float | None]:
+) -> list[Mapping[str, object]]:
     from millsight.detector.evaluation.curves import plot_curves
     from millsight.detector.evaluation.scoring import score_patches
     from millsight.detector.finder import Detector
 
     with progress_bar("Scoring patches") as progress:
-        curve = score_patches(Detector.load(model), pictures, BACKGROUND_PATCHES, seed, progress)
+        curves = score_patches(Detector.load(model), pictures, BACKGROUND_PATCHES, seed, progress)
     if out:
-        plot_curves({model.name if model else "shipped": curve}, "Patches", out / "patches.png")
-    return {**curve.figures()}
+        plot_curves(curves, "Ends against background windows", out / "patches.png")
+    return [{"background": name, **curve.figures()} for name, curve in curves.items()]
 
 
 def _repeat_paper(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, boxes_around, centres, overlaps, sizes
-from millsight.detector.evaluation.matching import is_counted
+from millsight.detector.evaluation.matching import MIN_SIDE_PX, is_counted
 from millsight.detector.labels import LabelledPicture
 from millsight.errors import InputError
 
@@ -32,11 +32,13 @@ def draw_patches(
     random: np.random.Generator,
     positives: int | None,
     negatives: int,
+    *,
+    scanned: bool = False,
 ) -> list[PatchSet]:
     """Up to so many patches of each kind; None takes every end.
 
-    Background windows have the sizes of the ends, so that size gives nothing away, and come only
-    from pictures whose labels are complete.
+    Background windows come only from pictures whose labels are complete. They have the sizes of the
+    ends, so that size gives nothing away; or, if `scanned`, the sizes that a sliding window meets.
     """
     ends = [picture.boxes[is_counted(picture.boxes, picture)] for picture in pictures]
     end_sizes = sizes(np.concatenate(ends))
@@ -46,6 +48,9 @@ def draw_patches(
     taken = random.permutation(len(end_sizes)) < (positives or len(end_sizes))
     taken_by_picture = np.split(taken, np.cumsum([len(boxes) for boxes in ends])[:-1])
     quotas = np.bincount(np.resize(complete, negatives * bool(len(complete))), None, len(pictures))
+    if scanned:
+        # Strides grow with the window, so windows over twice a size are a quarter as many.
+        end_sizes = MIN_SIDE_PX * (1 + random.pareto(2, negatives).astype(np.float32))
     patches = []
     for picture, boxes, chosen, quota in zip(pictures, ends, taken_by_picture, quotas, strict=True):
         on_ends = _squares(centres(boxes[chosen]), sizes(boxes[chosen]))

@@ -52,11 +52,16 @@ def score_patches(
     negatives: int,
     seed: int = 0,
     progress: Callable[[float], None] = lambda _: None,
-) -> Curve:
-    """Score the window around every labelled end, and this many windows on none."""
-    patches = draw_patches(pictures, np.random.default_rng(seed), None, negatives)
-    scores = []
-    for part in patches:
-        scores.append(detector.score_boxes(read_picture(part.picture.path), part.boxes))
-        progress(len(scores) / len(patches))
-    return Curve.of(np.concatenate(scores), np.concatenate([part.is_end for part in patches]))
+) -> dict[str, Curve]:
+    """Score the window around every labelled end, and this many on none, drawn in two ways."""
+    curves: dict[str, Curve] = {}
+    for name, scanned in (("every size", True), ("sizes of the ends", False)):
+        random = np.random.default_rng(seed)
+        patches = draw_patches(pictures, random, None, negatives, scanned=scanned)
+        scores = []
+        for part in patches:
+            scores.append(detector.score_boxes(read_picture(part.picture.path), part.boxes))
+            progress((len(curves) + len(scores) / len(patches)) / 2)
+        is_end = np.concatenate([part.is_end for part in patches])
+        curves[name] = Curve.of(np.concatenate(scores), is_end)
+    return curves

@@ -28,7 +28,9 @@ UNSEEN_STRENGTH = 0.7
 
 
 @kernel
-def rate_edges(band: Band, foreign: Floats, face_light: float, strengths: Floats) -> None:
+def rate_edges(
+    band: Band, foreign: Floats, face_light: float, wariness: float, strengths: Floats
+) -> None:
     """From 0 to 1. It saturates, so that one strong wrong edge cannot outvote several weak ones."""
     light, warmth, green, seen = band.light, band.warmth, band.green, band.seen
     floor = f32(NOISE_FLOOR + FACE_LIGHT_SHARE * face_light)
@@ -41,7 +43,7 @@ def rate_edges(band: Band, foreign: Floats, face_light: float, strengths: Floats
             + f32(GREEN_WEIGHT) * abs(fall(green, start))
         )
         level = floor + f32(0.5) * (light[start] + light[end])
-        doubt = f32(1) + f32(FOREIGN_INSIDE_COST) * foreign[start]
+        doubt = f32(1) + f32(wariness * FOREIGN_INSIDE_COST) * foreign[start]
         doubt += f32(FACE_OUTSIDE_COST) * (f32(1) - foreign[end])
         strength = change / ((change + f32(HALF_CONTRAST) * level) * doubt)
         unseen = f32(1) - seen[end - RAYS]
@@ -57,10 +59,16 @@ def fall(plane: Floats, start: int) -> np.float32:
 
 @kernel
 def rate_boundaries(
-    seen: Floats, foreign: Floats, strengths: Floats, step: float, pull: float, merits: Floats
+    seen: Floats,
+    foreign: Floats,
+    strengths: Floats,
+    step: float,
+    pull: float,
+    wariness: float,
+    merits: Floats,
 ) -> None:
     """An edge's strength and the worth of what lies inside it, less its distance from the guide."""
-    foreign_cost, face_reward = f32(FOREIGN_COST * step), f32(FACE_REWARD * step)
+    foreign_cost, face_reward = f32(wariness * FOREIGN_COST * step), f32(FACE_REWARD * step)
     # The last row is never a boundary, so it can hold the running sums.
     enclosed = merits[SAMPLES - RAYS :]
     enclosed[:] = 0

@@ -14,11 +14,15 @@ from millsight.detector.outlines.tracing import Search, Trace, follow_edge, new_
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 
-# The first pass looks 40% to each side of the box; the second 15% to each side of what that found.
-ROUGH = Search(step=0.028, pull=3.0, stiffness=60.0)
-CLOSE = Search(step=0.011, pull=10.0, stiffness=45.0)
-FINE = Search(step=0.003, pull=1200.0, stiffness=2200.0)
+# ROUGH looks 40% to each side of the box, and CLOSE 15% to each side of what that found. WOOD
+# follows where bark shows, and FINE on ends so large that CLOSE steps over pixels.
+ROUGH = Search(step=0.028, pull=3.0, stiffness=60.0, wariness=1.0)
+CLOSE = Search(step=0.011, pull=10.0, stiffness=45.0, wariness=1.3)
+WOOD = Search(step=0.011, pull=10.0, stiffness=45.0, wariness=5.0)
+FINE = Search(step=0.003, pull=1200.0, stiffness=2200.0, wariness=1.0)
 LEAST_STEP_PX = 0.2
+# Of the radius: however blurred a small end is, its box is not much greater than it.
+WIDEST_FRINGE = 0.04
 # A box that proves far too tight is searched again from what was found.
 MOST_ROUGH_PASSES = 2
 SETTLED_RADIUS = 1.17
@@ -73,15 +77,18 @@ def _fit_all(
 
         profile = line_up(trace)
         bark = find_bark(profile, close.step, radius_px(oval))
+        margin = min(find_fringe(profile, close.step), WIDEST_FRINGE)
+        if bark:
+            # The path may have run on either side of the bark, or crossed from one to the other.
+            _guide_along(trace.smooth, min(bark, 0), guide)
+            follow_edge(pixels, oval, guide, _suited(WOOD, oval), trace)
+            margin = max(find_bark(line_up(trace), close.step, radius_px(oval)), abs(bark))
         under_bark[end] = bark != 0
-        margin = bark if bark > 0 else find_fringe(profile, close.step)
         outlined[end] = enclosing_box(oval, radii, margin)
         cut_by_edge[end] = is_cut(given[end], outlined[end], pixels.width, pixels.height)
 
-        # Go round again if that was the outside of the bark, or if the steps were coarse.
-        if bark < 0 or close.step * radius_px(oval) > SPARSE_STEP_PX:
-            for ray in range(RAYS):
-                guide[ray] = radii[ray] + min(bark, 0)
+        if close.step * radius_px(oval) > SPARSE_STEP_PX:
+            _guide_along(radii, 0.0, guide)
             follow_edge(pixels, oval, guide, _suited(FINE, oval), trace)
         for ray in range(RAYS):
             contours[end, ray, 0], contours[end, ray, 1] = point_on(oval, ray, radii[ray])
@@ -90,6 +97,13 @@ def _fit_all(
 
 
 @kernel
+def _guide_along(radii: Floats, outwards: float, guide: Floats) -> None:
+    for ray in range(RAYS):
+        guide[ray] = radii[ray] + outwards
+
+
+@kernel
 def _suited(search: Search, oval: Oval) -> Search:
     """Much finer steps than the pixels would show nothing more."""
-    return Search(max(search.step, LEAST_STEP_PX / radius_px(oval)), search.pull, search.stiffness)
+    step = max(search.step, LEAST_STEP_PX / radius_px(oval))
+    return Search(step, search.pull, search.stiffness, search.wariness)

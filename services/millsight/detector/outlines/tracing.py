@@ -27,6 +27,8 @@ class Search(NamedTuple):
     """The cost of straying from the guide, for each radius squared."""
     stiffness: float
     """The cost of a jump from one ray to the next, for each radius squared."""
+    wariness: float
+    """Multiplies the costs of enclosing what is unlike the face."""
 
 
 class Trace(NamedTuple):
@@ -62,8 +64,8 @@ def follow_edge(pixels: Pixels, oval: Oval, guide: Floats, search: Search, trace
     rows, radii, smooth, evidence, band, foreign, strengths, merits, totals, system = trace
     light, seen, step = band.light, band.seen, search.step
     unroll(pixels, oval, guide, step, band)
-    rate_edges(band, foreign, compare_with_face(band, foreign), strengths)
-    rate_boundaries(seen, foreign, strengths, step, search.pull, merits)
+    rate_edges(band, foreign, compare_with_face(band, foreign), search.wariness, strengths)
+    rate_boundaries(seen, foreign, strengths, step, search.pull, search.wariness, merits)
     best_path(merits, search.stiffness * step * step, totals, rows)
     for ray in range(RAYS):
         row = rows[ray]
