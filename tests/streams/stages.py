@@ -73,11 +73,13 @@ def frame(key, value=b"", *, urgent=False, **headers):
     return Message(Topic.FRAMES, key, value, headers, urgent)
 
 
-def pipeline_of(settings, *stages, threads=2):
+def pipeline_of(settings, *stages, threads=2, **options):
     """A pipeline, with all that its stages send collected in `sent`."""
     sent = []
     transport = choose_transport(settings)
-    pipeline = Pipeline(transport, stages, settings.streams, threads=threads, on_output=sent.append)
+    pipeline = Pipeline(
+        transport, stages, settings.streams, threads=threads, on_output=sent.append, **options
+    )
     pipeline.sent, pipeline.transport = sent, transport
     return pipeline
 

@@ -124,6 +124,9 @@ async def test_nothing_is_saved_when_a_result_was_not_stored(kafka, opened):
             await claim.save(Checkpoint(0, {"count": b"1"}, {Partition(Topic.FRAMES, 0): 1}))
     async with claimed(transport) as claim:
         assert claim.saved == {}
+    with pytest.raises(InputError, match="larger than the broker"):
+        await transport.publish(frame("a", bytes(200_000)))
+    assert (await transport.publish(frame("a"))).offset == 0
 
 
 async def test_replicas_share_cameras_and_hand_their_state_over(kafka):

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 from tests.streams.stages import (
+    PATIENCE_S,
     Counting,
     Summing,
     eventually,
@@ -15,7 +16,7 @@ from tests.streams.stages import (
 )
 
 from millsight.events.base import Topic
-from millsight.streams import assignment, watch
+from millsight.streams import assignment, runner, watch
 from millsight.streams.dead_letters import send_again
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, StreamStopped
@@ -225,3 +226,27 @@ async def test_a_recording_is_not_read_ahead_of_the_workers(embedded):
         assert len(read) == 3
         stage.gates["slow"].set()
         await feeding
+
+
+async def test_a_run_that_should_end_gives_up_on_a_stage_that_cannot_work(embedded, monkeypatch):
+    monkeypatch.setattr(runner, "LONGEST_RETRY_WAIT_S", 0.05)
+
+    class Unwritable(Summing):
+        def flush(self):
+            raise OSError("Read-only file system")
+
+    settings = embedded(stall_timeout_s=0.8, checkpoint_interval_s=0.05)
+    with pytest.raises(StreamStopped, match="gave up: Read-only"):
+        async with pipeline_of(settings, Unwritable(), gives_up=True).running():
+            await asyncio.sleep(PATIENCE_S)
+
+
+async def test_one_cameras_backlog_does_not_delay_another(embedded):
+    stage = Counting()
+    async with pipeline_of(embedded(), stage, threads=1).running() as pipeline:
+        for _ in range(30):
+            await pipeline.transport.publish(frame("behind", gate="slow"), 0)
+        await pipeline.transport.publish(frame("live", b"live"), 1)
+        stage.gates["slow"].set()
+        await pipeline.drain()
+    assert values(pipeline).index("1:live") < 10

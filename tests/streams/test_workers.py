@@ -28,7 +28,8 @@ class Jobs:
 
 
 @pytest.fixture
-def jobs(request):
+def jobs(request, monkeypatch):
+    monkeypatch.setattr("millsight.streams.workers.LONGEST_WAIT_S", 3600)
     with closing(Workers(request.param)) as workers:
         jobs = Jobs(workers)
         yield jobs
@@ -74,3 +75,14 @@ async def test_a_cancelled_call_ends_only_when_its_thread_has(jobs):
     jobs.may_end.set()
     await asyncio.wait([call])
     assert call.cancelled()
+
+
+@pytest.mark.parametrize("jobs", [1], indirect=True)
+async def test_endless_urgent_work_does_not_starve_the_rest(jobs, monkeypatch):
+    monkeypatch.setattr("millsight.streams.workers.LONGEST_WAIT_S", 0.05)
+    jobs.submit("running", urgent=True)
+    await jobs.settle_at(1)
+    jobs.submit("truck")
+    await asyncio.sleep(0.1)
+    jobs.submit("belt", urgent=True)
+    assert await jobs.settle_at(2) == ["running", "truck"]

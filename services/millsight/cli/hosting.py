@@ -17,7 +17,6 @@ from millsight.cli.stages import StageName, build_stage
 from millsight.config.settings import Settings
 from millsight.streams.opening import choose_transport
 from millsight.streams.pipeline import Pipeline
-from millsight.streams.runner import first_cause
 from millsight.streams.stage import Stage
 from millsight.streams.transport import Interrupted, StreamStopped
 from millsight.telemetry.logs import set_up_logging
@@ -88,6 +87,7 @@ class Hosting:
             self.settings.streams,
             threads=self.threads,
             on_output=self.results.take,
+            gives_up=self.once,
         )
         async with AsyncExitStack() as stack:
             if self.port is not None:
@@ -102,24 +102,11 @@ class Hosting:
             await stack.enter_async_context(pipeline.running())
             # Looking through the libraries' objects for garbage would stall a decision.
             gc.freeze()
-            if self.once:
-                await self._work_once(pipeline)
-            else:
+            if not self.once:
                 _log.info("ready", stages=", ".join(stages) or "ingest")
-                if self.source:
-                    await self.source(pipeline)
-                await asyncio.Event().wait()
-
-    async def _work_once(self, pipeline: Pipeline) -> None:
-        try:
-            async with asyncio.TaskGroup() as group:
-                watchdog = group.create_task(pipeline.give_up_when_stuck())
-                if self.source:
-                    await self.source(pipeline)
-                await pipeline.drain()
-                watchdog.cancel()
-        except BaseExceptionGroup as errors:
-            raise first_cause(errors) from None
+            if self.source:
+                await self.source(pipeline)
+            await (pipeline.drain() if self.once else asyncio.Event().wait())
 
     def _pages(self, stage: Stage[Any], pipeline: Pipeline) -> Any:
         from millsight.dashboard.app import create_app

@@ -39,10 +39,8 @@ class Results:
         self.had_problem = True
 
     def take(self, message: Message) -> None:
-        if message.topic == Topic.DEAD_LETTERS and self._style == "none":
-            structlog.get_logger().warning("dead letter", detail=describe(message))
-        elif message.topic == Topic.DEAD_LETTERS:
-            self.note_problem(f"dead letter: {describe(message)}")
+        if message.topic == Topic.DEAD_LETTERS:
+            self._take_dead_letter(message)
         if self._style == "none" or message.headers.get("type") not in RESULT_TYPES:
             return
         event = json.loads(message.value)
@@ -54,6 +52,15 @@ class Results:
         if self._style == "text":
             kinds = ("frame", "log", "load", "alert")
             self._print(", ".join(_counted(self._counts[kind], kind) for kind in kinds))
+
+    def _take_dead_letter(self, letter: Message) -> None:
+        is_frame = letter.headers["stage"] == "detector"
+        if self._style == "none" or (
+            is_frame and self._cameras and letter.key not in self._cameras
+        ):
+            structlog.get_logger().warning("dead letter", detail=describe(letter))
+        else:
+            self.note_problem(f"dead letter: {describe(letter)}")
 
     def _is_ours(self, event: dict[str, Any]) -> bool:
         if not self._cameras:

@@ -13,7 +13,7 @@ from millsight.streams.transport import MEGABYTE, Claim, Interrupted, Partition,
 from millsight.streams.watch import WATCH_INTERVAL_S, Watch
 
 FETCHED_BYTES = 32 * MEGABYTE
-"""What a stage holds of its backlog, over all of its partitions."""
+"""What a stage holds of its backlog, shared by the partitions that have one."""
 FETCHED_MESSAGES = range(4, 1000)
 """A lane may always hold the least of these, and never much more than the most."""
 
@@ -44,6 +44,7 @@ class Assignment:
             binding.prepare, binding.workers, rank=binding.prepare_rank, ahead=ahead
         )
         self._held: set[Partition] = set()
+        self._busy: set[Partition] = set()
         self._watch = Watch(
             binding.settings.stall_timeout_s,
             after_outage=any(not shard.state.is_empty for shard in self._shards),
@@ -103,14 +104,16 @@ class Assignment:
     def _regulate(self, partition: Partition) -> None:
         # Resuming only at half full spares Kafka a fetch that the next pause would throw away.
         scale = 2 if partition in self._held else 1
-        allowed_bytes = FETCHED_BYTES / len(self._claim.partitions)
+        lanes = [self._lanes[partition, urgent][0] for urgent in (True, False)]
+        (self._busy.add if any(lane.queue for lane in lanes) else self._busy.discard)(partition)
+        allowed_bytes = FETCHED_BYTES / max(1, len(self._busy))
         is_full = any(
             len(lane.queue) * scale >= FETCHED_MESSAGES.stop
             or (
                 len(lane.queue) >= FETCHED_MESSAGES.start
                 and lane.queued_bytes * scale > allowed_bytes
             )
-            for lane, _ in (self._lanes[partition, True], self._lanes[partition, False])
+            for lane in lanes
         )
         if is_full != (partition in self._held):
             self._held ^= {partition}

@@ -75,11 +75,12 @@ class Preparer:
         self._workers = workers
         self._rank = rank
         self._loop = asyncio.get_running_loop()
-        self._waiting: dict[bool, deque[Work]] = {True: deque(), False: deque()}
+        self._waiting: dict[bool, dict[Partition, deque[Work]]] = {True: {}, False: {}}
         self._room = {True: ahead, False: ahead}
 
     def add(self, work: Work) -> None:
-        self._waiting[work.urgent].append(work)
+        partition = Partition(work.message.topic, work.message.partition)
+        self._waiting[work.urgent].setdefault(partition, deque()).append(work)
         self._start_next(work.urgent)
 
     def release(self, work: Work) -> None:
@@ -90,7 +91,13 @@ class Preparer:
         if not (self._room[urgent] and self._waiting[urgent]):
             return
         self._room[urgent] -= 1
-        work = self._waiting[urgent].popleft()
+        # Partitions take turns, so that one camera's backlog does not delay another's frames.
+        waiting = self._waiting[urgent]
+        partition = next(iter(waiting))
+        queue = waiting.pop(partition)
+        work = queue.popleft()
+        if queue:
+            waiting[partition] = queue
         job = partial(self._prepare, work.message)
         work.prepared = self._workers.submit(job, urgent=urgent, rank=self._rank)
         # Not a closure over `work`: a cycle would keep its picture until the next collection.

@@ -33,13 +33,18 @@ class Pipeline:
         *,
         threads: int,
         on_output: Callable[[Message], None] = lambda _: None,
+        gives_up: bool = False,
     ) -> None:
-        """`stages` come in the order that data flows; `on_output` sees all that they send."""
+        """`stages` come in the order that data flows; `on_output` sees all that they send.
+
+        A run that should end `gives_up` when a stage stays in trouble. A service keeps trying.
+        """
         self._transport = transport
         self._settings = settings
         self._threads = threads
         self._stages = stages
         self._on_output = on_output
+        self._gives_up = gives_up
         self._runners: list[Runner] = []
         self._in_line: dict[str, deque[Receipt]] = defaultdict(deque)
         self.is_ready = False
@@ -53,6 +58,8 @@ class Pipeline:
                 group = await stack.enter_async_context(asyncio.TaskGroup())
                 tasks = [group.create_task(runner.run()) for runner in self._runners]
                 stack.push_async_callback(self._stop, tasks)
+                if self._gives_up:
+                    stack.callback(group.create_task(self._give_up_when_stuck()).cancel)
                 for runner in self._runners:
                     await runner.until(runner.is_working)
                 self.is_ready = True
@@ -90,8 +97,7 @@ class Pipeline:
         for runner in self._runners:
             await runner.drain()
 
-    async def give_up_when_stuck(self) -> None:
-        """For a run that should end: raise once a stage has been in trouble for too long."""
+    async def _give_up_when_stuck(self) -> None:
         while True:
             await asyncio.sleep(1)
             for runner in self._runners:

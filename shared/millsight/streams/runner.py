@@ -14,6 +14,8 @@ from millsight.streams.watch import WATCH_INTERVAL_S
 from millsight.telemetry import health
 
 LONGEST_RETRY_WAIT_S = 5.0
+PROVING_S = 3.0
+"""A fault is over when the replay has run this long, past its first checkpoint."""
 
 
 class Runner:
@@ -23,6 +25,7 @@ class Runner:
         self._transport = transport
         self._claim: Claim | None = None
         self._assignment: Assignment | None = None
+        self._claimed_at = 0.0
         self._stopping = asyncio.Event()
         self._progressed = asyncio.Event()
         self.trouble: tuple[str, float] | None = None
@@ -127,10 +130,13 @@ class Runner:
 
     def _hold(self, claim: Claim | None, assignment: Assignment | None) -> None:
         self._claim, self._assignment = claim, assignment
+        self._claimed_at = time.monotonic()
         metrics.PARTITIONS.labels(self._name).set(len(claim.partitions) if claim else 0)
         self._progressed.set()
 
     def _note_health(self, problem: str | None) -> None:
+        if problem is None and self.trouble and time.monotonic() - self._claimed_at < PROVING_S:
+            return
         metrics.HEALTHY.labels(self._name).set(problem is None)
         if problem is None:
             self.trouble = None

@@ -11,10 +11,12 @@ from concurrent.futures import Future
 from typing import Any, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
-_Job: TypeAlias = tuple[int, int, Callable[[], Any], Future[Any]]
+_Job: TypeAlias = tuple[int, int, float, Callable[[], Any], Future[Any]]
 
 CONVEYOR_MEMORY_S = 60
 """A core is kept from other work for this long after the last urgent job."""
+LONGEST_WAIT_S = 1.0
+"""Then other work gets one worker, since a conveyor's recording could keep them all for hours."""
 
 
 class Workers:
@@ -35,9 +37,10 @@ class Workers:
         """Among jobs of one urgency the highest rank goes first, then the oldest."""
         future: Future[Result] = Future()
         with self._changed:
-            heapq.heappush(self._waiting[urgent], (-rank, next(self._arrivals), job, future))
+            now = time.monotonic()
+            heapq.heappush(self._waiting[urgent], (-rank, next(self._arrivals), now, job, future))
             if urgent:
-                self._last_urgent = time.monotonic()
+                self._last_urgent = now
             self._changed.notify()
         return future
 
@@ -57,12 +60,15 @@ class Workers:
             self._changed.notify_all()
 
     def _next_urgency(self) -> bool | None:
+        others = self._waiting[False]
+        if others and not self._running[False] and time.monotonic() - others[0][2] > LONGEST_WAIT_S:
+            return False
         is_full = sum(self._running.values()) >= self.count
         if self._waiting[True] and not (is_full and self._running[True]):
             return True
         conveyor_runs = time.monotonic() - self._last_urgent < CONVEYOR_MEMORY_S
         allowed = max(1, self.count - conveyor_runs)
-        if self._waiting[False] and not is_full and self._running[False] < allowed:
+        if others and not is_full and self._running[False] < allowed:
             return False
         return None
 

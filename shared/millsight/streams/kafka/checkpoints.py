@@ -14,7 +14,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 
 from millsight.streams.kafka.clients import WRITING_S, Clients, close
 from millsight.streams.kafka.records import read_up_to
-from millsight.streams.transport import MEGABYTE
+from millsight.streams.transport import MEGABYTE, Interrupted
 
 PIECE_BYTES = MEGABYTE // 2
 """A value is saved in pieces, so that no state is too large for the broker."""
@@ -33,7 +33,10 @@ class Checkpoints:
 
     async def take_over(self, shares: Iterable[int]) -> None:
         async def take(share: int) -> None:
-            self._producers[share] = await self._clients.producer(f"{self._topic}.{share}")
+            try:
+                self._producers[share] = await self._clients.producer(f"{self._topic}.{share}")
+            except Interrupted as refusal:
+                raise Interrupted(f"checkpoints need Kafka's transactions: {refusal}") from None
 
         async with asyncio.TaskGroup() as group:
             for share in shares:

@@ -4,7 +4,9 @@ import asyncio
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import MessageSizeTooLargeError
 
+from millsight.errors import InputError
 from millsight.streams.kafka.clients import WRITING_S, Clients, close
 from millsight.streams.kafka.records import to_record
 from millsight.streams.messages import Message
@@ -38,6 +40,8 @@ class Outlet:
         if awaited := {only} if only else set(self._unacknowledged):
             async with self._clients.deadline(WRITING_S):
                 await asyncio.wait(awaited)
+        if only and not only.cancelled() and isinstance(only.exception(), MessageSizeTooLargeError):
+            raise InputError("the message is larger than the broker's max.message.bytes")
         self.check()
 
     def check(self) -> None:

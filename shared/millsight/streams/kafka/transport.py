@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
 
+import structlog
+
 from millsight.config.streams import StreamSettings
 from millsight.events.base import Topic
 from millsight.streams.kafka.assignors import choose_assignor
 from millsight.streams.kafka.broker import Broker
-from millsight.streams.kafka.clients import Clients, close
+from millsight.streams.kafka.clients import ASKING_S, Clients, close
 from millsight.streams.kafka.membership import GroupMember
 from millsight.streams.kafka.outlet import Outlet
 from millsight.streams.kafka.records import from_record, read_up_to
@@ -25,6 +27,8 @@ from millsight.streams.transport import (
     check_size,
 )
 from millsight.telemetry import health
+
+_log = structlog.get_logger()
 
 REBALANCE_MS = 60_000
 """Time for a replica to end the call that it is in, and save."""
@@ -61,20 +65,27 @@ class KafkaTransport(Transport):
     async def publish(self, message: Message, partition: int | None = None) -> Receipt:
         check_size(message, self.max_message_bytes(message.topic))
         target = self.route(message, partition)
+        slow = f"Kafka at {self._settings.kafka} does not take our messages"
+        alarm = asyncio.get_running_loop().call_later(ASKING_S, health.report, "publishing", slow)
+        try:
+            return Receipt(target, await self._store(message, target))
+        finally:
+            alarm.cancel()
+            health.clear("publishing")
+
+    async def _store(self, message: Message, target: Partition) -> int:
         while True:
             outlet = self._outlet
             try:
                 sent = await outlet.send(message, *self.broker.theirs(target))
                 await outlet.acknowledged(sent)
+                return int(sent.result().offset)
             except Interrupted as outage:
-                health.report("publishing", str(outage))
+                _log.warning("publishing again", cause=str(outage))
                 if outlet is self._outlet:
                     self._outlet = Outlet(self._clients)
                 await outlet.close()
-                await asyncio.sleep(0.5)
-            else:
-                health.clear("publishing")
-                return Receipt(target, sent.result().offset)
+                await asyncio.sleep(1)
 
     async def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         offsets = await self.broker.first_offsets([self.broker.theirs(p) for p in partitions])
