@@ -72,9 +72,9 @@ def test_stacks_are_added_and_their_faces_are_not():
 
 
 def test_tops_and_butts_together_need_no_taper():
-    tops, butts = face([250] * 30, end_seen="top"), face([330] * 30, "back", end_seen="butt")
+    tops, butts = face([250] * 30, end_seen="top"), face([298] * 30, "back", end_seen="butt")
     both = truck(tops, butts)
-    assert both.volume_m3 == pytest.approx(30 * pi / 8 * (0.25**2 + 0.33**2) * 4, rel=0.01)
+    assert both.volume_m3 == pytest.approx(30 * pi / 8 * (0.25**2 + 0.298**2) * 4, rel=0.002)
     assert reach(both) < reach(truck(tops)) / 2
 
 
@@ -82,6 +82,14 @@ def test_a_view_of_part_of_a_stack_changes_nothing_but_is_noted():
     totals = truck(face([300] * 40), face([100] * 5, "close-up"))
     assert totals.volume_m3 == truck(face([300] * 40)).volume_m3
     assert "shows 5 of the 40 logs" in totals.notes[0]
+
+
+def test_faces_that_clash_widen_the_interval_to_both():
+    totals = truck(face([300] * 40), face([360] * 40, "miscalibrated", species="pine"))
+    low, high = totals.volume_interval_m3
+    assert low < 40 * ONE_LOG_M3 < 40 * 1.44 * ONE_LOG_M3 < high
+    assert "the views differ by 4.98 m3" in totals.notes[0]
+    assert [(each.species, each.log_count) for each in totals.species_mix] == [("pine", 40)]
 
 
 def test_two_views_from_one_camera_are_noted():

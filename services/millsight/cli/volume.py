@@ -1,4 +1,4 @@
-"""`millsight volume`. Only the standard library is loaded on this path, so it answers at once."""
+"""`millsight volume`. No heavy library is loaded on this path, so it answers at once."""
 
 from decimal import Decimal
 from pathlib import Path

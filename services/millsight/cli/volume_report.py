@@ -17,6 +17,7 @@ from millsight.scaling.units import length_option
 from millsight.sheets.reading import sheet_bytes
 from millsight.sheets.writing import csv_lines
 
+_CSV_COLUMNS = ("line", "log", "count", "volume", "unit", "rule", "length_m", "bark", "estimated")
 _UNIT_NAMES = {"m3": "m3", "board_ft": "board ft", "hoppus_ft3": "Hoppus ft3"}
 
 
@@ -70,18 +71,8 @@ def report_sheet(
         for result in results:
             print_json(result)
     elif as_csv:
-        headings = (
-            "line",
-            "log",
-            "count",
-            "volume",
-            "unit",
-            "rule",
-            "length_m",
-            "bark",
-            "estimated",
-        )
-        sys.stdout.writelines(csv_lines(headings, ([row[h] for h in headings] for row in results)))
+        rows = ([result[name] for name in _CSV_COLUMNS] for result in results)
+        sys.stdout.writelines(csv_lines(_CSV_COLUMNS, rows))
     else:
         _print_totals(good_lines(), method)
         if bad_rows:

@@ -10,7 +10,7 @@ from millsight.config.scaling import ScalingSettings
 from millsight.events.base import CameraKind
 from millsight.events.loads import Face, Stack
 from millsight.events.logs import VolumeBasis
-from millsight.scaling.estimate import Estimate
+from millsight.scaling.estimate import Z_95, Estimate
 from millsight.scaling.faces import Measured
 from millsight.scaling.logs import bark_basis, cubic_rule
 from millsight.scaling.tally import Tally
@@ -36,6 +36,10 @@ class View:
     @property
     def log_count(self) -> int:
         return self.tally.log_count
+
+    @property
+    def named_count(self) -> int:
+        return sum(logs.log_count for name, logs in self.tally.species.items() if name)
 
     def wood_of(self, log_count: int) -> Estimate:
         """The measured wood, made up to so many logs."""
@@ -70,10 +74,11 @@ def scale_stack(
     sized = [view for view in whole if view.measured.log_count >= LEAST_MEASURED_SHARE * log_count]
     usable = [view for view in sized if all(face.length_m for face in view.faces)]
     used = usable or sized
-    lead = (used or views)[0]
-    wood = None
-    if used and log_count:
-        wood = Estimate.total((view.wood_of(log_count) for view in used), 1 / len(used))
+    lead = max(used or whole, key=lambda view: view.named_count)
+    woods = [view.wood_of(log_count) for view in used if log_count]
+    clash_m3 = _clash_m3(woods)
+    clash = Estimate(errors_m3={f"clash in {lead.faces[0].stack}": clash_m3 / 2 / Z_95})
+    wood = Estimate.total([Estimate.total(woods, 1 / len(woods)), clash]) if woods else None
     areas_m2 = [face.gross_area_m2 for view in used for face in view.faces if face.gross_area_m2]
     gross_area_m2 = fmean(areas_m2) if areas_m2 and wood else None
     basis = _basis(lead, settings) if usable and wood else None
@@ -90,7 +95,17 @@ def scale_stack(
     )
     reason = None if basis or not log_count else _why_no_volume(lead, log_count, bool(sized))
     notes = list(_notes(stack, lead, whole, views[len(whole) :]))
+    if clash_m3:
+        notes.append(f"the views differ by {clash_m3:.2f} m3: check the calibrations and the taper")
     return ScaledStack(stack, lead, wood, gross_area_m2, reason, notes)
+
+
+def _clash_m3(woods: Sequence[Estimate]) -> float:
+    """How far apart the views are, if that is more than their own intervals allow."""
+    intervals = [wood.interval_m3 for wood in woods]
+    if not woods or max(low for low, _ in intervals) <= min(high for _, high in intervals):
+        return 0.0
+    return max(wood.volume_m3 for wood in woods) - min(wood.volume_m3 for wood in woods)
 
 
 def _by_view(kind: CameraKind, faces: Sequence[TalliedFace]) -> list[list[TalliedFace]]:

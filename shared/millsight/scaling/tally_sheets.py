@@ -11,12 +11,12 @@ from millsight.scaling.units import metres
 from millsight.sheets.reading import Column, Row, read_sheet
 
 
+_DIAMETER_FORMS = ("{}", "{} diameter", "{} dia", "{} diam", "{} d", "{} ø", "diameter {}", "d {}")
+_COUNTS = ("pieces", "pcs", "quantity", "qty", "logs", "log count", "number of logs", "no of logs")
+
+
 def _diameter(name: str, *aliases: str) -> Column:
-    spellings = (
-        form.format(word)
-        for word in (name, *aliases)
-        for form in ("{}", "{} diameter", "{} dia", "{} diam", "{} d", "diameter {}", "d {}")
-    )
+    spellings = (form.format(word) for word in (name, *aliases) for form in _DIAMETER_FORMS)
     return Column(name, tuple(spellings), numeric=True)
 
 
@@ -24,10 +24,10 @@ COLUMNS = (
     _diameter("top", "small end", "top end", "sed"),
     _diameter("mid", "middle"),
     _diameter("butt", "large end", "butt end", "led"),
-    Column("diameter", ("dia", "diam", "d", "dib"), numeric=True),
+    Column("diameter", ("dia", "diam", "d", "ø", "dib"), numeric=True),
     Column("length", ("log length", "len", "l"), required=True, numeric=True),
-    Column("count", ("pieces", "pcs", "quantity", "qty", "logs", "log count"), numeric=True),
-    Column("log", ("log id", "id", "log no", "log number", "no", "nr", "tag")),
+    Column("count", _COUNTS, numeric=True),
+    Column("log", ("log id", "id", "log no", "log number", "tag")),
     Column("rule"),
 )
 _SUM_LABELS = {"total", "totals", "subtotal", "sum", "grand total"}
