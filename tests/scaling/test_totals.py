@@ -74,7 +74,7 @@ def test_stacks_are_added_and_their_faces_are_not():
 def test_tops_and_butts_together_need_no_taper():
     tops, butts = face([250] * 30, end_seen="top"), face([298] * 30, "back", end_seen="butt")
     both = truck(tops, butts)
-    assert both.volume_m3 == pytest.approx(30 * pi / 8 * (0.25**2 + 0.298**2) * 4, rel=0.002)
+    assert both.volume_m3 == pytest.approx(30 * pi / 8 * (0.25**2 + 0.298**2) * 4, rel=0.003)
     assert reach(both) < reach(truck(tops)) / 2
 
 

@@ -10,7 +10,6 @@ from millsight.scaling.rules import POSITIONS, RULES, Position
 from millsight.scaling.units import metres
 from millsight.sheets.reading import Column, Row, read_sheet
 
-
 _DIAMETER_FORMS = ("{}", "{} diameter", "{} dia", "{} diam", "{} d", "{} ø", "diameter {}", "d {}")
 _COUNTS = ("pieces", "pcs", "quantity", "qty", "logs", "log count", "number of logs", "no of logs")
 
