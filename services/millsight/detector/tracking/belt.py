@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from millsight.detector.tracking.belt_motion import follow_belt
+from millsight.detector.tracking.belt_motion import Expected, follow_belt
 from millsight.detector.tracking.frames import Frame
 from millsight.detector.tracking.pairing import NONE
 from millsight.detector.tracking.passed import UNKNOWN_SIDE, PassedLog, PassedLogs
@@ -49,7 +49,10 @@ class Belt:
             # A second view for the species, and the only one if it crosses unseen.
             if log.number is None and log.end is not None and not log.early_crop:
                 log.early_crop = None if frame.seen[log.end].cut_by_edge else frame.crop(log.end)
-        self.tracks = [track for track in self.tracks if track not in lost]
+        for track in lost:
+            self.tracks.remove(track)
+            if track.number is not None and track.side != track.seen_side:
+                self.passed.move(track.number, UNKNOWN_SIDE)
         return counted
 
     @property
@@ -60,15 +63,13 @@ class Belt:
         frames_elapsed = self._frames_elapsed(frame.moment.captured_at)
         taken = set()
         if self.tracks:
-            rows = [track.row(frame.window, self.velocity) for track in self.tracks]
+            rows = [track.row() for track in self.tracks]
             ends, shift, seen_moving = follow_belt(
                 np.array(rows, np.float32),
                 np.array([track.look for track in self.tracks]),
                 frame.spots,
                 frame.looks,
-                self.velocity,
-                self.cruise_px,
-                frames_elapsed,
+                Expected(self.velocity, self.cruise_px, frames_elapsed, frame.window),
             )
             for track, end in zip(self.tracks, ends.tolist(), strict=True):
                 if end == NONE:
@@ -128,10 +129,12 @@ class Belt:
     def _note_side(self, track: Track, frame: Frame, *, given_up: bool) -> None:
         trusted = given_up or track.missed <= MOST_BLIND_FRAMES
         side = self._side(track.at + track.drift * (trusted or track.crossed is not None))
+        if track.end is not None:
+            track.seen_side = side
         if track.number is not None:
             if side != track.side:
                 track.side = side
-                self.passed.move(track.number, side if track.end is not None else UNKNOWN_SIDE)
+                self.passed.move(track.number, side)
         elif side != self._side(track.origin) or self._was_missed_at_line(track):
             track.crossed, track.side = track.crossed or frame.moment, side
         else:

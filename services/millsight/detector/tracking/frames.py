@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,15 @@ from millsight.vision.pictures import Picture
 
 X, Y, DIAMETER, CUT = range(4)
 """The columns of `Frame.spots`."""
+
+Window: TypeAlias = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
+
+
+def usual_diameter(spots: Floats) -> float:
+    """Weighted by size, so that a crowd of small ends in the background hardly counts."""
+    diameters = spots[:, DIAMETER]
+    return float(diameters @ diameters / diameters.sum())
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,8 @@ class Frame:
     """(n, 4): each end's centre, its diameter, and 1 if the picture's edge cuts it."""
     looks: Floats
     readings: Floats
-    window: tuple[float, float, float, float]
-    """Left, top, right and bottom of the part of the picture that was searched."""
+    window: Window
+    """The part of the picture that was searched."""
 
     @classmethod
     def measure(
@@ -104,7 +113,7 @@ class Frame:
         return self.plane.scale_error(self.spots[:, :DIAMETER]) if self.plane else 0.0
 
 
-def _window(picture: Picture, camera: CameraSettings) -> tuple[float, float, float, float]:
+def _window(picture: Picture, camera: CameraSettings) -> Window:
     height, width = picture.shape[:2]
     x, y, across, down = camera.region or (0, 0, width, height)
     return float(x), float(y), float(min(x + across, width)), float(min(y + down, height))

@@ -1,7 +1,8 @@
 """A small signature of each end, by which it is known again in another frame.
 
-Brightness is sampled in rings of cells: three on the cut face, and three on what surrounds it.
+Brightness is sampled in rings of cells: five on the cut face, and three on what surrounds it.
 Each ring's mean is taken out, since every end is a bright disc and that tells none from another.
+On the face most of the slope of the light goes too, which leaves cracks, pith and saw marks.
 """
 
 import math
@@ -15,29 +16,30 @@ from millsight.vision.pictures import Picture
 
 Floats: TypeAlias = NDArray[np.float32]
 
-_RING_RADII = (0.22, 0.48, 0.72, 1.15, 1.55, 2.0)
-_RING_DEPTHS = (0.26, 0.26, 0.22, 0.3, 0.45, 0.45)
-_RING_CELLS = (8, 16, 24, 24, 24, 24)
+_RING_RADII = (0.14, 0.31, 0.48, 0.65, 0.82, 1.15, 1.55, 2.0)
+_RING_DEPTHS = (0.17, 0.17, 0.17, 0.17, 0.15, 0.3, 0.45, 0.45)
+_RING_CELLS = (8, 16, 24, 32, 40, 24, 24, 24)
 _RING_STARTS = np.cumsum((0, *_RING_CELLS))
 
-GRAIN = 48
+GRAIN = 120
 """A look holds the cut face's pattern up to here, as a unit vector."""
-PATTERN = 120
+PATTERN = 192
 """Then the pattern around it up to here, as another."""
-LOOK = 123
+LOOK = 195
 """And last the logarithms of the face's mean blue, green and red."""
 
-_FAINTEST_PATTERN = 1.0
+_SLOPE_REMOVED = 0.75
+_FAINTEST_PATTERN = 0.7
 """Grey levels. Fainter patterns are noise, and give vectors shorter than one."""
 
 
 def _cell_points() -> Floats:
-    """(cells, 6, 2): where each cell is sampled, on an end of radius 1."""
+    """(cells, 4, 2): where each cell is sampled, on an end of radius 1."""
     cells = [
         [
             (radius + outward * depth) * np.exp(2j * np.pi * (cell + around) / count)
             for outward in (-0.25, 0.25)
-            for around in (outward / 3 - 1 / 3, outward / 3, outward / 3 + 1 / 3)
+            for around in (outward / 2 - 0.25, outward / 2 + 0.25)
         ]
         for radius, depth, count in zip(_RING_RADII, _RING_DEPTHS, _RING_CELLS, strict=True)
         for cell in range(count)
@@ -46,6 +48,7 @@ def _cell_points() -> Floats:
 
 
 _CELL_POINTS = _cell_points()
+_BEARINGS = _CELL_POINTS.mean(axis=1) / np.linalg.norm(_CELL_POINTS.mean(axis=1), axis=1)[:, None]
 
 
 @kernel
@@ -56,8 +59,7 @@ def looks_of(picture: Picture, ellipses: Floats) -> Floats:
     for end in range(len(ellipses)):
         _sample(picture, ellipses[end], levels, looks[end, PATTERN:])
         for ring in range(len(_RING_CELLS)):
-            cells = slice(_RING_STARTS[ring], _RING_STARTS[ring + 1])
-            _take_out_mean(levels[cells], looks[end, cells])
+            _flatten_ring(levels, _RING_STARTS[ring], _RING_STARTS[ring + 1], looks[end])
         _normalise(looks[end, :GRAIN])
         _normalise(looks[end, GRAIN:PATTERN])
     return looks
@@ -66,10 +68,12 @@ def looks_of(picture: Picture, ellipses: Floats) -> Floats:
 @kernel
 def grain_likeness(one: Floats, other: Floats) -> float:
     """Near 1 for two views of one cut face, and near 0 for two different faces."""
-    total = np.float32(0)
-    for cell in range(GRAIN):
-        total += one[cell] * other[cell]
-    return float(total)
+    return _dot(one, other, 0, GRAIN)
+
+
+@kernel
+def surround_likeness(one: Floats, other: Floats) -> float:
+    return _dot(one, other, GRAIN, PATTERN)
 
 
 @kernel
@@ -77,6 +81,14 @@ def tone_difference(one: Floats, other: Floats) -> float:
     """As a share. Hue counts for more than brightness, which changes with the light."""
     blue, green, red = one[-3] - other[-3], one[-2] - other[-2], one[-1] - other[-1]
     return math.sqrt((blue - green) ** 2 + (red - green) ** 2 + (green / 3) ** 2)
+
+
+@kernel
+def _dot(one: Floats, other: Floats, start: int, stop: int) -> float:
+    one, other, total = one[start:stop], other[start:stop], np.float32(0)
+    for cell in range(len(one)):
+        total += one[cell] * other[cell]
+    return float(total)
 
 
 @kernel
@@ -98,7 +110,7 @@ def _sample(picture: Picture, ellipse: Floats, levels: Floats, tone: Floats) -> 
                 total = -_CELL_POINTS.shape[1]
                 break
             total += picture[row, column, 1]
-            if cell < GRAIN and point < 2:
+            if cell < GRAIN and point == 0:
                 blue += picture[row, column, 0]
                 green += picture[row, column, 1]
                 red += picture[row, column, 2]
@@ -109,14 +121,20 @@ def _sample(picture: Picture, ellipse: Floats, levels: Floats, tone: Floats) -> 
 
 
 @kernel
-def _take_out_mean(levels: Floats, pattern: Floats) -> None:
-    total, count = 0.0, 0
-    for level in levels:
-        if level >= 0:
-            total, count = total + level, count + 1
-    for cell in range(len(levels)):
+def _flatten_ring(levels: Floats, start: int, stop: int, pattern: Floats) -> None:
+    total = count = slope_x = slope_y = 0.0
+    for cell in range(start, stop):
+        if levels[cell] >= 0:
+            total, count = total + levels[cell], count + 1
+    for cell in range(start, stop):
         if levels[cell] >= 0:
             pattern[cell] = levels[cell] - total / count
+            slope_x += pattern[cell] * _BEARINGS[cell, 0]
+            slope_y += pattern[cell] * _BEARINGS[cell, 1]
+    share = _SLOPE_REMOVED * 2 / (stop - start)
+    for cell in range(start, min(stop, GRAIN)):
+        if levels[cell] >= 0:
+            pattern[cell] -= share * (slope_x * _BEARINGS[cell, 0] + slope_y * _BEARINGS[cell, 1])
 
 
 @kernel
@@ -124,4 +142,5 @@ def _normalise(pattern: Floats) -> None:
     energy = len(pattern) * _FAINTEST_PATTERN**2
     for value in pattern:
         energy += value * value
-    pattern *= 1 / math.sqrt(energy)
+    for cell in range(len(pattern)):
+        pattern[cell] /= math.sqrt(energy)

@@ -31,8 +31,8 @@ def draw_face(tiles: Sequence[Tile], jpegs: Sequence[bytes], outlines: Floats | 
     if len(tiles) == 1 and outlines is None:
         (tile,), (jpeg,) = tiles, jpegs
         size = Image.open(io.BytesIO(jpeg)).size
-        factor = size[0] / tile.size[0] / tile.placement.factor
-        return Mosaic(jpeg, size, Placement(factor, -factor * tile.placement.offset))
+        scale = size[0] / tile.size[0] / tile.placement.scale
+        return Mosaic(jpeg, size, Placement(scale, -scale * tile.placement.offset))
     corners = np.concatenate([tile.placement.to_face(_corners(tile)) for tile in tiles])
     left, right = corners.real.min(), corners.real.max()
     if outlines is not None:
@@ -40,7 +40,7 @@ def draw_face(tiles: Sequence[Tile], jpegs: Sequence[bytes], outlines: Floats | 
         left, right = max(left, across.min() - margin_px), min(right, across.max() + margin_px)
     width, height = max(right - left, 1), np.ptp(corners.imag)
     scale = min(1, np.sqrt(MOST_PIXELS / (width * height)), LONGEST_PX / max(width, height))
-    placement = Placement(complex(scale), -scale * complex(left, corners.imag.min()))
+    placement = Placement(float(scale), -scale * complex(left, corners.imag.min()))
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     picture = np.zeros((size[1], size[0], 3), np.uint8)
     owners = _nearest_tiles([tile.placement.then(placement) for tile in tiles], tiles, size)
@@ -79,9 +79,9 @@ def _paint(picture: Picture, blocks: Picture, tile: Tile, jpeg: bytes, onto: Pla
     left, top = column * SEAM_STEP_PX, row * SEAM_STEP_PX
     target = picture[top : top + rows * SEAM_STEP_PX, left : left + columns * SEAM_STEP_PX]
     source = decode_picture(jpeg)
-    factor, offset = Placement(tile.size[0] / source.shape[1]).then(tile.placement).then(onto)
+    scale, offset = Placement(tile.size[0] / source.shape[1]).then(tile.placement).then(onto)
     offset -= complex(left, top)
-    affine = [[factor.real, -factor.imag, offset.real], [factor.imag, factor.real, offset.imag]]
+    affine = [[scale, 0, offset.real], [0, scale, offset.imag]]
     height, width = target.shape[:2]
     warped = cv2.warpAffine(
         source, np.array(affine), (width, height), borderMode=cv2.BORDER_REPLICATE

@@ -9,6 +9,7 @@ from millsight.detector.tracking.saved import Array
 
 REMEMBERED_LOGS = 200
 MOST_DOUBTS = 3
+MOST_OUT_OF_TURN = 6
 UNKNOWN_SIDE = 0
 
 
@@ -55,7 +56,7 @@ class PassedLogs:
         """The number of the counted log that this is, if one like it is due from this side."""
         due = [log for log in self.logs if log.side != -side and log.number not in in_sight]
         best, best_likeness = None, 0.0
-        for place, log in enumerate(reversed(due)):
+        for place, log in enumerate(reversed(due[-MOST_OUT_OF_TURN:])):
             # Out of its turn, or with its whereabouts unknown, a log must look the same too.
             surprise = min(1.5 * place + 3.5 * (log.side == UNKNOWN_SIDE), 4.0)
             if (likeness := log.likeness(diameter_px, look) - surprise) > best_likeness:

@@ -13,20 +13,30 @@ from typing import NamedTuple
 import numpy as np
 
 from millsight.detector.compiled import kernel
-from millsight.detector.tracking.frames import CUT, DIAMETER
-from millsight.detector.tracking.looks import PATTERN, Floats, grain_likeness
+from millsight.detector.tracking.frames import CUT, DIAMETER, usual_diameter
+from millsight.detector.tracking.looks import (
+    GRAIN,
+    PATTERN,
+    Floats,
+    grain_likeness,
+    surround_likeness,
+)
 from millsight.detector.tracking.pairing import NONE, Indices, pair_best_first
 from millsight.detector.tracking.warping import Points, centres_of, nearest_first, warp_point
 
 SEEDS_TRIED = 24
-SEEDS_GROWN = 3
+SEEDS_GROWN = 4
 NEIGHBOURS = 8
 ANCHOR_GAIN = 1.5
-REACH = 1.3
-"""In diameters. Parallax can carry a protruding log this far from its predicted place."""
+REACH = 1.0
+"""In diameters, up or down from an end's predicted place."""
+SIDEWAYS = 0.45
+"""Cameras and trucks move sideways, and so does parallax: a miss that way counts for less."""
 SAME_PLACE = 0.45
-WORST_GAIN = -1.5
+WORST_GAIN = -1.0
 NO_MATCH = -99.0
+
+_SEED_WEIGHTS = np.where(np.arange(PATTERN) < GRAIN, 1, 0.4).astype(np.float32)
 
 
 class _Both(NamedTuple):
@@ -34,8 +44,8 @@ class _Both(NamedTuple):
     centres: Points
     log_spots: Floats
     log_centres: Points
-    likeness: Floats
-    """(ends, logs): up to 1 for the cut face, and up to 1 more for its surroundings."""
+    looks: Floats
+    log_looks: Floats
 
 
 @dataclass(frozen=True)
@@ -49,24 +59,28 @@ class Match:
     """How alike the matched cut faces are, on average."""
 
 
-def register(
-    spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats, turn: complex
-) -> Match:
-    """`turn` is the unit complex number by which the frame is thought to be turned."""
-    likeness = looks[:, :PATTERN] @ log_looks[:, :PATTERN].T
-    both = _Both(spots, centres_of(spots), log_spots, centres_of(log_spots), likeness)
+def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats) -> Match:
+    likeness = (looks[:, :PATTERN] * _SEED_WEIGHTS) @ log_looks[:, :PATTERN].T
+    both = _Both(spots, centres_of(spots), log_spots, centres_of(log_spots), looks, log_looks)
+    # Small ends are easily hidden, or belong to a stack behind this one: they prove little.
+    weights = np.minimum(spots[:, DIAMETER] / (0.85 * usual_diameter(spots)), 1) ** 2
     seed_logs = likeness.argmax(axis=1)
-    seeds = np.argsort(-likeness[np.arange(len(spots)), seed_logs], kind="stable")[:SEEDS_TRIED]
-    supports = _supports(both, seeds, seed_logs, turn)
+    seeds = np.argsort(-weights * likeness.max(axis=1), kind="stable")[:SEEDS_TRIED]
+    supports = _supports(both, seeds, seed_logs)
     best = Match(np.full(len(spots), NONE), seeds[:0], NO_MATCH, 0.0)
-    for index in np.argsort(-supports, kind="stable")[:SEEDS_GROWN]:
+    explored, grown = set(), 0
+    for index in np.argsort(-supports, kind="stable"):
         seed, log = seeds[index], seed_logs[seeds[index]]
-        outdone = best.evidence > 0 and supports[index] < 0.7 * supports.max()
-        if outdone or best.log_of_end[seed] == log:
+        outdone = supports[index] < (0.7 if best.evidence > 0 else 0.3) * supports.max()
+        if outdone or grown == SEEDS_GROWN:
+            break
+        if (seed, log) in explored:
             continue
-        guess = turn * float(log_spots[log, DIAMETER] / spots[seed, DIAMETER])
+        guess = float(log_spots[log, DIAMETER] / spots[seed, DIAMETER])
         anchored, sources, targets = _grow(both, seed, log, guess)
-        log_of_end, evidence = _settle(both, sources, targets, guess)
+        log_of_end, evidence = _settle(both, sources, targets, guess, weights)
+        explored.update(enumerate(log_of_end.tolist()))
+        grown += 1
         if evidence > best.evidence:
             anchored = anchored[log_of_end[anchored] != NONE]
             grain = _grain(looks, log_looks, log_of_end, anchored)
@@ -86,47 +100,55 @@ def _grain(looks: Floats, log_looks: Floats, log_of_end: Indices, anchored: Indi
 
 
 @kernel
-def _gain(spot: Floats, log: Floats, likeness: float, miss_px: float, stretch: float) -> float:
-    cut = spot[CUT] or log[CUT]
-    miss = miss_px / max(log[DIAMETER], 0.7 * stretch * spot[DIAMETER]) / (1.5 if cut else 1)
-    growth = abs(math.log(stretch * spot[DIAMETER] / log[DIAMETER])) / (2.5 if cut else 1)
-    place = max(2.0 - 0.5 * (miss / 0.1) ** 2, 0.7 - 4 * miss)
+def _is_within_reach(offset: complex, size_px: float) -> bool:
+    return (SIDEWAYS * offset.real) ** 2 + offset.imag**2 < (REACH * size_px) ** 2
+
+
+@kernel
+def _gain(both: _Both, end: int, log: int, offset: complex, stretch: float) -> float:
+    diameter, log_diameter = stretch * both.spots[end, DIAMETER], both.log_spots[log, DIAMETER]
+    cut = both.spots[end, CUT] or both.log_spots[log, CUT]
+    miss = offset / (max(log_diameter, 0.7 * diameter) * (1.5 if cut else 1))
+    growth = abs(math.log(diameter / log_diameter)) / (2.5 if cut else 1)
+    parallax = math.hypot(SIDEWAYS * miss.real, miss.imag)
+    place = max(2.0 - 0.5 * (abs(miss) / 0.1) ** 2, 0.6 - 4.5 * parallax)
     size = max(0.8 - 0.5 * (growth / 0.07) ** 2, 0.3 - 7 * growth)
-    return place + size + min(max(4.5 * (likeness - 0.7), -2.5), 4.0)
+    look, log_look = both.looks[end], both.log_looks[log]
+    grain = min(max(11 * (grain_likeness(look, log_look) - 0.27), -1.5), 4.5)
+    surround = min(max(5 * (surround_likeness(look, log_look) - 0.4), -1.0), 2.0)
+    return place + size + grain + surround
 
 
 @kernel
 def _best_log(both: _Both, end: int, at: complex, stretch: float) -> tuple[int, float]:
-    spots, _, logs, log_centres, likeness = both
     best, best_gain = NONE, NO_MATCH
-    reach_px = REACH * stretch * spots[end, DIAMETER]
-    for log in range(len(logs)):
-        offset = log_centres[log] - at
-        if offset.real**2 + offset.imag**2 < reach_px**2:
-            gain = _gain(spots[end], logs[log], likeness[end, log], abs(offset), stretch)
+    log_centres, size_px = both.log_centres, stretch * both.spots[end, DIAMETER]
+    for log in range(len(log_centres)):
+        if _is_within_reach(log_centres[log] - at, size_px):
+            gain = _gain(both, end, log, log_centres[log] - at, stretch)
             if gain > best_gain:
                 best, best_gain = log, gain
     return best, best_gain
 
 
 @kernel
-def _supports(both: _Both, seeds: Indices, seed_logs: Indices, turn: complex) -> Floats:
+def _supports(both: _Both, seeds: Indices, seed_logs: Indices) -> Floats:
     """How well each seed's neighbours agree with it."""
-    spots, centres, logs, log_centres, _ = both
+    spots, centres, logs, log_centres, _, _ = both
     supports = np.zeros(len(seeds), np.float32)
     for index in range(len(seeds)):
         seed, log = seeds[index], seed_logs[seeds[index]]
         stretch = np.float64(logs[log, DIAMETER] / spots[seed, DIAMETER])
         for end in nearest_first(centres, centres[seed], min(NEIGHBOURS, len(spots))):
-            at = log_centres[log] + stretch * turn * (centres[end] - centres[seed])
+            at = log_centres[log] + stretch * (centres[end] - centres[seed])
             supports[index] += max(_best_log(both, end, at, stretch)[1], 0.0)
     return supports
 
 
 @kernel
-def _grow(both: _Both, seed: int, seed_log: int, guess: complex) -> tuple[Indices, Points, Points]:
+def _grow(both: _Both, seed: int, seed_log: int, guess: float) -> tuple[Indices, Points, Points]:
     """The ends that match surely, their centres, and those of their logs."""
-    spots, centres, logs, log_centres, _ = both
+    spots, centres, logs, log_centres, _, _ = both
     anchored, taken = np.empty(len(spots), np.int64), np.zeros(len(logs), np.bool_)
     sources, targets = np.empty(len(spots), np.complex128), np.empty(len(spots), np.complex128)
     count = 0
@@ -144,9 +166,11 @@ def _grow(both: _Both, seed: int, seed_log: int, guess: complex) -> tuple[Indice
 
 
 @kernel
-def _settle(both: _Both, sources: Points, targets: Points, guess: complex) -> tuple[Indices, float]:
+def _settle(
+    both: _Both, sources: Points, targets: Points, guess: float, weights: Floats
+) -> tuple[Indices, float]:
     """Pair every end, now that there are anchors on all sides of it."""
-    spots, centres, logs, log_centres, likeness = both
+    spots, centres, logs, log_centres, _, _ = both
     offers = []
     among_logs = np.zeros(len(spots), np.bool_)
     for end in range(len(spots)):
@@ -154,17 +178,20 @@ def _settle(both: _Both, sources: Points, targets: Points, guess: complex) -> tu
         at, stretch = warp_point(centres[end], size, sources, targets, guess)
         for log in range(len(logs)):
             offset, larger = log_centres[log] - at, max(stretch * size, logs[log, DIAMETER])
-            if offset.real**2 + offset.imag**2 < (REACH * larger) ** 2:
-                gain = _gain(spots[end], logs[log], likeness[end, log], abs(offset), stretch)
+            if _is_within_reach(offset, larger):
+                gain = _gain(both, end, log, offset, stretch)
                 among_logs[end] |= abs(offset) < 0.7 * larger
                 # Two logs cannot be in one place, however unlike the two views are.
-                if gain > -1 or abs(offset) < SAME_PLACE * larger:
+                smaller = min(stretch * size, logs[log, DIAMETER])
+                if gain > -1 or (abs(offset) < SAME_PLACE * larger and larger < 2 * smaller):
                     offers.append((gain, end, log))
     log_of_end, end_of_log = np.full(len(spots), NONE), np.full(len(logs), NONE)
     pair_best_first(offers, log_of_end, end_of_log)
+    gains = np.zeros(len(spots))
+    for gain, end, log in offers:
+        gains[end] += gain * (log_of_end[end] == log)
     evidence = 0.0
     for end in range(len(spots)):
-        evidence += WORST_GAIN * (among_logs[end] and log_of_end[end] == NONE)
-    for gain, end, log in offers:
-        evidence += max(gain, WORST_GAIN) * (log_of_end[end] == log)
+        unexplained = among_logs[end] and log_of_end[end] == NONE
+        evidence += weights[end] * (WORST_GAIN if unexplained else max(gains[end], WORST_GAIN))
     return log_of_end, evidence

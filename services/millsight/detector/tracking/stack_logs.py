@@ -65,14 +65,13 @@ def record(
 def place_spots(spots: Floats, placement: Placement) -> Floats:
     placed, centres = spots.copy(), placement.to_face(centres_of(spots))
     placed[:, X], placed[:, Y] = centres.real, centres.imag
-    placed[:, DIAMETER] *= abs(placement.factor)
+    placed[:, DIAMETER] *= placement.scale
     return placed
 
 
 def place_outlines(ellipses: Floats, placement: Placement) -> Floats:
     placed = place_spots(ellipses, placement)
-    placed[:, 3] *= abs(placement.factor)
-    placed[:, 4] = (placed[:, 4] + np.angle(placement.factor, deg=True)) % 180
+    placed[:, 3] *= placement.scale
     return placed
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from millsight.detector.tracking.belt_motion import LEAVING, RIDING, UNMOVED
-from millsight.detector.tracking.frames import Frame, Moment
+from millsight.detector.tracking.belt_motion import FRESH, RIDING, SCENERY, STANDING
+from millsight.detector.tracking.frames import Frame, Moment, Window
 from millsight.detector.tracking.measures import KEPT_READINGS, Reading
 from millsight.detector.tracking.saved import Array
 
@@ -40,7 +40,8 @@ class Track:
     number: int | None = None
     """Set once it is counted."""
     side: int = 0
-    """Of the decision line, once it is counted."""
+    """Of the decision line, once it has crossed."""
+    seen_side: int = 0
 
     @classmethod
     def start(cls, frame: Frame, end: int, belt_velocity: complex) -> Self:
@@ -59,9 +60,10 @@ class Track:
         self.at, self.end, self.drift, self.missed = complex(x, y), end, 0j, 0
         self.hits += 1
         if self.cut_by_edge or not cut_by_edge:
-            self.diameter_px += (diameter_px - self.diameter_px) * (1 if self.cut_by_edge else 0.5)
+            weight = 1.0 if self.cut_by_edge else 0.3
+            self.diameter_px += weight * (diameter_px - self.diameter_px)
+            self.look = self.look + weight * (frame.looks[end] - self.look)
             self.cut_by_edge = bool(cut_by_edge)
-            self.look = frame.looks[end].copy()
             self.ellipse = tuple(frame.ends.ellipses[end, 2:].tolist())
             reading = Reading(*frame.readings[end].tolist())
             self.readings = [*self.readings[1 - KEPT_READINGS :], reading]
@@ -75,25 +77,22 @@ class Track:
         self.end = None
         moved_px = abs(belt_velocity if shift is None else shift)
         self.missed += not self.is_log or moved_px > 0.03 * self.diameter_px
-        if shift is None:
-            self.drift += belt_velocity if self.steps else 0
-        elif self.steps or self.hits <= LEAST_HITS:
-            self.at += shift
+        if self.steps or self.hits == 1:
+            self.at += shift or 0
+            self.drift += belt_velocity if shift is None else 0
 
-    def is_lost(self, window: tuple[float, float, float, float]) -> bool:
+    def is_lost(self, window: Window) -> bool:
         if not self.is_log:
             return self.missed > min(2 + self.hits, 8)
-        gone = self.missed and not _within(window, self.at + self.drift, -self.diameter_px / 2)
-        return bool(gone) or self.missed > 30 + 5 * self.hits
+        if not self.missed:
+            return False
+        left, top, right, bottom = window
+        x, y = (self.at + self.drift).real, (self.at + self.drift).imag
+        gone = min(x - left, y - top, right - x, bottom - y) < -self.diameter_px / 2
+        return gone or self.missed > 30 + 5 * self.hits
 
-    def row(self, window: tuple[float, float, float, float], velocity: complex) -> list[float]:
+    def row(self) -> list[float]:
         """Its columns for `follow_belt`."""
-        role = RIDING if _within(window, self.at + velocity, self.diameter_px / 4) else LEAVING
-        place = [self.at.real, self.at.imag, self.diameter_px, self.cut_by_edge]
-        return [*place, self.drift.real, self.drift.imag, role if self.steps else UNMOVED]
-
-
-def _within(window: tuple[float, float, float, float], point: complex, margin_px: float) -> bool:
-    left, top, right, bottom = window
-    x, y = point.real, point.imag
-    return min(x - left, y - top, right - x, bottom - y) > margin_px
+        spot = [self.at.real, self.at.imag, self.diameter_px, self.cut_by_edge]
+        unmoved = FRESH if self.hits == 1 else SCENERY if self.missed else STANDING
+        return [*spot, self.drift.real, self.drift.imag, RIDING if self.steps else unmoved]

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from millsight.detector.tracking.faces import Face
-from millsight.detector.tracking.frames import DIAMETER, Frame, Moment
+from millsight.detector.tracking.frames import DIAMETER, Frame, Moment, usual_diameter
 from millsight.detector.tracking.pairing import NONE, Indices
 from millsight.detector.tracking.registration import Match, register
 from millsight.detector.tracking.saved import Array, Saved
@@ -31,15 +31,15 @@ from millsight.detector.tracking.warping import (
 
 MOST_LOGS = 20_000
 MOST_FOOTPRINTS = 5_000
-SURE_EVIDENCE = 22.0
+SURE_EVIDENCE = 14.0
 """Enough to place a frame anywhere on the face."""
 EXPECTED_EVIDENCE = 2.0
 """Enough to place it where the camera's motion leads."""
-LEAST_GRAIN = 0.2
+LEAST_GRAIN = 0.18
 KEY_FRAME_STEP = 0.2
 """Of the picture's size."""
 
-FOOTPRINT = np.dtype([("factor", "c16"), ("offset", "c16"), ("window", "f4", 4), ("frames", "i4")])
+FOOTPRINT = np.dtype([("scale", "f8"), ("offset", "c16"), ("window", "f4", 4), ("frames", "i4")])
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Tile:
 class View(Saved):
     face: Face
     stack_given: bool
-    logs: Array = Field(default_factory=lambda: np.zeros(0, STACK_LOG))
-    footprints: Array = Field(default_factory=lambda: np.zeros(0, FOOTPRINT))
+    logs: Array = Field(default_scaley=lambda: np.zeros(0, STACK_LOG))
+    footprints: Array = Field(default_scaley=lambda: np.zeros(0, FOOTPRINT))
     """Where frames have looked. Those that hardly moved share one."""
     moments: list[Moment] = []
     tiles: list[Tile] = []
@@ -83,7 +83,7 @@ class View(Saved):
     @property
     def expected(self) -> Placement:
         travel = self.velocity * (1 + self.blind_frames)
-        return Placement(self.placement.factor, self.placement.offset + travel)
+        return Placement(self.placement.scale, self.placement.offset + travel)
 
     @property
     def all_tiles(self) -> list[Tile]:
@@ -95,7 +95,7 @@ class View(Saved):
 
     def follow(self, frame: Frame) -> Fit | None:
         """Look for the frame near the latest one."""
-        margin_px = abs(self.velocity) + 3 * _usual_diameter(frame)
+        margin_px = abs(self.velocity) + 3 * usual_diameter(frame.spots)
         rows = np.flatnonzero(self.depths_in(frame, self.expected) > -margin_px)
         found = self._match(frame, rows)
         if found is None:
@@ -106,8 +106,8 @@ class View(Saved):
             abs(fit.placement.to_face(middle) - guess.to_face(middle))
             for guess in (self.expected, self.placement)
         )
-        slack_px = 0.5 * _usual_diameter(frame) + 0.3 * abs(self.velocity)
-        if surprise_px < slack_px * abs(fit.placement.factor):
+        slack_px = 0.5 * usual_diameter(frame.spots) + 0.3 * abs(self.velocity)
+        if surprise_px < slack_px * fit.placement.scale:
             return fit if match.evidence >= EXPECTED_EVIDENCE else None
         return fit if self._is_sure(match, frame, rows) else None
 
@@ -165,8 +165,8 @@ class View(Saved):
 
     def absorb(self, other: "View", fit: Fit, other_fit: Fit) -> tuple[Fit, list[str]]:
         """Join two views that one frame overlaps. Returns its new fit, and the keys now spare."""
-        factor = fit.placement.factor / other_fit.placement.factor
-        across = Placement(factor, fit.placement.offset - factor * other_fit.placement.offset)
+        scale = fit.placement.scale / other_fit.placement.scale
+        across = Placement(scale, fit.placement.offset - scale * other_fit.placement.offset)
         theirs: StackLogs = other.logs.copy()
         theirs["spot"] = place_spots(theirs["spot"], across)
         theirs["outline"] = place_outlines(theirs["outline"], across)
@@ -180,7 +180,7 @@ class View(Saved):
         row_of_end = np.where(matched & ~mine, new_rows[other_fit.row_of_end], fit.row_of_end)
 
         footprints = other.footprints.copy()
-        footprints["factor"] *= factor
+        footprints["scale"] *= scale
         footprints["offset"] = across.to_face(footprints["offset"])
         self.footprints = np.concatenate([footprints, self.footprints])
         self.logs = np.concatenate([self.logs, theirs[kept]])
@@ -197,14 +197,13 @@ class View(Saved):
         if not len(rows):
             return None
         spots, looks = self.logs["spot"][rows], self.logs["look"][rows] / np.float32(LOOK_SCALE)
-        turn = self.placement.factor / abs(self.placement.factor)
-        match = register(frame.spots, frame.looks, spots, looks, turn)
+        match = register(frame.spots, frame.looks, spots, looks)
         if not len(match.anchored) or match.grain < LEAST_GRAIN:
             return None
         seen, known = frame.spots[match.anchored], spots[match.log_of_end[match.anchored]]
         anchors, on_face = centres_of(seen), centres_of(known)
-        size_px = _usual_diameter(frame)
-        placement = fit_placement(anchors, on_face, self.placement.factor, size_px)
+        size_px = usual_diameter(frame.spots)
+        placement = fit_placement(anchors, on_face, self.placement.scale, size_px)
         row_of_end = np.where(match.log_of_end == NONE, NONE, rows[match.log_of_end])
         return match, Fit(placement, row_of_end, anchors, on_face)
 
@@ -212,17 +211,17 @@ class View(Saved):
     def _is_sure(match: Match, frame: Frame, rows: Indices) -> bool:
         # A few ends can give little evidence, but have as few ways to agree by chance.
         needed = min(SURE_EVIDENCE, 1 + 4.0 * min(len(frame.ends), len(rows)))
-        return match.evidence >= max(needed, 1.0 * len(match.anchored))
+        return match.evidence >= max(needed, 0.7 * len(match.anchored))
 
     def _note_misses(self, frame: Frame, fit: Fit) -> None:
         missed = self.depths_in(frame, fit.placement) > 0
         missed[fit.row_of_end[fit.row_of_end != NONE]] = False
         if not missed.any() or not len(fit.anchors):
             return
-        spots, factor = self.logs["spot"][missed], fit.placement.factor
-        size_px = _usual_diameter(frame) * abs(factor)
-        due = warp_points(centres_of(spots), size_px, fit.anchors_on_face, fit.anchors, 1 / factor)
-        whole = _depths(due, np.array(frame.window)) > spots[:, DIAMETER] / abs(factor) / 2
+        spots, scale = self.logs["spot"][missed], fit.placement.scale
+        size_px = usual_diameter(frame.spots) * scale
+        due = warp_points(centres_of(spots), size_px, fit.anchors_on_face, fit.anchors, 1 / scale)
+        whole = _depths(due, np.array(frame.window)) > spots[:, DIAMETER] / scale / 2
         self.logs["misses"][missed] += whole
         # It keeps its place among its neighbours, which all move to where this frame has them.
         on_face = fit.placement.to_face(due)
@@ -236,8 +235,8 @@ class View(Saved):
         new["key"] = [f"{frame.id}/{end}" for end in ends]
         new["first_seen"] = len(self.moments)
         spots, earlier = place_spots(frame.spots[ends], fit.placement), self.footprints
-        points = (centres_of(spots)[:, None] - earlier["offset"]) / earlier["factor"]
-        margins_px = 0.75 * spots[:, DIAMETER, None] / np.abs(earlier["factor"])
+        points = (centres_of(spots)[:, None] - earlier["offset"]) / earlier["scale"]
+        margins_px = 0.75 * spots[:, DIAMETER, None] / earlier["scale"]
         new["misses"] = (_depths(points, earlier["window"].T) > margins_px) @ earlier["frames"]
         rows[ends] = len(self.logs) + np.arange(len(ends))
         self.logs = np.concatenate([self.logs, new])
@@ -251,16 +250,12 @@ class View(Saved):
             self.velocity = complex(travel) / (1 + self.blind_frames)
         self.placement, self.blind_frames = placement, 0
         apart_px = np.abs(self.footprints["offset"] - placement.offset)
-        apart_px += np.abs(self.footprints["factor"] - placement.factor) * abs(middle)
-        if len(apart_px) and apart_px.min() < 0.25 * _usual_diameter(frame):
+        apart_px += np.abs(self.footprints["scale"] - placement.scale) * abs(middle)
+        if len(apart_px) and apart_px.min() < 0.25 * usual_diameter(frame.spots):
             self.footprints["frames"][apart_px.argmin()] += 1
         else:
             footprint = np.array([(*placement, frame.window, 1)], FOOTPRINT)
             self.footprints = np.concatenate([self.footprints, footprint])
-
-
-def _usual_diameter(frame: Frame) -> float:
-    return float(frame.spots[:, DIAMETER].sum()) / len(frame.spots)
 
 
 def _depths(points: Points, window: Array) -> Array:

@@ -1,6 +1,6 @@
 """Carries points from one view to another by the pairs of points that are known in both.
 
-Points are complex, x + iy, so that one multiplication turns and scales.
+Points are complex: x + iy.
 """
 
 import math
@@ -21,19 +21,22 @@ MOST_ANCHORS = 400
 
 
 class Placement(NamedTuple):
-    """Where a frame lies on the face: its point p is at `factor * p + offset`."""
+    """Where a frame lies on the face: its point p is at `scale * p + offset`.
 
-    factor: complex = 1 + 0j
+    Frames are never turned: cameras are upright, and a chain of fitted turns bends the face.
+    """
+
+    scale: float = 1.0
     offset: complex = 0j
 
     def to_face(self, points: Points) -> Points:
-        return self.factor * points + self.offset
+        return self.scale * points + self.offset
 
     def to_frame(self, points: Points) -> Points:
-        return (points - self.offset) / self.factor
+        return (points - self.offset) / self.scale
 
     def then(self, other: "Placement") -> "Placement":
-        return Placement(other.factor * self.factor, other.factor * self.offset + other.offset)
+        return Placement(other.scale * self.scale, other.scale * self.offset + other.offset)
 
 
 @kernel
@@ -52,18 +55,18 @@ def nearest_first(points: Points, to: complex, count: int) -> Indices:
     return best_first(closeness, count)
 
 
-def fit_placement(sources: Points, targets: Points, guess: complex, size_px: float) -> Placement:
-    """The factor keeps to the guess until the points are spread over a few times `size_px`."""
+def fit_placement(sources: Points, targets: Points, guess: float, size_px: float) -> Placement:
+    """The scale keeps to the guess until the points are spread over a few times `size_px`."""
     source_mean, target_mean = complex(sources.mean()), complex(targets.mean())
     offsets, firmness = sources - source_mean, 4 * size_px**2
     agreement = np.vdot(offsets, targets) + firmness * guess
-    factor = complex(agreement / (np.vdot(offsets, offsets).real + firmness))
-    return Placement(factor, target_mean - factor * source_mean)
+    scale = float(agreement.real / (np.vdot(offsets, offsets).real + firmness))
+    return Placement(scale, target_mean - scale * source_mean)
 
 
 @kernel
 def warp_point(
-    point: complex, size_px: float, sources: Points, targets: Points, guess: complex
+    point: complex, size_px: float, sources: Points, targets: Points, guess: float
 ) -> tuple[complex, float]:
     """Where the point goes, and the change of scale there, by an affine map fitted around it.
 
@@ -74,7 +77,7 @@ def warp_point(
     for pair in range(0, len(sources), len(sources) // MOST_ANCHORS + 1):
         source, target = sources[pair] - point, targets[pair] - targets[0]
         square = source.real**2 + source.imag**2
-        weight = 1 / (square + 4 * size_px**2) ** 2
+        weight = 1 / (square + 9 * size_px**2) ** 2
         weights, squares = weights + weight, squares + weight * square
         source_sum += weight * source
         target_sum += weight * target
@@ -82,7 +85,7 @@ def warp_point(
         straight += weight * target * source.conjugate()
         mirrored += weight * target * source
     source_mean, target_mean = source_sum / weights, target_sum / weights
-    firmness = 0.15 * size_px**2
+    firmness = 0.5 * size_px**2
     spread = squares / weights - abs(source_mean) ** 2
     skew = twice / weights - source_mean**2
     straight = straight / weights - target_mean * source_mean.conjugate() + firmness * guess
@@ -97,7 +100,7 @@ def warp_point(
 
 @kernel
 def warp_points(
-    points: Points, size_px: float, sources: Points, targets: Points, guess: complex
+    points: Points, size_px: float, sources: Points, targets: Points, guess: float
 ) -> Points:
     warped = np.empty_like(points)
     for index in range(len(points)):
