@@ -54,7 +54,7 @@ def rate_edges(
 def fall(plane: Floats, start: int) -> np.float32:
     """How much a plane falls outwards across the sample that lies MARGIN steps from `start`."""
     near = plane[start + RAYS] - plane[start + 3 * RAYS]
-    return f32(0.5) * (near + plane[start] - plane[start + 4 * RAYS])
+    return f32(f32(0.5) * (near + plane[start] - plane[start + 4 * RAYS]))
 
 
 @kernel

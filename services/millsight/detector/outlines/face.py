@@ -33,7 +33,9 @@ def compare_with_face(band: Band, foreign: Floats) -> float:
     for sample in range(FACE_SAMPLES):
         warm_squares += (warmth[sample] - warm * light[sample]) ** 2
         green_squares += (green[sample] - greenish * light[sample]) ** 2
-    variance = max(squares / FACE_SAMPLES - (mean - 1) ** 2, 0) + (LEAST_LIGHT_SPREAD * mean) ** 2
+    variance = (
+        squares / FACE_SAMPLES - (total / FACE_SAMPLES) ** 2 + (LEAST_LIGHT_SPREAD * mean) ** 2
+    )
     shade_weight = f32(DARKER_DEVIATIONS**-2 / variance)
     warm_weight = f32(HUE_DEVIATIONS**-2 / (warm_squares / FACE_SAMPLES + LEAST_HUE_VARIANCE))
     green_weight = f32(HUE_DEVIATIONS**-2 / (green_squares / FACE_SAMPLES + LEAST_HUE_VARIANCE))

@@ -18,6 +18,7 @@ HALF_EVIDENCE = 0.8
 # From this up, the contour follows an edge in full.
 CLEAR_EVIDENCE = 0.4
 LEAST_RADIUS = 0.2
+MOST_SHIFT_STEPS = 1.5
 
 
 class Search(NamedTuple):
@@ -86,5 +87,5 @@ def _steepest(light: Floats, row: int, ray: int) -> float:
     start = (row - MARGIN) * RAYS + ray
     inner, here, outer = fall(light, start - RAYS), fall(light, start), fall(light, start + RAYS)
     sign = 1.0 if here > 0 else -1.0
-    slope, bend = sign * (outer - inner) / 2, sign * (2 * here - inner - outer)
-    return float(slope / max(bend, abs(slope) / 1.5, 1e-3))
+    slope, bend = sign * float(outer - inner) / 2, sign * float(2 * here - inner - outer)
+    return slope / max(bend, abs(slope) / MOST_SHIFT_STEPS, 1e-3)
