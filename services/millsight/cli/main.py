@@ -12,11 +12,13 @@ from millsight.cli import (
     dead_letters,
     demo,
     evaluate_detector,
+    evaluate_species,
     identify,
     inspect,
     run,
     schema,
     serve,
+    train_detector,
     train_species,
     volume,
 )
@@ -43,6 +45,7 @@ letters = _group("See and replay the messages that stages gave up on.")
 app.command()(demo.demo)
 app.command()(inspect.inspect)
 app.command()(identify.identify)
+train.command()(train_detector.detector)
 train.command()(train_species.species)
 app.command()(run.run)
 app.command()(serve.serve)
@@ -50,6 +53,7 @@ app.command()(check.check)
 letters.command("list")(dead_letters.list_letters)
 letters.command()(dead_letters.replay)
 evaluate.command()(evaluate_detector.detector)
+evaluate.command()(evaluate_species.species)
 app.command()(volume.volume)
 app.command()(audit.audit)
 app.command()(schema.schema)

@@ -40,40 +40,29 @@ def shared_area(boxes: Boxes, i: int, others: Boxes, j: int) -> float:
     return float(max(width, 0) * max(height, 0))
 
 
-@kernel
 def meeting_pairs(boxes: Boxes) -> NDArray[np.int64]:
-    """Rows (i, j) for all boxes that overlap, with j < i, in order of i.
+    """Rows (i, j) for all boxes that overlap, with j < i."""
+    order = np.argsort(boxes[:, 0])
+    return _sweep(boxes[order], order)
 
-    Boxes are filed in a grid and compared within a square, so the work is not quadratic.
-    """
-    count = len(boxes)
-    side, low, high = 1.0, 0.0, 0.0
-    for i in range(count):
-        for axis in range(2):
-            low, high = min(low, boxes[i, axis]), max(high, boxes[i, axis] + boxes[i, axis + 2])
-            side += boxes[i, axis + 2] / count
-    side = max(side, (high - low) / 1024)
-    across = int((high - low) / side) + 2
-    latest = np.full(across * across, 0, np.int64)
-    compared = np.full(count, -1, np.int64)
-    filed = [(0, 0)]  # A box, and the entry before it in its square; entry 0 ends each chain.
-    pairs = [(0, 0)]
-    for i in range(count):
-        left, top = (boxes[i, 0] - low) / side, (boxes[i, 1] - low) / side
-        for row in range(int(top), int(top + boxes[i, 3] / side) + 1):
-            for column in range(int(left), int(left + boxes[i, 2] / side) + 1):
-                entry = latest[row * across + column]
-                latest[row * across + column] = len(filed)
-                filed.append((i, entry))
-                while entry:
-                    j, entry = filed[entry]
-                    if compared[j] != i and shared_area(boxes, i, boxes, j) > 0:
-                        pairs.append((i, j))
-                    compared[j] = i
-    found = np.empty((len(pairs) - 1, 2), np.int64)
-    for row in range(len(found)):
-        found[row, 0], found[row, 1] = pairs[row + 1]
-    return found
+
+@kernel
+def _sweep(boxes: Boxes, names: NDArray[np.int64]) -> NDArray[np.int64]:
+    """With boxes in order from the left, each need only be compared with the next few."""
+    room = 8 * len(boxes)
+    while True:
+        pairs, found = np.empty((room + 1, 2), np.int64), 0
+        for i in range(len(boxes)):
+            right, top, bottom = boxes[i, 0] + boxes[i, 2], boxes[i, 1], boxes[i, 1] + boxes[i, 3]
+            for j in range(i + 1, len(boxes)):
+                if boxes[j, 0] >= right:
+                    break
+                row = min(found, room)
+                pairs[row, 0], pairs[row, 1] = max(names[i], names[j]), min(names[i], names[j])
+                found += (boxes[j, 1] < bottom) & (boxes[j, 1] + boxes[j, 3] > top)
+        if found <= room:
+            return pairs[:found]
+        room = found
 
 
 def suppress(
@@ -85,7 +74,8 @@ def suppress(
     """
     order = np.argsort(-scores, kind="stable")
     ranked = boxes[order]
-    return order[_unsuppressed(ranked, meeting_pairs(ranked), max_iou, max_covered)]
+    pairs = meeting_pairs(ranked)
+    return order[_unsuppressed(ranked, pairs[np.argsort(pairs[:, 0])], max_iou, max_covered)]
 
 
 @kernel

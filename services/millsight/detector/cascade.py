@@ -6,21 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import Boxes, Scores, suppress
+from millsight.detector.boxes import Boxes, Scores, clip_boxes, suppress
 from millsight.detector.channels import WINDOW_CELLS, Level, compute_level
 from millsight.detector.compiled import kernel
 from millsight.detector.pyramid import Pyramid
 
-SMALLEST_END_PX = 17.0
-LEVELS_PER_OCTAVE = 3
+SMALLEST_END_PX = 24 / math.sqrt(2)
+"""Every other level is then an octave of the picture as it is, and needs no resizing."""
+LEVELS_PER_OCTAVE = 2
+MAX_END_PICTURES = 1.3
+"""The largest end, against the picture's shorter side."""
 SCREEN_DEPTH = 3
 SIFT_DEPTH = 5
-SIFT_GROUP = 4
-"""The second forest drops hopeless windows after each group of this many trees."""
-LEAF_STEPS = 128
-"""Leaves are whole numbers, in steps of 1/128 of the log odds."""
+GROUP_TREES = 4
+"""The screen adds up so many trees in single bytes; the sift drops windows after so many."""
+LEAF_STEPS = 40
+"""Leaves are whole numbers, in steps of 1/40 of the log odds."""
+MAX_LEAF = 127 // GROUP_TREES
 MAX_CANDIDATE_IOU = 0.42
-_RUN_WINDOWS = 1024
+_RUN_WINDOWS = 2048
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Forest:
 
     features: NDArray[np.uint16]
     thresholds: NDArray[np.uint8]
-    leaves: NDArray[np.int16]
+    leaves: NDArray[np.int8]
     floors: NDArray[np.int32]
     """A window whose sum of leaves is below the floor after a tree is no end."""
 
@@ -44,17 +48,27 @@ class Cascade:
     sift: Forest
     """Deeper trees for the few windows that pass."""
 
-    def propose(self, pyramid: Pyramid, end_sizes_px: list[float]) -> tuple[Boxes, Scores]:
-        """Square boxes that may hold an end, best first, and their log odds."""
+    def propose(
+        self, pyramid: Pyramid, least_px: float = 0, greatest_px: float = math.inf
+    ) -> tuple[Boxes, Scores]:
+        """Boxes that may hold an end in this range of sizes, and their log odds."""
+        width, height = pyramid.width, pyramid.height
+        greatest_px = min(greatest_px, MAX_END_PICTURES * min(width, height))
         boxes, totals = [np.empty((0, 4), np.float32)], [np.empty(0, np.int32)]
-        for end_px in end_sizes_px:
+        for end_px in end_sizes(least_px, greatest_px):
             level = compute_level(pyramid, end_px)
             windows, sums = sift_windows(level, self.sift, screen_windows(level, self.screen))
             boxes.append(level.window_boxes(windows))
             totals.append(sums)
-        found, scores = np.concatenate(boxes), np.concatenate(totals).astype(np.float32)
-        best = suppress(found, scores, MAX_CANDIDATE_IOU)
-        return found[best], scores[best] / LEAF_STEPS
+        found = clip_boxes(np.concatenate(boxes), width, height)
+        odds = np.concatenate(totals).astype(np.float32) / LEAF_STEPS
+        best = suppress(found, odds, MAX_CANDIDATE_IOU)
+        found, odds = found[best], odds[best]
+        if least_px <= max(width, height) <= 1.5 * greatest_px:
+            # An end that fills the frame has no surroundings for the forests to go by.
+            whole = np.array([[0, 0, width, height]], np.float32)
+            return np.concatenate([found, whole]), np.append(odds, np.float32(10))
+        return found, odds
 
 
 def end_sizes(least_px: float, greatest_px: float) -> list[float]:
@@ -89,28 +103,36 @@ def _screen(
     columns: int,
     offsets: NDArray[np.uint32],
     thresholds: NDArray[np.uint8],
-    leaves: NDArray[np.int16],
+    leaves: NDArray[np.int8],
     floors: NDArray[np.int32],
 ) -> NDArray[np.uint32]:
     """Treat the level as one long row, so that even a narrow one fills the vector registers."""
     last_column = columns - WINDOW_CELLS
     count = (rows - WINDOW_CELLS) * columns + last_column + 1
-    passed, found = np.empty(count, np.uint32), 0
-    sums = np.empty(_RUN_WINDOWS, np.int16)
+    sums = np.full(count + 2 * columns + 2, -(2**15), np.int16)
+    group_sums = np.full(_RUN_WINDOWS, 0, np.int8)
     for start in range(0, count, _RUN_WINDOWS):
-        length = min(_RUN_WINDOWS, count - start)
-        sums[:] = 0
-        for tree in range(len(leaves)):
-            _add_tree(cells, start, length, offsets, thresholds, leaves, tree, sums)
-        floor = floors[-1]
-        for i in range(length):
-            passed[found] = start + i
-            found += sums[i] >= floor
-    inside = 0
-    for i in range(found):
-        passed[inside] = passed[i]
-        inside += passed[i] % np.uint32(columns) <= last_column
-    return passed[:inside]
+        length, run = min(_RUN_WINDOWS, count - start), sums[columns + 1 + start :]
+        run[:length] = 0
+        for group in range(0, len(leaves), GROUP_TREES):
+            for tree in range(group, group + GROUP_TREES):
+                _add_tree(cells, start, length, offsets, thresholds, leaves, tree, group_sums)
+            for i in range(length):
+                run[i] += group_sums[i]
+                group_sums[i] = 0
+    for row in range(1, rows - WINDOW_CELLS + 1):
+        sums[row * columns + last_column + 2 : (row + 1) * columns + 1] = -(2**15)
+    # Of windows side by side, only the best goes on.
+    above, left, here = sums[1:], sums[columns:], sums[columns + 1 :]
+    right, below = sums[columns + 2 :], sums[2 * columns + 1 :]
+    peaks, floor = np.empty(count, np.bool_), max(floors[-1], 1 - 2**15)
+    for i in range(count):
+        peaks[i] = here[i] >= max(max(above[i], left[i]) + 1, max(right[i], below[i]), floor)
+    passed, found = np.empty(count, np.uint32), 0
+    for i in range(count):
+        passed[found] = i
+        found += peaks[i]
+    return passed[:found]
 
 
 @kernel
@@ -120,9 +142,9 @@ def _add_tree(
     length: int,
     offsets: NDArray[np.uint32],
     thresholds: NDArray[np.uint8],
-    leaves: NDArray[np.int16],
+    leaves: NDArray[np.int8],
     tree: int,
-    sums: NDArray[np.int16],
+    sums: NDArray[np.int8],
 ) -> None:
     """Test all seven nodes and select the leaf, with no branch, so that the loop vectorises."""
     first = np.uint64(start)
@@ -151,7 +173,7 @@ def _sift(
     offsets: NDArray[np.uint32],
     features: NDArray[np.uint16],
     thresholds: NDArray[np.uint8],
-    leaves: NDArray[np.int16],
+    leaves: NDArray[np.int8],
     floors: NDArray[np.int32],
 ) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
     sums = np.full(len(windows), 0, np.int32)
@@ -160,15 +182,15 @@ def _sift(
     for start in range(0, len(windows), 128):
         alive = min(128, len(windows) - start)
         run, totals = windows[start:], sums[start:]
-        for group in range(0, len(leaves), SIFT_GROUP):
-            for tree in range(group, group + SIFT_GROUP):
+        for group in range(0, len(leaves), GROUP_TREES):
+            for tree in range(group, group + GROUP_TREES):
                 for i in range(alive):
                     node = np.uint64(0)
                     for _ in range(SIFT_DEPTH):
                         value = cells[run[i] + offsets[features[tree, node]]]
                         node += node + one + np.uint64(value > thresholds[tree, node])
                     totals[i] += leaves[tree, node - np.uint64(2**SIFT_DEPTH - 1)]
-            floor, kept = floors[group + SIFT_GROUP - 1], 0
+            floor, kept = floors[group + GROUP_TREES - 1], 0
             for i in range(alive):
                 run[kept], totals[kept] = run[i], totals[i]
                 kept += totals[i] >= floor

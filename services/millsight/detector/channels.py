@@ -18,7 +18,7 @@ from millsight.detector.pyramid import Plane, Pyramid
 ORIENTATIONS = 6
 MAGNITUDE, LIGHTNESS, WARMTH, CHANNELS = range(ORIENTATIONS, ORIENTATIONS + 4)
 WINDOW_CELLS = 9
-END_CELLS = 5.5
+END_CELLS = 6
 """The width of an end in the window."""
 MARGIN_CELLS = WINDOW_CELLS // 2
 WINDOW_FEATURES = CHANNELS * WINDOW_CELLS**2
@@ -53,7 +53,7 @@ class Level:
 
 def compute_level(pyramid: Pyramid, end_px: float) -> Level:
     shrink = end_px / END_CELLS / 2  # Gradients are taken on two pixels a cell.
-    octave = max(0, math.floor(math.log2(shrink)))
+    octave = max(0, math.floor(math.log2(shrink) + 1e-6))
     lightness = pyramid.lightness(octave)
     height, width = (side << octave for side in lightness.shape)
     columns, rows = (max(1, round(side / shrink / 2)) for side in (width, height))
@@ -61,6 +61,7 @@ def compute_level(pyramid: Pyramid, end_px: float) -> Level:
     warmth = _fit(pyramid.warmth(octave + 1), columns, rows, MARGIN_CELLS)
     cells = np.empty((CHANNELS, *warmth.shape), np.uint8)
     _fill_cells(lightness, warmth, cells)
+    _smooth(cells[:LIGHTNESS].reshape(-1), cells.shape[2])
     return Level(cells, (width / columns, height / rows), end_px)
 
 
@@ -169,6 +170,20 @@ def _normalise_row(
             for x in range(len(out)):
                 contrast = (values[x] - means[x]) * gains[x] * scale
                 out[x] = np.int32(min(max(contrast + f32(128.5), f32(0)), f32(255)))
+
+
+@kernel
+def _smooth(cells: NDArray[np.uint8], columns: int) -> None:
+    """Weigh each cell 1, 2, 1 with its neighbours both ways, so that small shifts matter less."""
+    blurred = np.empty(len(cells) - 2, np.uint8)
+    _blend(cells, cells[1:], cells[2:], blurred)
+    _blend(blurred, blurred[columns:], blurred[2 * columns :], cells[columns + 1 : -columns - 1])
+
+
+@kernel
+def _blend(before: Plane, middle: Plane, after: Plane, out: Plane) -> None:
+    for i in range(len(out)):
+        out[i] = (before[i] + 2 * middle[i] + after[i] + 2) >> 2
 
 
 @kernel

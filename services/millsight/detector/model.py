@@ -7,24 +7,23 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from millsight.detector.boxes import Boxes, Scores, clip_boxes, suppress
+from millsight.detector.boxes import Boxes, Scores
 from millsight.detector.cascade import (
     SCREEN_DEPTH,
     SIFT_DEPTH,
-    SIFT_GROUP,
+    GROUP_TREES,
     Cascade,
     Forest,
-    end_sizes,
 )
 from millsight.detector.channels import WINDOW_FEATURES
 from millsight.detector.network import LAYERS, Network
 from millsight.detector.pyramid import Pyramid
+from millsight.detector.search import search
 from millsight.detector.selection import probability, weigh_by_neighbours
 from millsight.vision.archive import Archive, ArchiveFormat
 from millsight.vision.pictures import Picture
 
 SHIPPED_MODEL = Path(__file__).with_name("log-ends.model")
-_WORTH_A_SECOND_LOOK = -2.5
 
 
 class Provenance(BaseModel):
@@ -49,32 +48,17 @@ class DetectorModel:
         self, picture: Picture, diameter_range_px: tuple[float, float] | None = None
     ) -> tuple[Boxes, Scores]:
         """The boxes of the ends, and how likely each is."""
-        pyramid = Pyramid(picture)
-        boxes, log_odds = self.examine(pyramid, self.candidates(pyramid, diameter_range_px))
-        log_odds = weigh_by_neighbours(boxes, log_odds)
+        boxes, log_odds = self.examine(picture, diameter_range_px)
         return boxes[log_odds > 0], probability(log_odds[log_odds > 0])
 
-    def candidates(
-        self, pyramid: Pyramid, diameter_range_px: tuple[float, float] | None = None
-    ) -> Boxes:
-        width, height = pyramid.width, pyramid.height
-        least, greatest = diameter_range_px or (0, np.inf)
-        largest = min(greatest, 1.3 * min(width, height))
-        boxes, _ = self.cascade.propose(pyramid, end_sizes(least, largest))
-        boxes = clip_boxes(boxes, width, height)
-        if least <= max(width, height) <= 1.5 * largest:
-            # An end that fills the frame has no surroundings for the forests to go by.
-            boxes = np.concatenate([boxes, np.array([[0, 0, width, height]], np.float32)])
-        return boxes
-
-    def examine(self, pyramid: Pyramid, candidates: Boxes) -> tuple[Boxes, Scores]:
-        """Centre each promising candidate on its end and judge it there; keep one box an end."""
-        boxes, log_odds = self.network.check(pyramid, candidates)
-        promising = log_odds > _WORTH_A_SECOND_LOOK
-        boxes, log_odds = boxes[promising], log_odds[promising]
-        boxes, log_odds = self.network.check(pyramid, boxes[suppress(boxes, log_odds, 0.5)])
-        best = suppress(boxes, log_odds, 0.35, 0.7)
-        return boxes[best], log_odds[best]
+    def examine(
+        self, picture: Picture, diameter_range_px: tuple[float, float] | None = None
+    ) -> tuple[Boxes, Scores]:
+        """Everything that may be an end, with its log odds."""
+        pyramid = Pyramid(picture)
+        candidates = self.cascade.propose(pyramid, *(diameter_range_px or (0, np.inf)))
+        boxes, log_odds = search(self.network, pyramid, *candidates)
+        return boxes, weigh_by_neighbours(boxes, log_odds)
 
     def save(self, path: Path) -> None:
         arrays = {
@@ -99,12 +83,12 @@ class DetectorModel:
 def _read_forest(archive: Archive[Provenance], stage: str, depth: int) -> Forest:
     features = archive.array(f"{stage}.features", np.uint16, None, 2**depth - 1)
     trees = len(features)
-    if not trees or trees % SIFT_GROUP or features.max() >= WINDOW_FEATURES:
+    if not trees or trees % GROUP_TREES or features.max() >= WINDOW_FEATURES:
         raise archive.damaged(f"the {stage} forest does not fit the window")
     return Forest(
         features,
         archive.array(f"{stage}.thresholds", np.uint8, *features.shape),
-        archive.array(f"{stage}.leaves", np.int16, trees, 2**depth),
+        archive.array(f"{stage}.leaves", np.int8, trees, 2**depth),
         archive.array(f"{stage}.floors", np.int32, trees),
     )
 

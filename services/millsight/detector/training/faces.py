@@ -74,6 +74,10 @@ def _draw_wood(rng: np.random.Generator) -> Floats:
     saw_marks = np.interp(_slope(rng), np.linspace(-1, 1, 40), rng.standard_normal(40))
     patterns = rings, saw_marks, _noise(rng, 4), _noise(rng, 16), _noise(rng, 64)
     shade = sum(pattern * rng.uniform(0, 0.4) ** 2 for pattern in patterns)
+    if rng.random() < 0.15:  # Open pores, rough sawing, a lamp's hot spot.
+        shade += _noise(rng, rng.integers(16, 60)) * rng.uniform(0.1, 0.3) - distance * rng.uniform(
+            0, 0.4
+        )
     face = np.repeat(np.exp(shade, dtype=np.float32)[..., None], 3, axis=2)
     if rng.random() < 0.45:
         heart = (rng.uniform(0.2, 0.88) - distance) * log_uniform(rng, 4, 40)

@@ -7,10 +7,12 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import centres, clip_boxes, overlaps, sizes
+from millsight.detector.boxes import Boxes, Scores, centres, clip_boxes, overlaps, sizes
 from millsight.detector.cascade import (
     LEAF_STEPS,
     LEVELS_PER_OCTAVE,
+    MAX_END_PICTURES,
+    MAX_LEAF,
     SCREEN_DEPTH,
     SIFT_DEPTH,
     Cascade,
@@ -26,25 +28,26 @@ from millsight.detector.training.scenes import Scene
 Features = NDArray[np.uint8]
 Windows = NDArray[np.uint32]
 
-SCREEN_TREES, SIFT_TREES = 40, 160
+FITS = 4
+SCREEN_TREES, SIFT_TREES = 96, 128
 # The share of ends whose best window each forest keeps. Windows beside it give more chances.
-SCREEN_KEEPS, SIFT_KEEPS = 0.95, 0.95
+SCREEN_KEEPS, SIFT_KEEPS = 0.94, 0.99
 _ENDS_A_SCENE = 40
 _BACKGROUND_A_SCENE = 40
-_MAX_BACKGROUND_IOU = 0.35
+_MAX_BACKGROUND_IOU, _MIN_END_IOU = 0.35, 0.55
 
 
 def grow_cascade(
     rng: np.random.Generator, scenes: Callable[[], Iterable[Scene]], advance: Callable[[], None]
 ) -> Cascade:
-    """`scenes` gives a fresh sample at each call; `advance` is called after each of four fits."""
+    """`scenes` gives a fresh sample at each call; `advance` is called after each of the FITS."""
     forests: list[Forest] = []
     stages = (SCREEN_DEPTH, SCREEN_TREES, SCREEN_KEEPS), (SIFT_DEPTH, SIFT_TREES, SIFT_KEEPS)
     for depth, trees, keeps in stages:
-        ends, background = _collect(rng, scenes(), forests)
+        ends, background = _collect(rng, scenes(), forests, bool(forests))
         draft = _fit(rng, ends[::2], background[::2], depth, trees // 2, keeps)
         advance()
-        more_ends, mistakes = _collect(rng, scenes(), [*forests, draft])
+        more_ends, mistakes = _collect(rng, scenes(), [*forests, draft], bool(forests))
         ends, background = np.r_[ends, more_ends], np.r_[background, mistakes]
         forests.append(_fit(rng, ends, background, depth, trees, keeps))
         advance()
@@ -52,28 +55,37 @@ def grow_cascade(
 
 
 def _collect(
-    rng: np.random.Generator, scenes: Iterable[Scene], forests: list[Forest]
+    rng: np.random.Generator, scenes: Iterable[Scene], forests: list[Forest], sifting: bool
 ) -> tuple[Features, Features]:
-    """The windows that best fit ends, and windows of background that these forests let through."""
+    """Windows that fit ends, and windows of background that these forests let through."""
     ends, background = [], []
     for scene in scenes:
         pyramid = Pyramid(scene.picture)
         chosen = rng.permutation(scene.ends)[:_ENDS_A_SCENE]
-        ladder = end_sizes(0, 1.3 * min(pyramid.width, pyramid.height))
-        steps = np.round(LEVELS_PER_OCTAVE * np.log2(sizes(chosen) / ladder[0]))
+        ladder = end_sizes(0, MAX_END_PICTURES * min(pyramid.width, pyramid.height))
+        steps = np.maximum(np.round(LEVELS_PER_OCTAVE * np.log2(sizes(chosen) / ladder[0])), 0)
         labelled = np.concatenate([scene.ends, scene.doubtful])
         levels = [compute_level(pyramid, end_px) for end_px in ladder]
         passed = [_passing_windows(level, forests) for level in levels]
         share = _BACKGROUND_A_SCENE * (3 if forests else 1) / (sum(map(len, passed)) + 1)
         for step, (level, windows) in enumerate(zip(levels, passed, strict=True)):
-            column, row = (centres(chosen[steps == step]) / level.cell_px).astype(np.uint32).T
-            ends.append(_features(level, row * level.cells.shape[2] + column))
+            if sifting:
+                fitting = screen_windows(level, forests[0])
+                fitting = fitting[_best_overlaps(pyramid, level, fitting, chosen) > _MIN_END_IOU]
+            else:
+                column, row = (centres(chosen[steps == step]) / level.cell_px).astype(np.uint32).T
+                fitting = row * level.cells.shape[2] + column
+            ends.append(_features(level, fitting))
             if scene.complete:
                 windows = windows[rng.random(len(windows)) < share]
-                boxes = clip_boxes(level.window_boxes(windows), pyramid.width, pyramid.height)
-                clear = overlaps(boxes, labelled).max(axis=1, initial=0) < _MAX_BACKGROUND_IOU
+                clear = _best_overlaps(pyramid, level, windows, labelled) < _MAX_BACKGROUND_IOU
                 background.append(_features(level, windows[clear]))
     return np.concatenate(ends), np.concatenate(background)
+
+
+def _best_overlaps(pyramid: Pyramid, level: Level, windows: Windows, ends: Boxes) -> Scores:
+    boxes = clip_boxes(level.window_boxes(windows), pyramid.width, pyramid.height)
+    return np.asarray(overlaps(boxes, ends).max(axis=1, initial=0))
 
 
 def _passing_windows(level: Level, forests: list[Forest]) -> Windows:
@@ -98,12 +110,12 @@ def _fit(
 ) -> Forest:
     settings = {
         "objective": "binary",
-        "learning_rate": 0.45 if depth == SCREEN_DEPTH else 0.25,
+        "learning_rate": 0.35 if depth == SCREEN_DEPTH else 0.25,
         "max_depth": depth,
         "num_leaves": 2**depth,
         "max_bin": 31,
         "bin_construct_sample_cnt": 5000,
-        "feature_fraction": 0.5 if depth == SCREEN_DEPTH else 0.2,
+        "feature_fraction": 0.2 if depth == SCREEN_DEPTH else 0.12,
         "lambda_l2": 10,
         "boost_from_average": False,
         "force_col_wise": True,
@@ -117,7 +129,7 @@ def _fit(
     forest = Forest(
         np.zeros((trees, 2**depth - 1), np.uint16),
         np.zeros((trees, 2**depth - 1), np.uint8),
-        np.zeros((trees, 2**depth), np.int16),
+        np.zeros((trees, 2**depth), np.int8),
         np.zeros(trees, np.int32),
     )
     for tree, grown in enumerate(
@@ -136,7 +148,8 @@ def _flatten(branch: dict[str, Any], forest: Forest, tree: int, node: int) -> No
     """Write a LightGBM tree as a complete one; a leaf that comes early is repeated below."""
     nodes = forest.features.shape[1]
     if node >= nodes:
-        forest.leaves[tree, node - nodes] = round(branch["leaf_value"] * LEAF_STEPS)
+        steps = round(branch["leaf_value"] * LEAF_STEPS)
+        forest.leaves[tree, node - nodes] = min(max(steps, -MAX_LEAF), MAX_LEAF)
         return
     forest.features[tree, node] = branch.get("split_feature", 0)
     forest.thresholds[tree, node] = int(branch.get("threshold", 0))
@@ -144,7 +157,7 @@ def _flatten(branch: dict[str, Any], forest: Forest, tree: int, node: int) -> No
     _flatten(branch.get("right_child", branch), forest, tree, 2 * node + 2)
 
 
-def _leaves_reached(forest: Forest, windows: Features) -> Iterator[NDArray[np.int16]]:
+def _leaves_reached(forest: Forest, windows: Features) -> Iterator[NDArray[np.int8]]:
     rows = np.arange(len(windows))
     for features, thresholds, leaves in zip(
         forest.features, forest.thresholds, forest.leaves, strict=True

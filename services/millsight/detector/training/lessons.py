@@ -11,11 +11,13 @@ from millsight.detector.model import DetectorModel
 from millsight.detector.network import CORRECTION_UNIT, Floats
 from millsight.detector.patches import Patches, cut_patches
 from millsight.detector.pyramid import Pyramid
+from millsight.detector.selection import probability
 from millsight.detector.training.scenes import Scene
 from millsight.vision.pictures import decode_picture, encode_jpeg
 
 _WRONG_IOU, _RIGHT_IOU = 0.35, 0.6
 _MOST_ENDS = 80
+_SURELY_AN_END, _SURELY_NO_END = 1.5, -2.5
 
 
 class Lesson:
@@ -25,6 +27,7 @@ class Lesson:
         self._jpeg = encode_jpeg(scene.picture, int(rng.integers(65, 98)))
         self._labels = replace(scene, picture=np.empty((0, 0, 3), np.uint8))
         self._boxes = self._labels.ends[:0]
+        self._on_ends = np.empty(0, bool)
         self.errors = np.empty(0, np.float32)
         """How wrong the network was about each box, when it last saw it."""
 
@@ -35,29 +38,31 @@ class Lesson:
         """Gather the boxes that the model would meet here, with some near misses."""
         scene = self.scene()
         pyramid = Pyramid(scene.picture)
-        candidates = model.candidates(pyramid)
+        candidates, _ = model.cascade.propose(pyramid)
         ends = rng.permutation(scene.ends)[:_MOST_ENDS]
         near_misses = _jitter(rng, ends[: len(ends) // 3 + 1], 0.3, 0.45)
-        boxes = np.concatenate([candidates, near_misses, ends])
+        anywhere = _random_boxes(rng, pyramid.width, pyramid.height)
+        boxes = np.concatenate([candidates, near_misses, anywhere, ends])
         boxes = clip_boxes(boxes, pyramid.width, pyramid.height)
         corrected, log_odds = model.network.check(pyramid, boxes)
         wanted = _targets(scene, boxes)[:, 0]
-        errors = np.abs(0.5 + 0.5 * np.tanh(log_odds / 2) - wanted)
-        # Where a mistake leads is what the second look will be shown.
-        misled = (wanted == 0) & (log_odds > -2.5)
+        errors = np.abs(probability(log_odds) - wanted)
         if not scene.exact and len(scene.ends):
-            # People miss ends. One that the network is sure of is not taught as background.
-            errors[(log_odds > 2.5) & (wanted == 0)] = np.nan
+            # People miss ends and misplace boxes. Where the network is sure, it is not corrected.
+            errors[(log_odds > _SURELY_AN_END) & (wanted == 0)] = np.nan
+            errors[(log_odds < _SURELY_NO_END) & (wanted > 0.5)] = np.nan
+        # Where a mistake leads is what the second look will be shown.
+        misled = (wanted == 0) & (errors > 0.1)
         boxes, errors = np.r_[boxes, corrected[misled]], np.r_[errors, errors[misled]]
-        self._boxes, self.errors = boxes[~np.isnan(errors)], errors[~np.isnan(errors)]
-        self._floors = np.r_[np.where(wanted > 0, 0.12, 0.04), np.full(misled.sum(), 0.1)][
-            ~np.isnan(errors)
-        ]
+        on_ends = np.r_[wanted > 0, np.zeros(misled.sum(), bool)]
+        known = ~np.isnan(errors)
+        self._boxes, self.errors = boxes[known], errors[known]
+        self._on_ends = on_ends[known]
 
     def draw(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], Patches, Floats]:
         """Some of the boxes, the hard ones most often: their indices, patches and targets."""
-        chances = self._floors + 1.5 * self.errors
-        chances *= max(1, 3 / (chances.sum() + 1e-6))
+        chances = np.where(self._on_ends, 0.1 + self.errors, 0.03 + 1.7 * self.errors)
+        chances *= max(1, 4 / (chances.sum() + 1e-6))
         chosen = np.flatnonzero(rng.random(len(chances)) < chances)
         scene = self.scene()
         boxes = _jitter(rng, self._boxes[chosen], 0.035, 0.05)
@@ -71,6 +76,12 @@ class Lesson:
                 patches.shape
             )
         return chosen[known], *_turn(rng, patches, targets)
+
+
+def _random_boxes(rng: np.random.Generator, width: int, height: int) -> Boxes:
+    count = 1 + width * height // 5000
+    sides = np.exp(rng.uniform(np.log(12), np.log(max(min(width, height), 13)), (count, 1)))
+    return boxes_around(rng.uniform(0, (width, height), (count, 2)), sides.repeat(2, axis=1))
 
 
 def _jitter(rng: np.random.Generator, boxes: Boxes, shift: float, growth: float) -> Boxes:

@@ -77,8 +77,10 @@ class Woodpile:
         depths = rng.normal(0, radius * log_uniform(rng, 0.15, 2.2), count) * (count > 1)
         nearness = distance / (distance + depths.clip(-0.3 * distance))
         wood = _wood_colour(rng)
+        if not stacked:  # Over a belt the lamps may be of any colour.
+            wood *= np.exp(rng.normal(0, 0.15, 3) * (rng.random() < 0.3))
         variety = rng.normal(0, rng.uniform(0.03, 0.3), (count, 1))
-        colours = wood * np.exp(variety + rng.normal(0, rng.uniform(0, 0.07), (count, 3)))
+        colours = wood * np.exp(variety + rng.normal(0, rng.uniform(0, 0.05), (count, 3)))
         peeled = rng.random() < 0.55
         sides = colours * log_uniform(rng, 0.7, 1.6) if peeled else _wood_colour(rng) * 0.6
         half, cracked = len(self.faces) // 2, rng.random(count) < rng.uniform(-0.4, 1.3)
@@ -98,14 +100,18 @@ class Woodpile:
         bark = _bark(rng, peeled)
         paint_logs(logs, depth, owner, around, self.faces, bark, light_angle, picture)
         on_face = (owner >= 0) & (owner < count)
-        if stacked:
-            picture *= _daylight(rng, depth, on_face, radius, light_angle)[..., None]
+        light = (
+            _daylight(rng, depth, on_face, radius, light_angle) if stacked else np.ones_like(depth)
+        )
+        picture *= light[..., None]
         rims = logs.radii[:, None, None] * logs.outlines[..., None] * _DIRECTIONS
         low, high = rims.min(axis=1), rims.max(axis=1)
         boxes = boxes_around(logs.centres + (low + high) / 2, (high - low) * BOX_MARGIN)
         areas = np.pi * logs.radii**2 * (logs.outlines**2).mean(axis=1)
         seen = np.bincount(owner[on_face], minlength=count) / areas
-        ends, doubtful = boxes[seen > 0.62], boxes[(seen > 0.12) & (seen <= 0.62)]
+        lit = np.bincount(owner[on_face], light[on_face], count) / areas
+        clear = (seen > 0.68) & (lit > 0.25)
+        ends, doubtful = boxes[clear], boxes[~clear & (seen > 0.3)]
         return Scene(np.asarray(cv2.convertScaleAbs(picture)), ends, doubtful, exact=True)
 
 
@@ -117,7 +123,7 @@ def _wood_colour(rng: np.random.Generator) -> NDArray[np.float64]:
     """From weathered grey through straw to red-brown, dark or pale."""
     warmth = rng.uniform(-0.1, 0.8)
     hue = np.exp([-warmth, -warmth * rng.uniform(0.2, 0.7) + rng.normal(0, 0.03), 0])
-    return np.asarray(rng.uniform(85, 235) * hue)
+    return np.asarray(rng.uniform(70, 235) * hue)
 
 
 def _outlines(rng: np.random.Generator, count: int) -> NDArray[np.float64]:

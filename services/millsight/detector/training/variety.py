@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from millsight.detector.boxes import clip_boxes, sizes
+from millsight.detector.training.decoys import scatter_decoys
 from millsight.detector.training.faces import FACE_PX, wear
 from millsight.detector.training.scenes import Scene, log_uniform, smooth_noise
 from millsight.detector.training.stacks import Woodpile
 from millsight.vision.pictures import Picture
+
+Option = TypeVar("Option")
 
 SCENE_PX = 384
 _CANVAS_PX = 448
@@ -20,44 +24,67 @@ _DISC = cv2.circle(np.zeros((FACE_PX, FACE_PX), np.uint8), (48, 48), 45, 1, cv2.
 
 class SceneMaker:
     def __init__(
-        self, rng: np.random.Generator, photographs: Sequence[Scene], drawn: Sequence[Scene]
+        self,
+        rng: np.random.Generator,
+        photographs: Sequence[Scene],
+        simulated: Sequence[Scene],
+        planned_scenes: int,
+        from_photographs: float,
     ) -> None:
-        """`drawn` are scenes from the simulator."""
+        """`from_photographs` is about the share of scenes that show photographed ends."""
+        self._from_photographs = from_photographs
         self._with_ends = [scene for scene in photographs if len(scene.ends)]
         self._complete = [scene for scene in photographs if scene.complete]
         self._empty = [scene for scene in self._complete if not len(scene.ends)]
-        self._drawn = drawn
-        self._woodpile = Woodpile.gather(rng, self._with_ends, 1200)
-        self._wear = [np.where(_DISC, wear(rng, i % 3 > 0), np.float32(1)) for i in range(400)]
+        self._simulations = simulated
+        self._woodpile = Woodpile.gather(rng, self._with_ends, min(planned_scenes, 2400))
+        self._wear = [
+            np.where(_DISC, wear(rng, i % 3 > 0), np.float32(1))
+            for i in range(min(planned_scenes, 400))
+        ]
 
     def make(self, rng: np.random.Generator) -> Scene:
         kinds = {
-            self._photographed_ends: 0.25,
-            self._photographed_background: 0.2 if self._empty else 0,
-            self._simulated: 0.03 if self._drawn else 0,
-            self._stack: 0.3,
+            self._photographed_ends: self._from_photographs,
+            self._photographed_background: 0.26 if self._empty else 0,
+            self._decoys: 0.05,
+            self._simulated: 0.05 if self._simulations else 0,
+            self._stack: 0.26,
             self._scatter: 0.1,
-            self._close_up: 0.12,
+            self._close_up: 0.15,
         }
-        shares = np.array(list(kinds.values()))
-        scene = list(kinds)[rng.choice(len(kinds), p=shares / shares.sum())](rng)
-        return replace(scene, picture=_expose(rng, scene.picture))
+        scene = _choose(rng, list(kinds), list(kinds.values()))(rng)
+        picture = _obstruct(rng, scene.picture) if rng.random() < 0.2 else scene.picture
+        return replace(scene, picture=_expose(rng, picture))
 
     def _photographed_ends(self, rng: np.random.Generator) -> Scene:
         # By the root of the count, so that neither a dense stack nor a lone end dominates.
-        shares = np.sqrt([(sizes(scene.ends) >= 13).sum() + 0.1 for scene in self._with_ends])
-        scene = self._with_ends[rng.choice(len(shares), p=shares / shares.sum())]
+        counts = [len(scene.ends) * (1 if scene.complete else 0.05) for scene in self._with_ends]
+        scene = _choose(rng, self._with_ends, np.sqrt(counts))
         typical_px = float(np.median(sizes(scene.ends)))
         scene = _view(rng, scene, min(log_uniform(rng, 18, 60) / typical_px, 1.6))
         return self._weather(rng, scene) if rng.random() < 0.5 else scene
 
     def _photographed_background(self, rng: np.random.Generator) -> Scene:
-        scene = self._empty[rng.integers(len(self._empty))]
+        scene = _choose(rng, self._empty, [scene.weight for scene in self._empty])
         whole = SCENE_PX / min(scene.picture.shape[:2])
-        return _view(rng, scene, log_uniform(rng, min(0.7 * whole, 0.6), 1.4))
+        scene = _view(rng, scene, log_uniform(rng, min(0.6 * whole, 0.6), 1.4))
+        # Stones and machines come in every colour; their shapes are what must be learned.
+        tint = np.diag(
+            np.exp(rng.normal(0, 0.12, 3) + np.array([-1, 0, 1]) * rng.normal(0.05, 0.12))
+        )
+        return (
+            replace(scene, picture=cv2.transform(scene.picture, tint))
+            if rng.random() < 0.4
+            else scene
+        )
+
+    def _decoys(self, rng: np.random.Generator) -> Scene:
+        picture = scatter_decoys(rng, self._background(rng, SCENE_PX, plain=0.3))
+        return _view(rng, Scene(picture, exact=True), log_uniform(rng, 0.55, 1))
 
     def _simulated(self, rng: np.random.Generator) -> Scene:
-        scene = self._drawn[rng.integers(len(self._drawn))]
+        scene = self._simulations[rng.integers(len(self._simulations))]
         return _view(rng, scene, log_uniform(rng, 22, 70) / float(np.median(sizes(scene.ends))))
 
     def _stack(self, rng: np.random.Generator) -> Scene:
@@ -99,7 +126,7 @@ class SceneMaker:
 
     def _weather(self, rng: np.random.Generator, scene: Scene) -> Scene:
         """Crack, stain and dull the ends of a photograph where they lie."""
-        picture, share, unevenness = scene.picture.copy(), rng.uniform(0.3, 1), rng.uniform(0, 0.3)
+        picture, share, unevenness = scene.picture.copy(), rng.uniform(0.3, 1), rng.uniform(0, 0.45)
         boxes = clip_boxes(scene.ends, *picture.shape[1::-1]).round().astype(int)
         for x, y, width, height in boxes[rng.random(len(boxes)) < share]:
             face = picture[y : y + height, x : x + width]
@@ -109,6 +136,11 @@ class SceneMaker:
             factors = cv2.resize(factors, face.shape[1::-1], interpolation=cv2.INTER_AREA)
             face[:] = np.minimum(face * factors, 255)
         return replace(scene, picture=picture)
+
+
+def _choose(rng: np.random.Generator, options: Sequence[Option], weights: ArrayLike) -> Option:
+    shares = np.asarray(weights, float)
+    return options[rng.choice(len(options), p=shares / shares.sum())]
 
 
 def _view(rng: np.random.Generator, scene: Scene, scale: float) -> Scene:
@@ -124,6 +156,19 @@ def _view(rng: np.random.Generator, scene: Scene, scale: float) -> Scene:
     return scene.warped(np.c_[linear, size / 2 - linear @ centre], *size.tolist())
 
 
+def _obstruct(rng: np.random.Generator, picture: Picture) -> Picture:
+    """Grass, twigs, straps and chains in front of the logs."""
+    picture, extent = picture.copy(), np.array(picture.shape[1::-1])
+    colour, length = rng.uniform(20, 200) * np.exp(rng.normal(0, 0.3, 3)), log_uniform(rng, 8, 80)
+    for _ in range(int(extent.prod() / length / rng.uniform(60, 300))):
+        path = rng.uniform(0, extent) + (
+            rng.normal(0, length, 2) + rng.normal(0, 3, (3, 2))
+        ).cumsum(0)
+        shade, thickness = (colour * rng.uniform(0.6, 1.3)).tolist(), 1 + (rng.random() < 0.15)
+        cv2.polylines(picture, [path.astype(np.int32)], False, shade, thickness, cv2.LINE_AA)
+    return picture
+
+
 def _expose(rng: np.random.Generator, picture: Picture) -> Picture:
     """Another light and another camera: shade, night, haze, blur, noise and monochrome."""
     height, width = picture.shape[:2]
@@ -134,6 +179,11 @@ def _expose(rng: np.random.Generator, picture: Picture) -> Picture:
     if rng.random() < 0.4:
         shade = np.tanh(smooth_noise(rng, width, height, 5) * log_uniform(rng, 0.5, 12)) - 0.6
         values *= np.exp(shade * rng.uniform(0.1, 0.5))[..., None]
+    if rng.random() < 0.3:  # Phones lift the shadows between logs.
+        light = cv2.blur(
+            cv2.transform(values, np.full((1, 3), 1 / 3)), (int(rng.integers(5, 30)),) * 2
+        )
+        values *= ((130 / (light + 10)) ** rng.uniform(0.2, 0.7))[..., None]
     if rng.random() < 0.25:
         haze = rng.uniform(0, 0.45)
         values = values * (1 - haze) + haze * rng.uniform(80, 220)

@@ -1,0 +1,112 @@
+"""Drawn things that are round but are not logs: stones, leaves, wheels, pipes; and sawn timber."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.detector.training.scenes import log_uniform, smooth_noise
+from millsight.vision.pictures import Picture
+
+Floats = NDArray[np.float32]
+Sprite = tuple[Floats, NDArray[np.bool_]]
+"""Shades, and the pixels that the thing covers."""
+
+_SPRITE_PX = 64
+_Y, _X = (np.indices((_SPRITE_PX, _SPRITE_PX), np.float32) + 0.5) / (_SPRITE_PX / 2.4) - 1.2
+_RADIUS, _ANGLE = np.hypot(_X, _Y), np.arctan2(_Y, _X)
+
+
+def scatter_decoys(rng: np.random.Generator, background: Floats) -> Picture:
+    """Strew things of one kind over a square background."""
+    kinds: list[tuple[Callable[[np.random.Generator], Sprite], float, float]] = [
+        # What is drawn, how many times over it may cover the picture, and how narrow it may be.
+        (_stone, 2.5, 0.55),
+        (_stone, 2.5, 0.55),
+        (_stone, 0.5, 0.55),
+        (_leaf, 2.5, 0.35),
+        (_wheel, 0.6, 0.7),
+        (_wheel, 0.6, 0.7),
+        (_pipe, 1.0, 0.85),
+        (_beam, 1.0, 0.5),
+    ]
+    draw, cover, narrowest = kinds[rng.integers(len(kinds))]
+    sprites = [draw(rng) for _ in range(14)]
+    side, size = len(background), log_uniform(rng, 34, 80)
+    picture = np.pad(background, ((150, 150), (150, 150), (0, 0)))
+    colour = np.exp(np.array([-1, -0.4, 0]) * rng.uniform(-0.15, 0.6)) * rng.uniform(100, 210)
+    if draw is _leaf:
+        colour *= (0.5, 1, rng.uniform(0.5, 1))
+    variety, turn, shadow = rng.uniform(0.05, 0.35), rng.uniform(0, 360), rng.uniform(0.3, 0.8)
+    for _ in range(int(cover * rng.uniform(0.6, 1.2) * (side / size) ** 2 * 2)):
+        shades, covered = sprites[rng.integers(len(sprites))]
+        width = min(int(size * np.exp(rng.normal(0, 0.3))), 149)
+        # A small turn only: the light falls on all of them from one side.
+        squeeze = np.diag(rng.permutation([rng.uniform(narrowest, 1), 1]))
+        linear = cv2.getRotationMatrix2D((0, 0), turn + rng.normal(0, 25), width / _SPRITE_PX)[
+            :, :2
+        ]
+        matrix = np.c_[linear @ squeeze, width / 2 - linear @ squeeze @ np.full(2, _SPRITE_PX / 2)]
+        shades = np.asarray(cv2.warpAffine(shades, matrix, (width, width)))
+        alpha = cv2.warpAffine(covered.astype(np.float32), matrix, (width, width))
+        kept = (1 - alpha) * (1 - shadow * cv2.blur(alpha, (width // 6 + 1,) * 2))
+        tint = colour * np.exp(rng.normal(0, variety) + rng.normal(0, variety / 4, 3))
+        x, y = rng.integers(100, side + 150, 2)
+        under = picture[y : y + width, x : x + width]
+        under[:] = under * kept[..., None] + (shades * alpha)[..., None] * tint.astype(np.float32)
+    return np.asarray(cv2.convertScaleAbs(picture[150:-150, 150:-150]))
+
+
+def _stone(rng: np.random.Generator) -> Sprite:
+    """A dome, where a sawn end is flat; worn round, or broken into facets."""
+    corners = np.sort(rng.uniform(0, 1, 7) * 0.7 + np.arange(7)) * 2 * np.pi / 7
+    facets = [np.cos(_ANGLE - corner) / rng.uniform(0.6, 1) for corner in corners]
+    sharpness = rng.choice([4, 8, 30])
+    distance = _RADIUS * (np.maximum(facets, 0) ** sharpness).sum(axis=0) ** (1 / sharpness) * 0.85
+    height = np.sqrt(np.clip(1 - distance**2, 0, 1))
+    shades = 1 + rng.uniform(0.3, 0.7) * (height - 1) - rng.uniform(0.1, 0.45) * _Y
+    shades += rng.uniform(0, 0.6) ** 2 * np.exp(-25 * (_X**2 + (_Y + 0.35) ** 2))
+    if sharpness > 8:
+        shades *= rng.uniform(0.7, 1.2, 7)[np.argmax(facets, axis=0)]
+    return _grained(rng, shades), distance < 1
+
+
+def _leaf(rng: np.random.Generator) -> Sprite:
+    outline = np.abs(_X) < (1 - _Y**2) * rng.uniform(0.6, 1)
+    shades = 1 + rng.normal(0, 0.15) * np.sign(_X) + rng.normal(0, 0.2) * _Y
+    return _grained(rng, shades), outline
+
+
+def _wheel(rng: np.random.Generator) -> Sprite:
+    """A dark tyre around a dished rim with a hub and rings of holes or bolts."""
+    rim = rng.uniform(0.45, 0.72)
+    bands = np.exp(rng.normal(-0.15, 0.35, 8))[np.minimum(_RADIUS / rim * 7, 7).astype(int)]
+    shades = bands * (1 + rng.uniform(0, 0.5) * _Y / rim * np.cos(_RADIUS / rim * 5))
+    for circle in rng.uniform(0.3, 0.85, 2) * rim:
+        holes = np.cos(_ANGLE * rng.integers(5, 13)) > rng.uniform(0, 0.6)
+        shades[holes & (np.abs(_RADIUS - circle) < rng.uniform(0.03, 0.09))] *= rng.uniform(
+            0.1, 0.6
+        )
+    tread = 1 + 0.3 * (_RADIUS > 0.85) * np.sin(_ANGLE * 24) - 0.2 * _Y
+    return _grained(
+        rng, np.where(rim > _RADIUS, shades, rng.uniform(0.08, 0.4) * tread)
+    ), _RADIUS < 1
+
+
+def _pipe(rng: np.random.Generator) -> Sprite:
+    bore = rng.uniform(0.65, 0.9)
+    inside = rng.uniform(0.1, 0.7) * np.clip(np.hypot(_X, _Y + 0.4) - 0.5, 0.1, 1)
+    return _grained(rng, np.where(bore > _RADIUS, inside, 1)), _RADIUS < 1
+
+
+def _beam(rng: np.random.Generator) -> Sprite:
+    return _grained(rng, np.ones_like(_X)), np.maximum(np.abs(_X), np.abs(_Y)) < 0.84
+
+
+def _grained(rng: np.random.Generator, shades: NDArray[np.floating]) -> Floats:
+    grain = sum(
+        smooth_noise(rng, _SPRITE_PX, _SPRITE_PX, across) * rng.uniform(0, 0.1)
+        for across in (6, 28)
+    )
+    return np.asarray(shades * np.exp(grain), np.float32)

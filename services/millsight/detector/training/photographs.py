@@ -1,0 +1,46 @@
+"""The user's photographs as scenes: labelled by people, or by the model itself."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from millsight.detector.boxes import sizes
+from millsight.detector.labels import LabelledPicture
+from millsight.detector.model import DetectorModel
+from millsight.detector.training.scenes import Scene
+from millsight.vision.files import read_picture
+from millsight.vision.pictures import Picture
+
+_USEFUL_END_PX = 90
+_USEFUL_SIDE_PX = 1600
+_SURE, _POSSIBLE = 1.5, -2.0
+
+
+def labelled_scene(labelled: LabelledPicture) -> Scene:
+    boxes = labelled.boxes[(labelled.boxes[:, 2:] >= 1).all(axis=1)]
+    return _shrunk(Scene(read_picture(labelled.path), boxes, complete=labelled.complete))
+
+
+def model_labelled_scene(model: DetectorModel, picture: Picture) -> Scene:
+    """Only what the model is sure of is taught, as an end or as background."""
+    boxes, log_odds = model.examine(picture)
+    doubtful = boxes[(log_odds > _POSSIBLE) & (log_odds <= _SURE)]
+    return _shrunk(Scene(picture, boxes[log_odds > _SURE], doubtful))
+
+
+def weighed_by_difficulty(model: DetectorModel, scene: Scene) -> Scene:
+    """A picture with no ends is worth showing as often as it tempts the model."""
+    if len(scene.ends):
+        return scene
+    return replace(scene, weight=(1 + len(model.examine(scene.picture)[0])) ** 0.4)
+
+
+def _shrunk(scene: Scene) -> Scene:
+    """Drop detail that training cannot use, and set aside ends that are too small to learn."""
+    height, width = scene.picture.shape[:2]
+    if len(scene.ends):
+        scale = min(_USEFUL_END_PX / float(np.quantile(sizes(scene.ends), 0.25)), 1)
+    else:
+        scale = min(_USEFUL_SIDE_PX / max(width, height), 1)
+    size = max(int(width * scale), 1), max(int(height * scale), 1)
+    return scene.warped(np.eye(2, 3) * scale, *size)
