@@ -5,13 +5,12 @@ import numpy as np
 
 from millsight.species.arrays import Floats
 from millsight.species.descriptors.bands import (
-    LINES,
-    SHAPES,
     band,
     bands,
     colour_level,
     resized,
 )
+from millsight.species.descriptors.shapes import LINES, SHAPES
 from millsight.species.tiles import Tiles
 
 _PERCENTILES = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
@@ -37,16 +36,14 @@ def tones(tiles: Tiles) -> Floats:
 
 def shape_moments(tiles: Tiles) -> Floats:
     """How strong each shape is at each level, and how unevenly it is spread."""
-    root, mean, square = (
-        np.log(np.hstack([level.means(level.shapes, power) for level in bands(tiles)]) + floor)
-        for power, floor in ((1, _NOISE**0.5), (2, _NOISE), (4, _NOISE**2))
-    )
+    powers = np.hstack([level.powers for level in bands(tiles)]).reshape(len(tiles.boxes), -1, 3)
+    root, mean, square = np.log(powers + _NOISE ** np.array([0.5, 1, 2])).transpose(2, 0, 1)
     return np.hstack([mean, square / 2 - mean, 2 * root - mean])
 
 
 def directions(tiles: Tiles) -> Floats:
     """How well lines align, and whether they run with the tile's main direction or across it."""
-    sums = np.hstack([level.means(level.directions) for level in bands(tiles)[:3]])
+    sums = np.hstack([level.directions for level in bands(tiles)[:3]])
     weight, cos2, sin2, cos4, sin4 = sums.reshape(len(sums), 3 * LINES, 5).transpose(2, 0, 1)
     parallel = (cos2 + 1j * sin2) / (weight + _NOISE)
     square = (cos4 + 1j * sin4) / (weight + _NOISE)
@@ -58,7 +55,8 @@ def directions(tiles: Tiles) -> Floats:
 def detail_colours(tiles: Tiles) -> Floats:
     """The colour of the bright and of the dark detail at each level, against its surroundings."""
     covariances = []
-    for index, level in enumerate(bands(tiles)[:3]):
+    # The finest colour is left out: video keeps little of it.
+    for index, level in enumerate(bands(tiles)[1:], start=1):
         detail = level.colour - resized(tiles.shared(colour_level, index + 1), level.mask)
         covariances.append(level.covariances(np.concatenate([detail, np.abs(detail[:1])])))
     covariance = np.stack(covariances, axis=1)

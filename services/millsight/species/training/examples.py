@@ -32,13 +32,16 @@ class Example:
     batch: str | None = None
     """Pictures taken together, in one light or from one stand, share it."""
 
+    def picture(self) -> Picture:
+        return read_picture(self.source) if isinstance(self.source, Path) else self.source
+
     def face(self) -> Face:
-        source = self.source
-        face = find_face(read_picture(source) if isinstance(source, Path) else source)
-        name = source if isinstance(source, Path) else f"a picture of {self.species}"
+        """The wood in the picture, if there is any to learn from."""
+        face = find_face(self.picture())
+        name = self.source if isinstance(self.source, Path) else f"a picture of {self.species}"
         if min(face.picture.shape[:2]) < LEAST_SIZE_PX:
             raise InputError(f"{name}: the wood is under {LEAST_SIZE_PX} px across")
-        if (face.picture == face.picture[0, 0]).all():
+        if (face.picture[::4, ::4] == face.picture[0, 0]).all():
             raise InputError(f"{name}: the picture is blank")
         return face
 
@@ -67,14 +70,14 @@ class Job:
                 self.on_progress(step, len(results) / count)
         return results
 
-    def map_faces(
-        self, step: str, work: Callable[[int, Face], Result], examples: Sequence[Example]
+    def map_examples(
+        self, step: str, work: Callable[[int], Result], examples: Sequence[Example]
     ) -> dict[Example, Result]:
         """Results for the pictures that can be used. The others are reported, once."""
 
         def attempt(index: int) -> Result | InputError:
             try:
-                return work(index, examples[index].face())
+                return work(index)
             except InputError as error:
                 return error.with_traceback(None)
 
@@ -92,13 +95,16 @@ class Job:
             self.on_problem(problem)
 
 
-def find_examples(folder: Path, job: Job) -> list[Example]:
-    """The pictures of `folder/<species>/`. A subfolder of a species is a batch."""
+def find_examples(folder: Path, job: Job, spellings: dict[str, str] | None = None) -> list[Example]:
+    """The pictures of `folder/<species>/`. A subfolder of a species is a batch.
+
+    `spellings` gathers the first spelling of each species, for other folders to follow.
+    """
     layout = "put each species' pictures in a folder of its own, such as oak/ and beech/"
     if not folder.is_dir():
         raise InputError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder; {layout}")
     examples: list[Example] = []
-    spellings: dict[str, str] = {}
+    spellings = {} if spellings is None else spellings
     for inner in sorted(folder.iterdir()):
         if not inner.is_dir() or inner.name.startswith((".", "__MACOSX", "@eaDir")):
             continue

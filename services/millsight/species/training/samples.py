@@ -8,7 +8,6 @@ import numpy as np
 
 from millsight.errors import InputError
 from millsight.species.arrays import Flags, Floats, Integers
-from millsight.species.face import Face
 from millsight.species.recipe import Recipe
 from millsight.species.sharpness import sharpness
 from millsight.species.tiles import scale_picture
@@ -67,10 +66,13 @@ class Samples:
 
 
 def typical_size_px(examples: Sequence[Example], job: Job) -> float:
-    surveyed = examples[:: len(examples) // _SURVEYED_PICTURES + 1]
-    for pictures in (surveyed, examples):
-        if sizes := job.map_faces("Measuring", lambda _, face: face.size_px, pictures):
-            return float(np.median(list(sizes.values())))
+    def measure(chosen: Sequence[Example]) -> list[float]:
+        return list(
+            job.map_examples("Measuring", lambda at: chosen[at].face().size_px, chosen).values()
+        )
+
+    if sizes := measure(examples[:: len(examples) // _SURVEYED_PICTURES + 1]) or measure(examples):
+        return float(np.median(sizes))
     raise InputError("none of the pictures can be used: replace them")
 
 
@@ -83,7 +85,8 @@ def describe_examples(
 ) -> Samples:
     """With `like`, an earlier description of these examples, its groups are kept."""
 
-    def describe(index: int, face: Face) -> tuple[float, Floats, Floats, Marks | None]:
+    def describe(index: int) -> tuple[float, Floats, Floats, Marks | None]:
+        face = examples[index].face()
         tilings = [recipe.cut(face, recipe.scale(face))]
         if worn_copies:
             # Wear at more than twice the working size would be slow, and would not show.
@@ -99,7 +102,7 @@ def describe_examples(
             None if like else find_marks(face),
         )
 
-    described = job.map_faces("Describing pictures", describe, examples)
+    described = job.map_examples(f"Describing {len(examples)} pictures", describe, examples)
     kept = enough_of(list(described), job)
     sizes, sharpnesses, rows, marks = zip(*(described[example] for example in kept), strict=True)
     species, labels = np.unique([example.species for example in kept], return_inverse=True)
