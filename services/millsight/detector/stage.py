@@ -43,7 +43,6 @@ class DetectorStage(Stage[Frame | Closing]):
     def __init__(self, settings: Settings, detector: Detector | None = None) -> None:
         self._settings = settings
         self._detector = detector or Detector.load(settings.detector_model)
-        self._silences_noted: dict[str, tuple[str, datetime]] = {}
 
     async def start(self) -> None:
         await asyncio.to_thread(self._detector.warm_up)
@@ -77,17 +76,10 @@ class DetectorStage(Stage[Frame | Closing]):
         return [*_counted(messages), Message.of(result, urgent=result.kind == "conveyor")]
 
     def tick(self, now: datetime, state: State) -> Iterator[Message]:
-        for watch in Cameras(state, self._settings.scaling).watches():
-            if watch.latest_frame is None:
-                continue
-            silence = watch.latest_frame, watch.written_at
-            is_quiet = (now - watch.written_at).total_seconds() > watch.quiet_s
-            if is_quiet and self._silences_noted.get(watch.camera_id) != silence:
-                self._silences_noted[watch.camera_id] = silence
-                kind = watch.tracker.kind
-                headers = FrameHeaders(closes="quiet", frame_id=watch.latest_frame, kind=kind)
-                urgent = kind == "conveyor"
-                yield Message(Topic.FRAMES, watch.camera_id, b"", headers.write(), urgent)
+        for watch in Cameras(state, self._settings.scaling).fallen_silent(now):
+            kind = watch.tracker.kind
+            headers = FrameHeaders(closes="quiet", frame_id=watch.latest_frame, kind=kind).write()
+            yield Message(Topic.FRAMES, watch.camera_id, b"", headers, urgent=kind == "conveyor")
 
     def _camera(self, camera_id: str, headers: FrameHeaders) -> CameraSettings:
         camera = self._settings.camera(camera_id)
@@ -95,8 +87,8 @@ class DetectorStage(Stage[Frame | Closing]):
             return camera
         return camera.model_copy(update={"kind": headers.kind})
 
-    def _close(self, cameras: Cameras, closing: Closing) -> Iterator[Message]:
-        self._silences_noted.pop(closing.camera_id, None)
+    @staticmethod
+    def _close(cameras: Cameras, closing: Closing) -> Iterator[Message]:
         watch = cameras.watch(closing.camera_id)
         # A frame may slip in between the silence and the message that tells of it.
         if watch and (

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from math import inf
 
 import structlog
 from pydantic import Field
@@ -22,6 +23,7 @@ from millsight.vision.faults import Fault
 
 WATCHES = "camera/"
 REMEMBERED_FRAMES = 300
+RETELL_S = 30.0
 PREVIEW_INTERVAL_S = 1.0
 PREVIEW_PX = 1000
 STACK_ENDS = 40
@@ -38,6 +40,7 @@ class Watch(Saved):
     quiet_s: float
     latest_frame: str | None = None
     """None once silence has closed its load."""
+    silence_told_at: datetime | None = None
     recent_frames: list[str] = []
     previewed_at: datetime | None = None
     is_plain: bool = True
@@ -65,7 +68,7 @@ class Cameras:
             watch, messages = None, list(self.close(watch, "source_end"))
         watch = watch or _new_watch(frame)
         watch.written_at, watch.quiet_s = frame.written_at, frame.quiet_s
-        watch.latest_frame = frame.id
+        watch.latest_frame, watch.silence_told_at = frame.id, None
         fault = _judge(watch, frame)
         if frame.id not in watch.recent_frames:
             watch.recent_frames.append(frame.id)
@@ -79,12 +82,21 @@ class Cameras:
         self.state.put(WATCHES + frame.camera_id, watch)
         return _result(frame, fault, picture_id), messages
 
+    def fallen_silent(self, now: datetime) -> Iterator[Watch]:
+        """The cameras whose silence is to be written to the log, again if that came to nothing."""
+        for watch in self.watches():
+            is_quiet = (now - watch.written_at).total_seconds() > watch.quiet_s
+            told_s = (now - watch.silence_told_at).total_seconds() if watch.silence_told_at else inf
+            if watch.latest_frame and is_quiet and told_s > RETELL_S:
+                watch.silence_told_at = now
+                self.state.put(WATCHES + watch.camera_id, watch)
+                yield watch
+
     def close(self, watch: Watch, closed_by: ClosedBy) -> Iterator[Message]:
-        """The frames have stopped. Only a belt that may start again is remembered."""
+        """The frames have stopped. A camera is forgotten unless its belt or its load may go on."""
         yield from self._close_load(watch, closed_by)
-        tracker = watch.tracker
-        if closed_by == "quiet" and isinstance(tracker, Conveyor) and tracker.belt.cruise_px:
-            watch.latest_frame = None
+        if closed_by == "quiet" and watch.tracker.may_resume:
+            watch.latest_frame, watch.recent_frames = None, []
             self.state.put(WATCHES + watch.camera_id, watch)
         else:
             self.state.delete(WATCHES + watch.camera_id)
@@ -139,7 +151,7 @@ def _is_preview_due(watch: Watch, frame: Frame) -> bool:
 
 
 def _result(frame: Frame, fault: Fault | None, picture_id: str | None) -> FrameResult:
-    height, width = frame.picture.shape[:2]
+    width, height = frame.size
     return FrameResult(
         id=frame.id,
         camera_id=frame.camera_id,

@@ -30,6 +30,10 @@ class Conveyor(Saved):
     first_captured_at: datetime | None = None
     late_frames: int = 0
 
+    @property
+    def may_resume(self) -> bool:
+        return self.belt.cruise_px > 0
+
     def take_in_order(self, frame: Frame) -> bool:
         """False for a late frame, which would look like a belt running backwards."""
         captured_at, latest = frame.moment.captured_at, self.belt.captured_at

@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -101,6 +102,14 @@ class Frame:
             readings=readings_of(seen),
             window=_window(picture, camera),
         )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.picture.shape[1], self.picture.shape[0]
+
+    @cached_property
+    def usual_diameter_px(self) -> float:
+        return usual_diameter(self.spots)
 
     @property
     def quiet_s(self) -> float:

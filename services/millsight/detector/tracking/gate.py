@@ -1,7 +1,7 @@
 """Sorts the frames of a truck or stack camera into views, and the views into loads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from millsight.config.scaling import ScalingSettings
 from millsight.detector.tracking.evidence import Evidence
 from millsight.detector.tracking.faces import Face
-from millsight.detector.tracking.frames import DIAMETER, Frame, Y
-from millsight.detector.tracking.pairing import NONE
-from millsight.detector.tracking.previews import small_jpeg
-from millsight.detector.tracking.reporting import report_stacks, stacks_of
+from millsight.detector.tracking.frames import Frame
+from millsight.detector.tracking.joining import absorb
+from millsight.detector.tracking.locating import follow, is_next_stack, search
+from millsight.detector.tracking.numbering import StackNumbers
+from millsight.detector.tracking.reporting import Stack, report_stack, stacks_of
 from millsight.detector.tracking.saved import Array, Saved
-from millsight.detector.tracking.view import Fit, Tile, View
-from millsight.detector.tracking.warping import Placement, centres_of
+from millsight.detector.tracking.view import Fit, View
+from millsight.detector.tracking.warping import Placement
 from millsight.events.logs import ClosedBy
 from millsight.streams.messages import Message
 from millsight.streams.state import State
@@ -25,21 +26,22 @@ MOST_OPEN_VIEWS = 10
 STRAY_LOGS = 3
 STRAY_FRAMES = 2
 SAME_SCENE_LEVELS = 6.0
-TRUCK_GAP = 1.2
-"""In heights of the stack. Between two trucks there is at least a cab."""
-TILE_PX = 2000
 
 
 class GateState(Saved):
     kind: Literal["truck"] = "truck"
     load_id: str | None = None
     load: Face | None = None
-    """Set when headers say that the views make one load. Its `stack` is the last reported."""
+    """Set when headers say that the views make one load. Without it, each view is a load."""
     views: list[str] = []
     """Their keys, the oldest first."""
     current: str | None = None
     """The view that the camera was last in."""
     thumbnail: Array | None = None
+
+    @property
+    def may_resume(self) -> bool:
+        return self.load is not None
 
 
 @dataclass(frozen=True)
@@ -56,25 +58,28 @@ class Gate:
             saved.load_id = headers.load_id
         if saved.load is None and (headers.load_id or headers.stack):
             saved.load = Face.starting_with(frame)
-            saved.load.stack = 0
         if faulty:
             self._note_fault()
         else:
             self._take(frame)
         for key in list(saved.views):
-            view = self._view(key)
-            if saved.load is None and view.face.is_quiet(frame):
+            if saved.load is None and self._view(key).face.is_quiet(frame):
                 yield from self._report([key], "quiet")
             elif key != saved.current and len(saved.views) > MOST_OPEN_VIEWS:
                 yield from self._report([key], "new_view", load_goes_on=True)
 
     def close(self, closed_by: ClosedBy) -> Iterator[Message]:
         yield from self._report(list(self.saved.views), closed_by)
-        load = self.saved.load
-        if load and load.frame_count and not load.stack:
-            load.stack = 1
+        load, self.saved.thumbnail = self.saved.load, None
+        if load is None:
+            return
+        if load.frame_count and not load.log_count:
             yield Message.of(load.end(closed_by))
-        self.saved.load = self.saved.thumbnail = None
+        load.frame_count = 0
+        # After a silence, the next stack of a named load may still come.
+        if closed_by != "quiet" or self.saved.load_id is None:
+            self.state.delete(_numbers_key(load))
+            self.saved.load = None
 
     def _view(self, key: str) -> View:
         view = self.state.get(key, View)
@@ -94,43 +99,42 @@ class Gate:
         if saved.load:
             saved.load.add_frame(frame)
         former, saved.thumbnail = saved.thumbnail, thumbnail
-        fits = self._fits(frame) if len(frame.ends) else {}
-        if fits:
+        if len(frame.ends) and (fits := self._fits(frame)):
             self._add(frame, fits)
             return
-        same_scene = former is not None and np.median(abs(thumbnail - former)) < SAME_SCENE_LEVELS
+        same_scene = former is not None and bool(
+            np.median(np.abs(thumbnail - former)) < SAME_SCENE_LEVELS
+        )
         if saved.current:
             view = self._view(saved.current)
-            if same_scene and _is_stray(len(view.logs), view.face.frame_count):
+            if same_scene and _is_slight(view):
                 self._forget(saved.current)
-            elif same_scene and len(frame.ends) and _is_next_stack(view, frame):
-                self._add(frame, {saved.current: _unmatched(frame, view.expected)})
+            elif same_scene and len(frame.ends) and is_next_stack(view, frame):
+                self._add(frame, {saved.current: Fit.unmatched(frame, view.expected)})
                 return
             else:
                 view.blind_frames += 1
                 self.state.put(saved.current, view)
         if len(frame.ends):
-            view = View(face=Face.starting_with(frame), stack_given=bool(frame.headers.stack))
-            view.denied = bool(same_scene)
-            key = f"view/{view.face.face_id}"
-            self.state.put(key, view)
+            face, stack_given = Face.starting_with(frame), bool(frame.headers.stack)
+            key = f"view/{face.face_id}"
+            self.state.put(key, View(face=face, stack_given=stack_given, denied=same_scene))
             saved.views.append(key)
-            self._add(frame, {key: _unmatched(frame, Placement())})
+            self._add(frame, {key: Fit.unmatched(frame, Placement())})
 
     def _fits(self, frame: Frame) -> dict[str, Fit]:
         """Where the frame lies in each open view that it overlaps, the oldest first."""
-        views = {key: self._view(key) for key in self.saved.views}
         stack, current = frame.headers.stack, self.saved.current or ""
         views = {
             key: view
-            for key, view in views.items()
+            for key, view in zip(self.saved.views, map(self._view, self.saved.views), strict=True)
             if not view.is_full and stack == (view.face.stack if view.stack_given else None)
         }
-        followed = views[current].follow(frame) if current in views else None
+        followed = follow(views[current], frame) if current in views else None
         if followed and not views[current].is_key_frame(frame, followed.placement):
             return {current: followed}
         fits = {
-            key: (followed if key == current else None) or view.search(frame)
+            key: (followed if key == current else None) or search(view, frame)
             for key, view in views.items()
         }
         return {key: fit for key, fit in fits.items() if fit}
@@ -139,53 +143,44 @@ class Gate:
         (key, fit), *others = fits.items()
         view, evidence = self._view(key), Evidence(self.state)
         for other_key, other_fit in others:
-            fit, spare = view.absorb(self._view(other_key), fit, other_fit)
+            fit, spare = absorb(view, fit, self._view(other_key), other_fit)
             evidence.discard(spare)
             self.saved.views.remove(other_key)
             self.state.delete(other_key)
-        is_key_frame = view.is_key_frame(frame, fit.placement)
-        for log, end in view.add(frame, fit, is_key_frame=is_key_frame).items():
-            evidence.add(log, frame.crop(end))
-        evidence.discard(view.drop_refuted())
-        self._keep_tile(view, frame, is_key_frame)
+        view.add(frame, fit, evidence)
         self.saved.current = key
         self.state.put(key, view)
-
-    def _keep_tile(self, view: View, frame: Frame, is_key_frame: bool) -> None:
-        """Besides the key frames, keep the last that showed new logs: it may end the face."""
-        if not is_key_frame and not view.shows_more:
-            return
-        evidence = Evidence(self.state)
-        height, width = frame.picture.shape[:2]
-        tile = Tile(frame.id, view.placement, (width, height))
-        if view.last_tile:
-            evidence.discard([view.last_tile.key])
-        evidence.add(tile.key, small_jpeg(frame, TILE_PX), kept=1)
-        view.last_tile = None if is_key_frame else tile
-        if is_key_frame:
-            view.tiles.append(tile)
 
     def _report(
         self, keys: list[str], closed_by: ClosedBy, *, load_goes_on: bool = False
     ) -> Iterator[Message]:
-        load, evidence = self.saved.load, Evidence(self.state)
-        views = [view for view in map(self._view, keys) if not _was_stray(view)]
-        found = [(view, stacks) for view in views if (stacks := stacks_of(view))]
-        for index, (view, stacks) in enumerate(found):
-            is_last = index == len(found) - 1
-            if load:
-                view.face.load_id = load.load_id
-                view.face.faulty_frames, load.faulty_frames = load.faulty_frames, 0
-                if not view.stack_given:
-                    view.face.stack = load.stack + 1
-                load.stack = max(load.stack, view.face.stack + len(stacks) - 1)
-            ends_load = load is None or (is_last and not load_goes_on)
-            reason = closed_by if is_last else "new_view"
-            yield from report_stacks(
-                view, stacks, evidence, self.scaling, reason, ends_load=ends_load
-            )
+        views = [view for view in map(self._view, keys) if not (view.denied and _is_slight(view))]
+        stacks = [stack for view in views for stack in stacks_of(view)]
+        if load := self.saved.load:
+            stacks = self._in_load(load, stacks)
+        evidence = Evidence(self.state)
+        for stack, after in zip(stacks, [*stacks[1:], None], strict=False):
+            if after is None:
+                reason, ends_load = closed_by, load is None or not load_goes_on
+            elif load or after.view is stack.view:
+                reason, ends_load = "next_stack", False
+            else:
+                reason, ends_load = "new_view", True
+            yield from report_stack(stack, evidence, self.scaling, reason, ends_load)
         for key in keys:
             self._forget(key)
+
+    def _in_load(self, load: Face, stacks: list[Stack]) -> list[Stack]:
+        numbers = self.state.get(_numbers_key(load), StackNumbers) or StackNumbers()
+        for stack in stacks:
+            stack.face = replace(stack.face, load_id=load.load_id, faulty_frames=load.faulty_frames)
+            if stack.view.stack_given:
+                numbers.highest = max(numbers.highest, stack.face.stack)
+            else:
+                stack.face.stack, stack.logs = numbers.number(stack.logs)
+            load.log_count, load.faulty_frames = load.log_count + len(stack.logs), 0
+        self.state.put(_numbers_key(load), numbers)
+        return [stack for stack in stacks if len(stack.logs)]
 
     def _forget(self, key: str) -> None:
         view = self._view(key)
@@ -196,26 +191,10 @@ class Gate:
             self.saved.current = None
 
 
-def _unmatched(frame: Frame, placement: Placement) -> Fit:
-    nowhere = np.empty(0, np.complex128)
-    return Fit(placement, np.full(len(frame.ends), NONE), nowhere, nowhere)
+def _numbers_key(load: Face) -> str:
+    return f"stacks/{load.camera_id}"
 
 
-def _is_stray(log_count: int, frame_count: int) -> bool:
-    return log_count <= STRAY_LOGS and frame_count <= STRAY_FRAMES
-
-
-def _was_stray(view: View) -> bool:
-    return view.denied and _is_stray(len(view.logs), view.face.frame_count)
-
-
-def _is_next_stack(view: View, frame: Frame) -> bool:
-    """Whether the stack drove out of the picture, and these ends follow close behind it."""
-    spots = view.logs["spot"]
-    if not len(spots) or view.is_full or view.stack_given or frame.headers.stack:
-        return False
-    if (view.depths_in(frame, view.expected) > spots[:, DIAMETER]).any():
-        return False
-    ends = view.expected.to_face(centres_of(frame.spots))
-    gap_px = np.abs(centres_of(spots) - ends.mean()).min() - np.abs(ends - ends.mean()).max()
-    return bool(gap_px < TRUCK_GAP * (np.ptp(spots[:, Y]) + spots[:, DIAMETER].mean()))
+def _is_slight(view: View) -> bool:
+    """So few ends in so few frames are stray hits, if a frame beside them shows none."""
+    return len(view.logs) <= STRAY_LOGS and view.face.frame_count <= STRAY_FRAMES

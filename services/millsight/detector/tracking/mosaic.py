@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
+from millsight.detector.tracking.evidence import Evidence
 from millsight.detector.tracking.looks import Floats
 from millsight.detector.tracking.view import Tile
-from millsight.detector.tracking.warping import Placement, centres_of
+from millsight.detector.tracking.warping import Placement, Points, centres_of
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 
 MOST_PIXELS = 8e6
@@ -26,13 +28,13 @@ class Mosaic:
     """From the face into the picture."""
 
 
-def draw_face(tiles: Sequence[Tile], jpegs: Sequence[bytes], outlines: Floats | None) -> Mosaic:
+def draw_face(tiles: Sequence[Tile], evidence: Evidence, outlines: Floats | None) -> Mosaic:
     """All that the tiles show, or with `outlines` only the stretch that holds those ends."""
     if len(tiles) == 1 and outlines is None:
-        (tile,), (jpeg,) = tiles, jpegs
+        tile, jpeg = tiles[0], evidence.get(tiles[0].key)[0]
         size = Image.open(io.BytesIO(jpeg)).size
-        scale = size[0] / tile.size[0] / tile.placement.scale
-        return Mosaic(jpeg, size, Placement(scale, -scale * tile.placement.offset))
+        shrunk = Placement(size[0] / tile.size[0])
+        return Mosaic(jpeg, size, tile.placement.undone().then(shrunk))
     corners = np.concatenate([tile.placement.to_face(_corners(tile)) for tile in tiles])
     left, right = corners.real.min(), corners.real.max()
     if outlines is not None:
@@ -44,19 +46,20 @@ def draw_face(tiles: Sequence[Tile], jpegs: Sequence[bytes], outlines: Floats | 
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     picture = np.zeros((size[1], size[0], 3), np.uint8)
     owners = _nearest_tiles([tile.placement.then(placement) for tile in tiles], tiles, size)
-    for index, (tile, jpeg) in enumerate(zip(tiles, jpegs, strict=True)):
+    for index, tile in enumerate(tiles):
+        jpeg = evidence.get(tile.key)[0]
         _paint(picture, np.asarray(owners == index, np.uint8), tile, jpeg, placement)
     return Mosaic(encode_jpeg(picture, 85), size, placement)
 
 
-def _corners(tile: Tile) -> np.typing.NDArray[np.complex128]:
+def _corners(tile: Tile) -> Points:
     width, height = tile.size
     return np.array([0, width, complex(width, height), complex(0, height)])
 
 
 def _nearest_tiles(
     placements: Sequence[Placement], tiles: Sequence[Tile], size: tuple[int, int]
-) -> np.typing.NDArray[np.int32]:
+) -> NDArray[np.int32]:
     """For each block of the picture, the tile that shows it nearest its own middle."""
     across, down = (np.arange(0, side, SEAM_STEP_PX) + SEAM_STEP_PX / 2 for side in size)
     blocks = across + 1j * down[:, None]

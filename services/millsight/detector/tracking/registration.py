@@ -34,6 +34,8 @@ SIDEWAYS = 0.45
 """Cameras and trucks move sideways, and so does parallax: a miss that way counts for less."""
 SAME_PLACE = 0.45
 WORST_GAIN = -1.0
+SURE_EVIDENCE = 14.0
+LEAST_GRAIN = 0.18
 NO_MATCH = -99.0
 
 _SEED_WEIGHTS = np.where(np.arange(PATTERN) < GRAIN, 1, 0.4).astype(np.float32)
@@ -55,11 +57,14 @@ class Match:
     """The ends whose match is sure enough to place others by."""
     evidence: float
     """The sum of the gains, less a cost for each end that finds no log where logs are known."""
-    grain: float
-    """How alike the matched cut faces are, on average."""
+    scale: float
+    """From the ends to the logs, going by the seed."""
+    is_sure: bool
+    """The evidence is far beyond what unrelated pictures give by chance."""
 
 
-def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats) -> Match:
+def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats) -> Match | None:
+    """The best match, which may be a poor one. None if its cut faces are plainly different."""
     likeness = (looks[:, :PATTERN] * _SEED_WEIGHTS) @ log_looks[:, :PATTERN].T
     both = _Both(spots, centres_of(spots), log_spots, centres_of(log_spots), looks, log_looks)
     # Small ends are easily hidden, or belong to a stack behind this one: they prove little.
@@ -67,24 +72,27 @@ def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats)
     seed_logs = likeness.argmax(axis=1)
     seeds = np.argsort(-weights * likeness.max(axis=1), kind="stable")[:SEEDS_TRIED]
     supports = _supports(both, seeds, seed_logs)
-    best = Match(np.full(len(spots), NONE), seeds[:0], NO_MATCH, 0.0)
-    explored, grown = set(), 0
+    # A few ends can give little evidence, but have as few ways to agree by chance.
+    sure_evidence = min(SURE_EVIDENCE, 1 + 4.0 * min(len(spots), len(log_spots)))
+    best: Match | None = None
+    tried: list[Indices] = []
     for index in np.argsort(-supports, kind="stable"):
         seed, log = seeds[index], seed_logs[seeds[index]]
-        outdone = supports[index] < (0.7 if best.evidence > 0 else 0.3) * supports.max()
-        if outdone or grown == SEEDS_GROWN:
+        outdone = supports[index] < (0.7 if best and best.is_sure else 0.4) * supports.max()
+        if outdone or len(tried) == SEEDS_GROWN:
             break
-        if (seed, log) in explored:
+        if any(log_of_end[seed] == log for log_of_end in tried):
             continue
-        guess = float(log_spots[log, DIAMETER] / spots[seed, DIAMETER])
-        anchored, sources, targets = _grow(both, seed, log, guess)
-        log_of_end, evidence = _settle(both, sources, targets, guess, weights)
-        explored.update(enumerate(log_of_end.tolist()))
-        grown += 1
-        if evidence > best.evidence:
-            anchored = anchored[log_of_end[anchored] != NONE]
-            grain = _grain(looks, log_looks, log_of_end, anchored)
-            best = Match(log_of_end, anchored, evidence, grain)
+        scale = float(log_spots[log, DIAMETER] / spots[seed, DIAMETER])
+        anchored, sources, targets = _grow(both, seed, log, scale)
+        log_of_end, evidence = _settle(both, sources, targets, scale, weights)
+        tried.append(log_of_end)
+        anchored = anchored[log_of_end[anchored] != NONE]
+        is_better = len(anchored) and (best is None or evidence > best.evidence)
+        # In an even stack of even logs, places and sizes agree wherever the frame is laid.
+        if is_better and _grain(looks, log_looks, log_of_end, anchored) >= LEAST_GRAIN:
+            is_sure = evidence >= max(sure_evidence, 0.7 * len(anchored))
+            best = Match(log_of_end, anchored, evidence, scale, is_sure)
     return best
 
 

@@ -1,7 +1,7 @@
 """Turns a finished view into its pictures, logs and face ends."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,56 +24,55 @@ from millsight.events.logs import ClosedBy
 from millsight.streams.messages import Message
 
 
-def stacks_of(view: View) -> list[StackLogs]:
-    """The counted logs of each stack, in the order in which the stacks came into sight."""
+@dataclass
+class Stack:
+    view: View
+    face: Face
+    logs: StackLogs
+    fills_view: bool
+
+
+def stacks_of(view: View) -> list[Stack]:
+    """In the order in which they came into sight, or else from left to right."""
     logs = view.logs[is_counted(view.logs)]
     if not len(logs):
         return []
-    if view.stack_given:
-        return [logs]
-    stacks = [logs[rows] for rows in split_stacks(logs["outline"])]
-    return sorted(stacks, key=lambda stack: int(stack["first_seen"].min()))
+    parts = [logs] if view.stack_given else [logs[rows] for rows in split_stacks(logs["outline"])]
+    parts.sort(key=lambda part: int(part["first_seen"].min()))
+    stacks = []
+    for index, part in enumerate(parts):
+        face_id = derive_id(view.face.face_id, index)
+        face = replace(view.face, face_id=face_id, stack=view.face.stack + index)
+        stacks.append(Stack(view, face, part, fills_view=len(parts) == 1))
+    return stacks
 
 
-def report_stacks(
-    view: View,
-    stacks: list[StackLogs],
-    evidence: Evidence,
-    scaling: ScalingSettings,
-    closed_by: ClosedBy,
-    *,
-    ends_load: bool,
+def report_stack(
+    stack: Stack, evidence: Evidence, scaling: ScalingSettings, closed_by: ClosedBy, ends_load: bool
 ) -> Iterator[Message]:
-    """The first stack takes the number of the view's face, and the others follow it."""
-    jpegs = [evidence.get(tile.key)[0] for tile in view.all_tiles]
-    for index, logs in enumerate(stacks):
-        is_last = index == len(stacks) - 1
-        face: Face = replace(
-            view.face, face_id=derive_id(view.face.face_id, index), stack=view.face.stack + index
-        )
-        mosaic = draw_face(view.all_tiles, jpegs, logs["outline"] if len(stacks) > 1 else None)
-        picture_id = derive_id(face.face_id, "picture")
-        yield picture_message(picture_id, mosaic.jpeg, face.camera_id, "face")
+    view, face = stack.view, stack.face
+    logs = stack.logs[np.lexsort((stack.logs["outline"][:, Y], stack.logs["outline"][:, X]))]
+    mosaic = draw_face(view.all_tiles, evidence, None if stack.fills_view else logs["outline"])
+    picture_id = derive_id(face.face_id, "picture")
+    yield picture_message(picture_id, mosaic.jpeg, face.camera_id, "face")
 
-        logs = logs[np.lexsort((logs["outline"][:, Y], logs["outline"][:, X]))]
-        outlines = place_outlines(logs["outline"], mosaic.placement)
-        ends = [
-            face.next_log(
-                seen=view.moments[log["first_seen"]],
-                frame_count=int(log["hits"]),
-                ellipse=outline,
-                readings=readings_of_log(log),
-                crops=evidence.get(log["key"]),
-                scaling=scaling,
-            )
-            for log, outline in zip(logs, outlines.tolist(), strict=True)
-        ]
-        yield from map(Message.of, ends)
-        end = face.end(closed_by if is_last else "next_stack", ends_load=ends_load and is_last)
-        shown = {
-            "picture_id": picture_id,
-            "width": mosaic.size[0],
-            "height": mosaic.size[1],
-            "gross_area_m2": gross_area_m2(outlines, [log.diameter_mm for log in ends]),
-        }
-        yield Message.of(end.model_copy(update=shown))
+    outlines = place_outlines(logs["outline"], mosaic.placement)
+    ends = [
+        face.next_log(
+            seen=view.moments[log["first_seen"]],
+            frame_count=int(log["hits"]),
+            ellipse=outline,
+            readings=readings_of_log(log),
+            crops=evidence.get(log["key"]),
+            scaling=scaling,
+        )
+        for log, outline in zip(logs, outlines.tolist(), strict=True)
+    ]
+    yield from map(Message.of, ends)
+    shown = {
+        "picture_id": picture_id,
+        "width": mosaic.size[0],
+        "height": mosaic.size[1],
+        "gross_area_m2": gross_area_m2(outlines, [end.diameter_mm for end in ends]),
+    }
+    yield Message.of(face.end(closed_by, ends_load=ends_load).model_copy(update=shown))

@@ -39,8 +39,7 @@ WHOLE = 1.0
 
 def ranks_in(frame: Frame) -> Floats:
     """Ends are seen most squarely, and least hidden by their neighbours, in mid-picture."""
-    height, width = frame.picture.shape[:2]
-    off_centre = np.abs(centres_of(frame.spots) - complex(width, height) / 2) / max(width, height)
+    off_centre = np.abs(centres_of(frame.spots) - complex(*frame.size) / 2) / max(frame.size)
     return np.asarray(np.maximum(1 - off_centre, 0.01) + 1 - frame.spots[:, CUT], np.float32)
 
 
@@ -60,6 +59,10 @@ def record(
     better = ranks > logs["ranks"][rows, worst]
     logs["ranks"][rows[better], worst[better]] = ranks[better]
     logs["readings"][rows[better], worst[better]] = frame.readings[better]
+
+
+def looks_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Floats:
+    return np.asarray(logs["look"][rows] / np.float32(LOOK_SCALE))
 
 
 def place_spots(spots: Floats, placement: Placement) -> Floats:

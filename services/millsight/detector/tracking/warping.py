@@ -38,6 +38,9 @@ class Placement(NamedTuple):
     def then(self, other: "Placement") -> "Placement":
         return Placement(other.scale * self.scale, other.scale * self.offset + other.offset)
 
+    def undone(self) -> "Placement":
+        return Placement(1 / self.scale, -self.offset / self.scale)
+
 
 @kernel
 def centres_of(spots: Floats) -> Points:
