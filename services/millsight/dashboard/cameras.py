@@ -1,7 +1,7 @@
 """What each camera shows now. It is kept in memory: none of it matters a minute later."""
 
 import threading
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -90,7 +90,7 @@ class _Camera:
 class LiveCameras:
     def __init__(self, configured: Mapping[str, CameraSettings]) -> None:
         self._lock = threading.Lock()
-        self._cameras = {name: _Camera(camera.kind) for name, camera in configured.items()}
+        self._cameras = OrderedDict((name, _Camera(c.kind)) for name, c in configured.items())
 
     def note_frame(self, frame: FrameResult, arrived_at: datetime) -> None:
         with self._lock:
@@ -126,7 +126,8 @@ class LiveCameras:
         return None
 
     def _heard_from(self, camera_id: str) -> _Camera:
-        camera = self._cameras[camera_id] = self._cameras.pop(camera_id, None) or _Camera()
+        camera = self._cameras.setdefault(camera_id, _Camera())
+        self._cameras.move_to_end(camera_id)
         if len(self._cameras) > MAX_CAMERAS:
-            del self._cameras[next(iter(self._cameras))]
+            self._cameras.popitem(last=False)
         return camera

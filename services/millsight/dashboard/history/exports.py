@@ -52,10 +52,8 @@ class Exports:
         return self._csv("load_summaries", "ended_at, id", _LOADS, condition, values)
 
     def logs(self, kind: CameraKind, load_id: str | None, span: tuple[int, int]) -> Iterator[str]:
-        condition, values = "kind = ?", [kind]
-        if load_id is not None:
-            condition, values = "kind = ? AND load_id = ?", [kind, load_id]
-        return self._csv("logs", "at, rowid", _LOGS, condition, values, span)
+        condition = "kind = ? AND load_id = coalesce(?, load_id)"
+        return self._csv("logs", "at, rowid", _LOGS, condition, [kind, load_id], span)
 
     def decisions(self, span: tuple[int, int]) -> Iterator[str]:
         return self._csv("decisions", "at, rowid", _DECISIONS, span=span)

@@ -11,7 +11,7 @@ from fastapi.sse import format_sse_event
 CHECK_EVERY_S = 0.25
 LEAST_REST_S = 0.9
 # A page rests this many times as long as it took to draw: the sorting line shares this process.
-REST_FACTOR = 50
+REST_FACTOR = 100
 KEEP_ALIVE_S = 15
 
 

@@ -149,6 +149,8 @@ CREATE TABLE tallies (
     PRIMARY KEY (kind, quarter, load_id, species)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX tallies_by_load ON tallies (load_id, kind);
+CREATE INDEX tallies_by_species
+ON tallies (kind, species, quarter, log_count, logs_without_volume, volume_m3, share_of_load_m3);
 
 CREATE TRIGGER conveyor_log_stored AFTER INSERT ON logs WHEN new.kind = 'conveyor' BEGIN
     INSERT INTO tallies VALUES (
