@@ -78,7 +78,7 @@ def serve_rate(broker: OwnBroker, config: Path, threads: int, seconds: float) ->
 
 
 def main(footage: str = "belt", seconds: str = "5") -> None:
-    """`belt` is a simulated 1080p conveyor; the others are photographs, as either kind of camera."""
+    """`belt` is a simulated 1080p conveyor. `gate` and `piles` are photographs of stacks."""
     if footage == "belt":
         clip = full_hd_belt(3)
     else:
@@ -108,9 +108,8 @@ def main(footage: str = "belt", seconds: str = "5") -> None:
                 f"cores used: stage {stage_cores:.2f}, broker {broker_cores:.2f}"
             )
         gain = rates[1] / rates[0]
-        print(
-            f"second core: {gain:.2f}x, {gain * 2 / (2 - broker_cores):.2f}x with the broker's share"
-        )
+        apart = gain * 2 / (2 - broker_cores)
+        print(f"second core: {gain:.2f}x, or {apart:.2f}x with the broker's share given back")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
+from aiokafka.cluster import ClusterMetadata
 from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.errors import KafkaError
 from tests.streams.stages import (
     READER,
     Counting,
@@ -23,6 +25,8 @@ from tests.streams.stages import (
 from millsight.config.settings import Settings
 from millsight.errors import InputError
 from millsight.events.base import Topic
+from millsight.streams.kafka.assignors import choose_assignor
+from millsight.streams.kafka.clients import Clients, close
 from millsight.streams.kafka.review import review_broker
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Checkpoint, Interrupted, Partition
@@ -65,6 +69,19 @@ async def test_a_plain_producer_may_come_first_and_send_nulls(kafka):
     assert sorted(values(pipeline)) == ["1:", "1:no key", "1:ours"]
     [finding] = await review_broker(settings.streams)
     assert "has 1 of the 2 partitions" in finding
+
+
+async def test_a_producer_may_compress(kafka):
+    settings, codecs = kafka(), ["gzip", "lz4", "snappy", "zstd"]
+    async with pipeline_of(settings, Counting()).running() as pipeline:
+        for codec in codecs:
+            async with AIOKafkaProducer(
+                bootstrap_servers=settings.streams.kafka, compression_type=codec
+            ) as camera:
+                await camera.send_and_wait(
+                    settings.streams.topic_prefix + "frames", b"x" * 999, b"a"
+                )
+        await eventually(lambda: len(pipeline.sent) == len(codecs))
 
 
 async def test_a_topic_that_an_operator_made_is_left_alone_and_its_limit_is_kept(kafka, opened):
@@ -204,6 +221,19 @@ async def test_a_topic_that_was_deleted_and_made_again_is_read_from_its_start(ka
     assert values(pipeline) == ["1:"]
 
 
+async def test_deleting_the_state_topic_makes_a_stage_read_everything_again(kafka):
+    settings = kafka()
+    async with pipeline_of(settings, Counting()).running() as first:
+        await first.publish(frame("a"))
+        await first.drain()
+    state = settings.streams.topic_prefix + "state.counting"
+    async with admin_of(settings) as admin:
+        await admin.delete_topics([state])
+    async with pipeline_of(settings, Counting()).running() as second:
+        await second.drain()
+    assert values(first) == values(second) == ["1:"]
+
+
 def test_a_transaction_marker_that_compaction_emptied_is_passed_over():
     class EmptyMarker(SimpleNamespace):
         def __next__(self):
@@ -221,6 +251,26 @@ def test_a_transaction_marker_that_compaction_emptied_is_passed_over():
     fetched = SimpleNamespace(has_next=lambda: bool(batches), next_batch=batches.pop)
     records = PartitionRecords(TopicPartition("t", 0), fetched, [], 4, None, None, False, 1)
     assert (list(records), records.next_fetch_offset) == ([], 5)
+
+
+@pytest.mark.parametrize("partitioned", [True, False])
+def test_no_assignment_is_made_while_the_broker_does_not_list_a_topic(partitioned):
+    assignor = choose_assignor(partitioned=partitioned)
+    with pytest.raises(KafkaError):
+        assignor.assign(ClusterMetadata(), {"member": assignor.metadata(["frames"])})
+
+
+async def test_a_stray_cancellation_from_a_client_is_a_fault_like_any_other():
+    async def cancelled():
+        raise asyncio.CancelledError
+
+    with pytest.raises(Interrupted):
+        async with Clients(Settings().streams).deadline(1):
+            await cancelled()
+    connections = SimpleNamespace(close=cancelled)
+    await close(
+        SimpleNamespace(stop=cancelled, _coordinator=None, _fetcher=None, _client=connections)
+    )
 
 
 async def test_an_outage_shows_in_health_and_loses_nothing(own_broker):

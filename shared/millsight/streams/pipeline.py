@@ -56,7 +56,7 @@ class Pipeline:
             async with AsyncExitStack() as stack:
                 await self._start(stack)
                 group = await stack.enter_async_context(asyncio.TaskGroup())
-                tasks = [group.create_task(runner.run()) for runner in self._runners]
+                tasks = [group.create_task(_run_to_the_end(runner)) for runner in self._runners]
                 stack.push_async_callback(self._stop, tasks)
                 if self._gives_up:
                     stack.callback(group.create_task(self._give_up_when_stuck()).cancel)
@@ -136,3 +136,13 @@ class Pipeline:
             await asyncio.wait(tasks, timeout=STOPPING_S)
         for task in tasks:
             task.cancel()
+
+
+async def _run_to_the_end(runner: Runner) -> None:
+    """A task group would take a stray cancellation for a clean end, and go on."""
+    try:
+        await runner.run()
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise StreamStopped(f"the {runner.binding.stage.name} stage broke off") from error

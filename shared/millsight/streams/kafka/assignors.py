@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from aiokafka.cluster import ClusterMetadata
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
@@ -10,15 +9,29 @@ from aiokafka.coordinator.protocol import (
     ConsumerProtocolMemberAssignment,
     ConsumerProtocolMemberMetadata,
 )
+from aiokafka.errors import UnknownTopicOrPartitionError
 
 
-def choose_assignor(*, partitioned: bool) -> Any:
+class InTurn(RoundRobinPartitionAssignor):  # type: ignore[misc]
+    """In turn, so that each replica has both conveyor and truck partitions."""
+
+    @classmethod
+    def assign(
+        cls, cluster: ClusterMetadata, members: Mapping[str, ConsumerProtocolMemberMetadata]
+    ) -> dict[str, ConsumerProtocolMemberAssignment]:
+        for topic in {topic for member in members.values() for topic in member.subscription}:
+            # A broker that has just started may not list a topic. Nobody would then read it.
+            if not cluster.partitions_for_topic(topic):
+                raise UnknownTopicOrPartitionError(topic)
+        return dict(super().assign(cluster, members))
+
+
+def choose_assignor(*, partitioned: bool) -> type[InTurn]:
     if partitioned:
-        # In turn, so that each replica has both conveyor and truck partitions.
-        return RoundRobinPartitionAssignor
+        return InTurn
     joined_at = time.time_ns().to_bytes(8, "big")
 
-    class AllToTheOldest(RoundRobinPartitionAssignor):  # type: ignore[misc]
+    class AllToTheOldest(InTurn):
         """A new replica stands by: it does not take the PLC's connection from a working one."""
 
         name = "millsight-oldest"

@@ -2,12 +2,12 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, ProducerClosed
 from aiokafka.helpers import create_ssl_context
 
 from millsight.config.streams import StreamSettings, TlsSettings
@@ -26,6 +26,7 @@ class Clients:
         self.options: dict[str, Any] = {
             "bootstrap_servers": [broker.strip() for broker in (settings.kafka or "").split(",")],
             "client_id": "millsight",
+            "metadata_max_age_ms": 30_000,
             "security_protocol": ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT"),
             "ssl_context": _tls_context(tls) if tls else None,
         }
@@ -46,6 +47,11 @@ class Clients:
             raise Interrupted(f"Kafka at {self.settings.kafka} does not answer") from None
         except (KafkaError, OSError) as error:
             raise Interrupted(f"Kafka at {self.settings.kafka}: {error}") from error
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # One of aiokafka's own tasks was cancelled. Passed on, this would end ours unnoticed.
+            raise Interrupted(f"Kafka at {self.settings.kafka}: a request broke off") from None
 
     async def producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
         producer = AIOKafkaProducer(
@@ -78,17 +84,25 @@ class Clients:
 
 async def close(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
     """Stop a client even if the broker is away: a producer left retrying could write later."""
-    with suppress(Exception):
-        async with asyncio.timeout(CLOSING_S):
-            await client.stop()
-            return
+    if await _succeeds(client.stop()):
+        return
     # aiokafka has no public way to give up. A second cancel ends a task's wait for its requests.
     for _ in range(2):
         for task in _background_tasks(client):
             task.cancel()
         await asyncio.sleep(0.01)
-    with suppress(Exception):
-        await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
+    if isinstance(client, AIOKafkaProducer):
+        client._message_accumulator.fail_all(ProducerClosed())
+        await _succeeds(client.client.close())
+    else:
+        await _succeeds(client._client.close())
+
+
+async def _succeeds(closing: Coroutine[None, None, None]) -> bool:
+    """In a task of its own, as it may swallow a cancellation, or raise one that nobody sent."""
+    task = asyncio.create_task(closing)
+    await asyncio.wait([task], timeout=CLOSING_S)
+    return not task.cancel() and not task.cancelled() and task.exception() is None
 
 
 def _background_tasks(client: AIOKafkaConsumer | AIOKafkaProducer) -> list[asyncio.Task[Any]]:

@@ -79,11 +79,10 @@ async def ensure_topics(
     admin: AIOKafkaAdminClient, settings: StreamSettings, plans: dict[str, TopicPlan]
 ) -> dict[str, TopicFacts]:
     """Make the missing topics. Partitions are never added: that would move cameras in mid-load."""
-    existing = await admin.list_topics()
-    if missing := {name: plan for name, plan in plans.items() if name not in existing}:
-        await _create(admin, settings, missing)
     facts = await describe_topics(admin, plans)
-    while len(facts) < len(plans):
+    # Again and again, because a topic that is being deleted cannot be made yet.
+    while missing := {name: plan for name, plan in plans.items() if name not in facts}:
+        await _create(admin, settings, missing)
         await asyncio.sleep(0.05)
         facts = await describe_topics(admin, plans)
     if unconfigured := {name: plans[name] for name in facts if not facts[name].is_configured}:
