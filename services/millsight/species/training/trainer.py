@@ -9,13 +9,13 @@ import numpy as np
 
 from millsight.errors import InputError
 from millsight.events.species import SpeciesProfile
-from millsight.species.arrays import Integers
+from millsight.species.arrays import Flags, Integers
 from millsight.species.classifier import Classifier
 from millsight.species.doubts import Limits
 from millsight.species.model import SpeciesModel
 from millsight.species.recipe import Recipe
 from millsight.species.storage import Figures, Metadata, named_arrays
-from millsight.species.training.examples import Example, Job, enough_of
+from millsight.species.training.examples import ADVISED_PICTURES, Example, Job, enough_of
 from millsight.species.training.groups import deal
 from millsight.species.training.limits import count_answers, fit_limits
 from millsight.species.training.methods import DefaultMethod, Method
@@ -24,6 +24,8 @@ from millsight.species.training.validation import Fit, Trials, hold_out
 from millsight.vision.pictures import Picture
 
 _GOOD_ENOUGH = 0.98
+_TRIAL_PICTURES = 800
+"""Slower recipes are tried on about so many pictures."""
 
 
 @dataclass(frozen=True)
@@ -83,21 +85,35 @@ def _finish(best: _Attempt, method: Method, job: Job) -> SpeciesModel:
 
 def _choose_recipe(examples: Sequence[Example], method: Method, job: Job) -> _Attempt:
     """Start with the quickest recipe, and take a slower one only for a gain beyond chance."""
+
+    def attempt(recipe: Recipe, chosen: Sequence[Example], like: Samples | None = None) -> _Attempt:
+        samples = describe_examples(chosen, recipe, method.worn_copies, job, like)
+        return _attempt(samples, recipe, method, job)
+
     quickest, *slower = method.recipes(typical_size_px(examples, job))
-    best = _attempt(
-        describe_examples(examples, quickest, method.worn_copies, job), quickest, method, job
-    )
+    on_all = best = attempt(quickest, examples)
+    everything = on_all.samples
+    if not slower or on_all.errors <= (1 - _GOOD_ENOUGH) * len(everything.labels):
+        return on_all
+    if (step := len(everything.labels) // _TRIAL_PICTURES) > 1:
+        best = _attempt(everything.select(_thinned(everything.labels, step)), quickest, method, job)
     for recipe in slower:
-        if best.errors <= (1 - _GOOD_ENOUGH) * len(best.samples.labels):
+        finer = attempt(recipe, best.samples.examples, everything)
+        if finer.errors >= best.errors - math.sqrt(2 * best.errors):
             break
-        samples = describe_examples(
-            best.samples.examples, recipe, method.worn_copies, job, best.samples
-        )
-        attempt = _attempt(samples, recipe, method, job)
-        if attempt.errors > best.errors - math.sqrt(2 * best.errors):
-            break
-        best = attempt
-    return best
+        best = finer
+    if best.recipe == quickest:
+        return on_all
+    return attempt(best.recipe, everything.examples, everything) if step > 1 else best
+
+
+def _thinned(labels: Integers, step: int) -> Flags:
+    """Every nth picture of the common species, and all of the rare ones."""
+    kept = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        kept[rows[:: np.clip(len(rows) // ADVISED_PICTURES, 1, step)]] = True
+    return kept
 
 
 def _attempt(samples: Samples, recipe: Recipe, method: Method, job: Job) -> _Attempt:
