@@ -52,6 +52,7 @@ log_length_m = 4.0
 [cameras.gate]
 kind = "truck"
 source = "{gate}"
+quiet_s = 2  # Each picture is a load, whose 500 ends all go to the species stage at once.
 mm_per_px = 1.5
 log_length_m = 4.0
 
@@ -66,7 +67,15 @@ min_diameter_mm = 250
 
 
 def draw_inputs(folder: Path) -> None:
-    """A belt run to play in a loop, two trucks, and a species model trained on other ends."""
+    """Whatever the folder does not hold yet."""
+    if not (folder / "gate-2.jpg").exists():
+        draw_pictures(folder)
+    if not (folder / "species.model").exists():
+        train_model(folder / "species.model")
+
+
+def draw_pictures(folder: Path) -> None:
+    """A belt run to play in a loop, and two trucks."""
     random = np.random.default_rng(0)
     sprites = [
         draw_end(random, diameter_px, str(random.choice(SPECIES)))
@@ -78,12 +87,16 @@ def draw_inputs(folder: Path) -> None:
     for seed in (1, 2):
         truck = draw_stack(seed, 500, (100, 170), aspect=4 / 3).picture
         (folder / f"gate-{seed}.jpg").write_bytes(encode_jpeg(cv2.resize(truck, (4000, 3000))))
+
+
+def train_model(file: Path) -> None:
+    """On other ends than those that the cameras show."""
     views = {}
     for seed, species in enumerate(SPECIES, 10):
         scene = draw_stack(seed, 40, (100, 400), [species])
         picture = decode_picture(encode_jpeg(scene.picture))
         views[species] = [cut_end(picture, ellipse) for ellipse in scene.log_ends().ellipses]
-    train_species(views).save(folder / "species.model")
+    train_species(views).save(file)
 
 
 class Camera:
@@ -139,7 +152,7 @@ async def measure(inputs: Path, decisions: int, kafka: str | None, *run_options:
         try:
             events = await read_events(service.stdout, decisions)
         finally:
-            with suppress(ProcessLookupError):
+            if not service.stdout.at_eof():
                 service.send_signal(signal.SIGTERM)
             await service.communicate()
             if kafka:
@@ -202,8 +215,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         inputs = (options.inputs or Path(scratch)).resolve()
         inputs.mkdir(exist_ok=True)
-        if not (inputs / "species.model").exists():
-            draw_inputs(inputs)
+        draw_inputs(inputs)
         asyncio.run(measure(inputs, options.decisions, options.kafka))
 
 
