@@ -130,12 +130,13 @@ def time_frames(dashboard: mill.Dashboard) -> None:
     print(f"a frame's result: {100 * (time.thread_time() - started):.0f} µs")
 
 
-def time_export(dashboard: mill.Dashboard) -> None:
+def time_export(dashboard: mill.Dashboard, days: int) -> None:
     def peak_mb() -> float:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
+    since = {"first_day": str(datetime.now(UTC).date() - timedelta(days))}
     before_mb, started, rows = peak_mb(), time.process_time(), -1
-    with dashboard.http.stream("GET", "/api/logs.csv") as response:
+    with dashboard.http.stream("GET", "/api/logs.csv", params=since) as response:
         rows += sum(chunk.count(b"\n") for chunk in response.iter_raw())
     print(
         f"export: {rows:,} logs, {rows / (time.process_time() - started):,.0f} a CPU second; "
@@ -212,9 +213,9 @@ async def time_sorting(folder: Path, inputs: Path, decisions: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--logs", type=int, default=5_000_000, help="takes 1.5 kB of disk for each")
+    parser.add_argument("--logs", type=int, default=5_000_000, help="takes 1.6 kB of disk for each")
     parser.add_argument("--data-dir", type=Path, help="a new folder, to keep the history in")
-    parser.add_argument("--no-export", action="store_true")
+    parser.add_argument("--export-days", type=int, default=20)
     parser.add_argument("--decisions", type=int, help="time this many of `run`'s instead")
     parser.add_argument("--inputs", type=Path, help="as for benchmarks.sorting_latency")
     options = parser.parse_args()
@@ -231,8 +232,7 @@ def main() -> None:
             return
         with closing(mill.Dashboard(folder).serve()) as dashboard:
             dashboard.get("/api/cameras")
-            if not options.no_export:
-                time_export(dashboard)
+            time_export(dashboard, options.export_days)
             time_frames(dashboard)
             time_answers(dashboard)
             time_browsers(dashboard)

@@ -63,6 +63,20 @@ def test_edits_outlive_a_replay_and_carry_over_to_a_revision(dashboard):
     assert listed["log_count"] == 14
 
 
+def test_a_face_with_the_wrong_scale_is_discarded(dashboard):
+    right, wrong = mill.logs("T-1", 10), mill.logs("T-1", 10, face="again", diameter_mm=330)
+    load = mill.load_of(right + wrong)
+    dashboard.feed(load, *right, *wrong)
+    case = edit(dashboard, load, action="discard_face", face_id=wrong[0].face_id)
+    assert load.volume_m3 > case["load"]["volume_m3"] == pytest.approx(10 * A_LOG_M3, abs=1e-3)
+    edit(dashboard, load, action="discard_face", face_id=right[0].face_id)
+    gate = dashboard.get("/api/volumes", day=NOON.date()).json()
+    assert (gate["load_count"], gate["volume_m3"]) == (0, 0)
+    assert {row["status"] for row in rows(dashboard.get(f"/api/loads/{load.id}/ends.csv"))} == {
+        "removed"
+    }
+
+
 def test_a_length_gives_a_volume_but_never_without_a_scale(dashboard):
     scaled, unscaled = mill.truck("A", length_m=None), mill.truck("B", diameter_mm=None)
     dashboard.feed(*scaled, *unscaled)

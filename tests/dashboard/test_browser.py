@@ -185,17 +185,24 @@ def test_a_scaler_removes_and_restores_an_end(load_page):
     expect(page.locator("#edits li span")).to_have_text(["Removed end 3", "Restored end 3"])
 
 
+def test_a_scaler_discards_and_restores_a_face(load_page):
+    for press, log_count in (("Discard this face", "0"), ("Restore this face", "10")):
+        button(load_page, press).click()
+        expect(figure(load_page, "Logs")).to_have_text(log_count)
+
+
 def test_a_scaler_adds_an_end_by_its_edges_also_when_zoomed(load_page):
     page = load_page
     button(page, "Zoom").click()
     button(page, "Add a missed end").click()
-    click_picture(page, 50, 130)
-    click_picture(page, 125, 130)
+    click_picture(page, 450, 250)
+    click_picture(page, 525, 250)
     expect(figure(page, "Logs")).to_have_text("11")
     diameter_mm = re.search(r"(\d+) mm", page.locator(".added title").text_content())[1]
     assert int(diameter_mm) == pytest.approx(300, abs=3)
     expect(button(page, "Zoom")).to_have_attribute("aria-pressed", "true")
 
+    button(page, "Zoom").click()
     button(page, "Add a missed end").click()
     click_picture(page, 15, 50)
     click_picture(page, 85, 50)
@@ -238,10 +245,12 @@ def test_every_edit_works_by_keyboard_and_reaches_the_ticket(load_page):
 
 def test_an_alert_is_confirmed_reopened_and_dismissed_with_notes(page, dashboard):
     dashboard.feed(*mill.truck("T-1"), mill.alert("T-1", mill.logs("T-1", 4)))
+    dashboard.feed(mill.log("T-1", 10, species="oak"))
     page.goto(dashboard.url + "/alerts")
     page.get_by_role("link", name="Undeclared species").click()
     crops = page.get_by_role("img", name="Log end, Spruce")
     expect(crops).to_have_count(4)
+    expect(page.get_by_role("img", name="Log end, Oak")).to_have_count(1)
     expect(crops.first).not_to_have_js_property("naturalWidth", 0)
     page.get_by_label("Note").fill("Not yet sure")
     page.get_by_label("Your name").press("Enter")

@@ -37,6 +37,13 @@ class AddEnd(Record):
     diameter_px: float = Field(ge=3, le=20_000)
 
 
+class DiscardFace(Record):
+    """For a photo with the wrong scale, or of the wrong load."""
+
+    action: Literal["discard_face", "restore_face"]
+    face_id: str
+
+
 class SetLength(Record):
     action: Literal["set_length"]
     stack: int
@@ -44,7 +51,9 @@ class SetLength(Record):
     """Null goes back to the length that the load came with."""
 
 
-Change: TypeAlias = Annotated[RemoveEnd | AddEnd | SetLength, Field(discriminator="action")]
+Change: TypeAlias = Annotated[
+    RemoveEnd | AddEnd | DiscardFace | SetLength, Field(discriminator="action")
+]
 
 
 class Edit(Record):
@@ -93,7 +102,11 @@ def edited_ends(load: Load, logs: Sequence[Log], edits: Sequence[Edit]) -> list[
                 ends[end.log_id] = end
             case RemoveEnd(action=action, log_id=log_id) if log_id in ends:
                 ends[log_id] = ends[log_id].model_copy(update={"removed": action == "remove"})
-    return list(ends.values())
+    discarded = _discarded_faces(edits)
+    return [
+        end.model_copy(update={"removed": True}) if end.face_id in discarded else end
+        for end in ends.values()
+    ]
 
 
 def edited_load(
@@ -103,6 +116,8 @@ def edited_load(
     lengths = {change.stack: change.length_m for change in changes if isinstance(change, SetLength)}
     tallied = []
     for face in faces_of(load):
+        if face.face_id in _discarded_faces(edits):
+            continue
         tally = Tally()
         kept = [end for end in ends if end.face_id == face.face_id and not end.removed]
         for end in kept:
@@ -122,19 +137,24 @@ def edited_load(
 
 def check_change(change: Change, load: Load, ends: Sequence[LoadEnd]) -> None:
     """Raise InputError if the change makes no sense for this load."""
+    faces = {face.face_id: face for face in faces_of(load)}
     match change:
         case RemoveEnd() if all(end.log_id != change.log_id for end in ends):
             raise InputError("this load has no such end")
         case SetLength() if all(stack.stack != change.stack for stack in load.stacks):
             raise InputError(f"this load has no stack {change.stack}")
+        case AddEnd() | DiscardFace() if change.face_id not in faces:
+            raise InputError("this load has no such face")
         case AddEnd():
-            _check_circle(change, load, ends)
+            _check_circle(change, faces[change.face_id], ends)
 
 
-def _check_circle(circle: AddEnd, load: Load, ends: Sequence[LoadEnd]) -> None:
-    face = next((face for face in faces_of(load) if face.face_id == circle.face_id), None)
-    if face is None:
-        raise InputError("this load has no such face")
+def _discarded_faces(edits: Sequence[Edit]) -> set[str]:
+    last = {e.change.face_id: e.change.action for e in edits if isinstance(e.change, DiscardFace)}
+    return {face_id for face_id, action in last.items() if action == "discard_face"}
+
+
+def _check_circle(circle: AddEnd, face: Face, ends: Sequence[LoadEnd]) -> None:
     width, height = face.width or math.inf, face.height or math.inf
     if circle.x > width or circle.y > height or circle.diameter_px > max(width, height):
         raise InputError("that end lies outside the picture")

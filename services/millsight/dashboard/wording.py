@@ -41,6 +41,10 @@ def percent(share: float | None) -> str:
     return NOTHING if share is None else f"{share:.0%}"
 
 
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].removesuffix('.')}."
+
+
 def species_name(species: str | None) -> str:
     return species[0].upper() + species[1:].replace("_", " ") if species else "Unknown"
 

@@ -36,6 +36,8 @@ class AlertCase(ListedAlert):
     reviews: list[StoredReview]
     evidence: list[Log]
     """The logs that the alert names. `picture_id` is null where the crop is not stored."""
+    others: list[Log]
+    """A few logs of the load that were named as another species, to compare with."""
     loads: dict[str, str]
     """The kind of each stored load that it is about, by id."""
 
@@ -64,12 +66,18 @@ def alert_case(db: sqlite3.Connection, alert_id: str) -> AlertCase | None:
     evidence = """SELECT json_set(event, '$.picture_id', pictures.id) FROM json_each(?) AS named
         JOIN logs ON logs.id = named.value LEFT JOIN pictures ON pictures.id = picture_id
         ORDER BY named.key"""
+    named = parsed(db, Log, evidence, json.dumps(alert.log_ids))
+    species = json.dumps(sorted({log.species for log in named if log.species}))
+    others = """SELECT event FROM logs JOIN pictures ON pictures.id = picture_id
+        WHERE load_id = ? AND kind = ? AND species NOT IN (SELECT value FROM json_each(?))
+        LIMIT 6"""
     loads = db.execute("SELECT id, kind FROM loads WHERE load_id = ?", [alert.load_id])
     return AlertCase(
         alert=alert,
         state=found[0].state,
         reviews=[StoredReview(**row) for row in reviews],
-        evidence=parsed(db, Log, evidence, json.dumps(alert.log_ids)),
+        evidence=named,
+        others=parsed(db, Log, others, alert.load_id, named[0].kind, species) if named else [],
         loads=dict(loads.fetchall()),
     )
 

@@ -92,12 +92,12 @@ class Exports:
 
 
 def ends_csv(case: LoadCase) -> str:
-    stacks = {face.face_id: stack.stack for stack in case.load.stacks for face in stack.faces}
+    faces = case.measured_faces
     fields = ("number", "log_id", "face_id", "diameter_mm", "diameter_px", "under_bark", "species")
     rows = (
         [
             case.load.load_id,
-            stacks[end.face_id],
+            faces[end.face_id].stack,
             *(getattr(end, field) for field in fields),
             "removed" if end.removed else "added" if end.added_by_edit else "seen",
         ]

@@ -21,7 +21,7 @@ from millsight.dashboard.history.alerts import ListedAlert, alerts_of_load
 from millsight.dashboard.history.database import parsed
 from millsight.errors import InputError
 from millsight.events.alerts import Verdict
-from millsight.events.loads import Load
+from millsight.events.loads import Face, Load
 from millsight.events.logs import Log
 from millsight.events.manifests import Manifest
 
@@ -43,6 +43,15 @@ class LoadCase(BaseModel):
     manifest: Manifest | None
     verdict: Verdict | None
     alerts: list[ListedAlert]
+
+    @property
+    def measured_faces(self) -> dict[str, Face]:
+        return {face.face_id: face for face in faces_of(self.original)}
+
+    @property
+    def discarded_faces(self) -> list[Face]:
+        kept = {face.face_id for face in faces_of(self.load)}
+        return [face for face in faces_of(self.original) if face.face_id not in kept]
 
     @property
     def evidence_ids(self) -> set[str]:
@@ -91,7 +100,7 @@ def add_edit(db: sqlite3.Connection, case: LoadCase, change: Change, now: dateti
         raise InputError("a conveyor's logs have been sorted as measured, and cannot be edited")
     if not case.editable:
         raise InputError("not all the logs of this load are stored, so its totals cannot change")
-    check_change(change, case.load, case.ends)
+    check_change(change, case.original, case.ends)
     db.execute(
         "INSERT INTO edits (load, at, change) VALUES (?, ?, ?)",
         [case.load.id, now.timestamp(), change.model_dump_json()],

@@ -23,7 +23,7 @@ def summarise(db: sqlite3.Connection, load_id: str) -> bool:
     for load, (_, edited) in zip(loads, rows, strict=True):
         db.execute("DELETE FROM load_summaries WHERE id = ?", [load.id])
         _summary(db, load, edited).store(db)
-        if load.kind == "truck":
+        if load.kind == "truck" and load.log_count:
             _tally_truck(db, load)
     if runs := [load for load in loads if load.kind == "conveyor"]:
         _share_out(db, runs)

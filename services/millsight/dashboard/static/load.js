@@ -1,6 +1,6 @@
 // A scaler's tools: pick an end to remove it, or mark two opposite edges to add one.
 
-import { pointIn, post, setAttributes } from "./forms.js";
+import { centre, pointIn, post, setAttributes } from "./forms.js";
 
 const HINTS = {
   idle: "Select an end to see or remove it.",
@@ -67,6 +67,8 @@ document.addEventListener("click", (event) => {
     edit({ action: button.dataset.action, log_id: button.value }, button);
   } else if (button?.dataset.tool === "zoom") {
     if (!zoomed.delete(face)) zoomed.add(face);
+    paint();
+    centre(button.closest("[data-face]").querySelector(".view"));
   } else if (button?.dataset.tool === "add") {
     adding = adding?.face === face ? null : { face };
     selected = null;

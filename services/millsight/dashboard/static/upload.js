@@ -1,6 +1,6 @@
 // The scale of a photo from two points on it, and what came of an upload.
 
-import { pointIn, setAttributes } from "./forms.js";
+import { centre, pointIn, setAttributes } from "./forms.js";
 
 const photoForm = document.getElementById("photo-form");
 const manifestForm = document.getElementById("manifest-form");
@@ -52,6 +52,7 @@ svg.addEventListener("click", (event) => {
 
 photoForm.querySelector("[data-zoom]").addEventListener("click", ({ currentTarget }) => {
   currentTarget.ariaPressed = view.classList.toggle("zoomed");
+  centre(view);
 });
 
 photoForm.addEventListener("input", paint);

@@ -71,7 +71,7 @@ def get_load(site: ThisSite, event_id: str) -> LoadCase:
 
 @router.post("/loads/{event_id}/edits")
 def edit_load(site: ThisSite, event_id: str, change: Change) -> LoadCase:
-    """Remove, restore or add an end, or set a stack's log length. The original is kept."""
+    """Remove or add an end, discard a face, or set a log length. The original is kept."""
     with site.history.writing() as db:
         case = found(load_case(db, event_id), "load")
         add_edit(db, case, change, datetime.now(UTC))

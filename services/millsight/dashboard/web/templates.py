@@ -26,6 +26,7 @@ def load_templates(settings: Settings) -> Environment:
         "number": wording.number,
         "counted": wording.counted,
         "percent": wording.percent,
+        "sentence": wording.sentence,
         "species": wording.species_name,
         "basis": wording.basis_in_words,
         "explanation": wording.explanation_of,
