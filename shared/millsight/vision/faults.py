@@ -21,6 +21,8 @@ BLACK_LEVEL = 24
 WHITE_LEVEL = 245
 BLOWN_SHARE = 0.9
 EDGE_CONTRAST = 14
+DETAIL_CONTRAST = 28
+"""Beyond what sensor noise gives."""
 SHARP_STEP = 0.42
 """An edge is sharp when one step covers this share of its contrast."""
 LEAST_EDGE_SHARE = 0.02
@@ -34,9 +36,9 @@ class Quality:
     thumbnail: NDArray[np.float32]
     """(GRID, GRID) grey levels."""
     plain_share: float
-    """Of the probes, those that meet no edge."""
-    sharp_share: float
-    """Of the probes that meet an edge, those where it is sharp."""
+    """Of the probes, those that meet no detail."""
+    is_blurred: bool
+    """It has edges, and hardly any of them is sharp."""
 
     @property
     def is_plain(self) -> bool:
@@ -44,29 +46,30 @@ class Quality:
 
     def fault(self, *, shows_ends: bool, may_be_plain: bool) -> Fault | None:
         """An empty plain belt and a covered lens look alike: `may_be_plain` decides which it is."""
-        featureless = self.plain_share > 1 - LEAST_EDGE_SHARE
         if not shows_ends:
             if self.thumbnail.max() < BLACK_LEVEL:
                 return "black"
             if np.count_nonzero(self.thumbnail > WHITE_LEVEL) > BLOWN_SHARE * GRID**2:
                 return "blown out"
-            if featureless and not may_be_plain:
+            if self.plain_share > 1 - LEAST_EDGE_SHARE and not may_be_plain:
                 return "covered"
-        return "blurred" if not featureless and self.sharp_share < LEAST_SHARP_SHARE else None
+        return "blurred" if self.is_blurred else None
 
 
 def assess(picture: Picture) -> Quality:
-    thumbnail, edges, sharp_edges = _probe(picture)
-    return Quality(thumbnail, 1 - edges / (2 * GRID**2), sharp_edges / max(edges, 1))
+    thumbnail, edges, sharp_edges, details = _probe(picture)
+    probes = 2 * GRID**2
+    is_blurred = edges > LEAST_EDGE_SHARE * probes and sharp_edges < LEAST_SHARP_SHARE * edges
+    return Quality(thumbnail, 1 - details / probes, is_blurred)
 
 
 @numba.njit(cache=True, nogil=True)
-def _probe(picture: Picture) -> tuple[NDArray[np.float32], int, int]:
+def _probe(picture: Picture) -> tuple[NDArray[np.float32], int, int, int]:
     height, width = picture.shape[:2]
     step = max(1, round(max(height, width) / PROBE_SCALE_PX))
     reach = PROBE_SAMPLES * step
     thumbnail = np.zeros((GRID, GRID), np.float32)
-    edges = sharp_edges = 0
+    edges = sharp_edges = details = 0
     for row in range(GRID):
         for column in range(GRID):
             top = max(height - reach, 0) * row // (GRID - 1)
@@ -76,8 +79,9 @@ def _probe(picture: Picture) -> tuple[NDArray[np.float32], int, int]:
                 thumbnail[row, column] += level / 2
                 if contrast >= EDGE_CONTRAST:
                     edges += 1
+                    details += contrast >= DETAIL_CONTRAST
                     sharp_edges += steepest >= SHARP_STEP * contrast
-    return thumbnail, edges, sharp_edges
+    return thumbnail, edges, sharp_edges, details
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

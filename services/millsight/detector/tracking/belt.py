@@ -157,7 +157,8 @@ class Belt:
             # Logs cannot overlap: this is one end found twice, as when heartwood is found too.
             reach_px = 0.4 * max(log.diameter_px, other.diameter_px)
             overlaps = other is not log and abs(other.at - log.at) < reach_px
-            if overlaps and (other.number is not None or other.hits > 2 * log.hits):
+            is_stronger = other.hits * other.diameter_px > log.hits * log.diameter_px
+            if overlaps and (other.number is not None or is_stronger):
                 log.number = other.number
                 return False
         in_sight = {other.number for other in logs if other.end is not None}

@@ -127,14 +127,14 @@ def _new_watch(frame: Frame) -> Watch:
 
 
 def _judge(watch: Watch, frame: Frame) -> Fault | None:
-    fault = frame.quality.fault(shows_ends=len(frame.ends) > 0, may_be_plain=watch.is_plain)
+    fault = frame.quality.fault(shows_ends=bool(frame.listed), may_be_plain=watch.is_plain)
     if fault is None:
         watch.is_plain = frame.quality.is_plain
     if fault != watch.fault:
         watch.fault = fault
         if fault:
             _log.warning("camera fault", camera=frame.camera_id, fault=fault)
-    if watch.tracker.kind == "conveyor" and len(frame.ends) >= STACK_ENDS and not watch.saw_stack:
+    if watch.tracker.kind == "conveyor" and len(frame.listed) >= STACK_ENDS and not watch.saw_stack:
         watch.saw_stack = True
         _log.warning(
             'this looks like a stack: its logs are counted only with kind = "truck"',
@@ -160,7 +160,7 @@ def _result(frame: Frame, fault: Fault | None, picture_id: str | None) -> FrameR
         captured_at=frame.moment.captured_at,
         width=width,
         height=height,
-        logs=frame.seen,
+        logs=frame.listed,
         fault=fault,
         picture_id=picture_id,
     )

@@ -98,7 +98,7 @@ class Face:
             **size,
         )
 
-    def end(self, closed_by: ClosedBy, *, ends_load: bool = True) -> FaceEnd:
+    def end(self, closed_by: ClosedBy) -> FaceEnd:
         return FaceEnd(
             id=derive_id(self.face_id, "end"),
             camera_id=self.camera_id,
@@ -111,7 +111,7 @@ class Face:
             log_count=self.log_count,
             frame_count=self.frame_count,
             faulty_frames=self.faulty_frames,
-            ends_load=ends_load,
+            ends_load=closed_by != "next_stack",
             closed_by=closed_by,
             log_length_m=self.log_length_m,
             scale_error=self.scale_error,

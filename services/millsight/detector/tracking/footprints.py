@@ -33,9 +33,9 @@ def with_frame(
     return np.concatenate([footprints, np.array([(*placement, window, 1)], FOOTPRINT)])
 
 
-def frames_showing(footprints: Footprints, spots: Floats) -> NDArray[np.int64]:
-    """How many frames have had the whole of each spot of the face in sight."""
+def frames_showing(footprints: Footprints, spots: Floats, margins: Floats) -> NDArray[np.int64]:
+    """How many frames have had each spot of the face in sight, by a margin in its diameters."""
     points = (centres_of(spots)[:, None] - footprints["offset"]) / footprints["scale"]
-    margins_px = 0.75 * spots[:, DIAMETER, None] / footprints["scale"]
+    margins_px = (margins * spots[:, DIAMETER])[:, None] / footprints["scale"]
     shown = depths_within(footprints["window"], points) > margins_px
     return np.asarray(shown @ footprints["frames"])

@@ -11,7 +11,7 @@ import numpy as np
 from millsight.config.cameras import QUIET_S, CameraSettings
 from millsight.detector.tracking.looks import Floats, looks_of
 from millsight.detector.tracking.measures import readings_of
-from millsight.events.base import derive_id
+from millsight.events.base import CameraKind, derive_id
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.frames import SeenEnd
 from millsight.streams.messages import Received
@@ -23,6 +23,10 @@ from millsight.vision.pictures import Picture
 
 X, Y, DIAMETER, CUT = range(4)
 """The columns of `Frame.spots`."""
+
+LEAST_SCORE: dict[CameraKind, float] = {"conveyor": 0.04, "truck": 0.5}
+"""On a belt an end proves itself by riding along, so even faint ones are followed."""
+LISTED_SCORE = 0.5
 
 Window: TypeAlias = tuple[float, float, float, float]
 """Left, top, right and bottom."""
@@ -106,6 +110,11 @@ class Frame:
     @property
     def size(self) -> tuple[int, int]:
         return self.picture.shape[1], self.picture.shape[0]
+
+    @cached_property
+    def listed(self) -> list[SeenEnd]:
+        """The ends that this frame alone vouches for."""
+        return [end for end in self.seen if end.score >= LISTED_SCORE]
 
     @cached_property
     def usual_diameter_px(self) -> float:

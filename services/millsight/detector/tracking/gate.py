@@ -16,7 +16,6 @@ from millsight.detector.tracking.numbering import StackNumbers
 from millsight.detector.tracking.reporting import Stack, report_stack, stacks_of
 from millsight.detector.tracking.saved import Array, Saved
 from millsight.detector.tracking.view import Fit, View
-from millsight.detector.tracking.warping import Placement
 from millsight.events.logs import ClosedBy
 from millsight.streams.messages import Message
 from millsight.streams.state import State
@@ -35,8 +34,7 @@ class GateState(Saved):
     """Set when headers say that the views make one load. Without it, each view is a load."""
     views: list[str] = []
     """Their keys, the oldest first."""
-    current: str | None = None
-    """The view that the camera was last in."""
+    frame_number: int = 0
     thumbnail: Array | None = None
 
     @property
@@ -62,14 +60,18 @@ class Gate:
             self._note_fault()
         else:
             self._take(frame)
-        for key in list(saved.views):
-            if saved.load is None and self._view(key).face.is_quiet(frame):
-                yield from self._report([key], "quiet")
-            elif key != saved.current and len(saved.views) > MOST_OPEN_VIEWS:
-                yield from self._report([key], "new_view", load_goes_on=True)
+        if saved.load is None:
+            for keys in self._loads():
+                is_quiet = all(self._view(key).face.is_quiet(frame) for key in keys)
+                if is_quiet or len(saved.views) > MOST_OPEN_VIEWS:
+                    yield from self._report(keys, "quiet" if is_quiet else "new_view")
+        elif len(saved.views) > MOST_OPEN_VIEWS:
+            yield from self._report(saved.views[:1], "next_stack")
 
     def close(self, closed_by: ClosedBy) -> Iterator[Message]:
-        yield from self._report(list(self.saved.views), closed_by)
+        loads = self._loads()
+        for keys in loads:
+            yield from self._report(keys, closed_by if keys is loads[-1] else "new_view")
         load, self.saved.thumbnail = self.saved.load, None
         if load is None:
             return
@@ -86,16 +88,26 @@ class Gate:
         assert view is not None
         return view
 
+    def _latest(self) -> str | None:
+        """The view that the camera was last in."""
+        return max(self.saved.views, key=lambda key: self._view(key).frame_number, default=None)
+
+    def _loads(self) -> list[list[str]]:
+        loads: dict[str, list[str]] = {}
+        for key in self.saved.views:
+            loads.setdefault((self.saved.load or self._view(key).face).load_id, []).append(key)
+        return list(loads.values())
+
     def _note_fault(self) -> None:
         if self.saved.load:
             self.saved.load.faulty_frames += 1
-        elif self.saved.current:
-            view = self._view(self.saved.current)
-            view.face.faulty_frames += 1
-            self.state.put(self.saved.current, view)
+        elif key := self._latest():
+            self._view(key).face.faulty_frames += 1
+            self.state.put(key, self._view(key))
 
     def _take(self, frame: Frame) -> None:
         saved, thumbnail = self.saved, frame.quality.thumbnail
+        saved.frame_number += 1
         if saved.load:
             saved.load.add_frame(frame)
         former, saved.thumbnail = saved.thumbnail, thumbnail
@@ -105,32 +117,36 @@ class Gate:
         same_scene = former is not None and bool(
             np.median(np.abs(thumbnail - former)) < SAME_SCENE_LEVELS
         )
-        if saved.current:
-            view = self._view(saved.current)
-            if same_scene and _is_slight(view):
-                self._forget(saved.current)
-            elif same_scene and len(frame.ends) and is_next_stack(view, frame):
-                self._add(frame, {saved.current: Fit.unmatched(frame, view.expected)})
-                return
-            else:
-                view.blind_frames += 1
-                self.state.put(saved.current, view)
+        if same_scene and (key := self._latest()):
+            view = self._view(key)
+            if _is_slight(view) and view.frame_number == saved.frame_number - 1:
+                self._forget(key)
         if len(frame.ends):
-            face, stack_given = Face.starting_with(frame), bool(frame.headers.stack)
-            key = f"view/{face.face_id}"
-            self.state.put(key, View(face=face, stack_given=stack_given, denied=same_scene))
-            saved.views.append(key)
-            self._add(frame, {key: Fit.unmatched(frame, Placement())})
+            self._open_view(frame, same_scene)
+
+    def _open_view(self, frame: Frame, same_scene: bool) -> None:
+        face = Face.starting_with(frame)
+        if same_scene and (latest := self._latest()):
+            ahead = self._view(latest)
+            if is_next_stack(ahead, frame, ahead.expected(self.saved.frame_number)):
+                face.load_id = ahead.face.load_id
+        key = f"view/{face.face_id}"
+        view = View(face=face, stack_given=bool(frame.headers.stack), denied=same_scene)
+        self.state.put(key, view)
+        self.saved.views.append(key)
+        self._add(frame, {key: Fit.unmatched(frame)})
 
     def _fits(self, frame: Frame) -> dict[str, Fit]:
         """Where the frame lies in each open view that it overlaps, the oldest first."""
-        stack, current = frame.headers.stack, self.saved.current or ""
+        stack, current = frame.headers.stack, self._latest() or ""
         views = {
             key: view
             for key, view in zip(self.saved.views, map(self._view, self.saved.views), strict=True)
             if not view.is_full and stack == (view.face.stack if view.stack_given else None)
         }
-        followed = follow(views[current], frame) if current in views else None
+        followed = None
+        if view := views.get(current):
+            followed = follow(view, frame, view.expected(self.saved.frame_number))
         if followed and not views[current].is_key_frame(frame, followed.placement):
             return {current: followed}
         fits = {
@@ -147,26 +163,21 @@ class Gate:
             evidence.discard(spare)
             self.saved.views.remove(other_key)
             self.state.delete(other_key)
-        view.add(frame, fit, evidence)
-        self.saved.current = key
+        view.add(frame, self.saved.frame_number, fit, evidence)
         self.state.put(key, view)
 
-    def _report(
-        self, keys: list[str], closed_by: ClosedBy, *, load_goes_on: bool = False
-    ) -> Iterator[Message]:
+    def _report(self, keys: list[str], closed_by: ClosedBy) -> Iterator[Message]:
+        """Views of one load."""
         views = [view for view in map(self._view, keys) if not (view.denied and _is_slight(view))]
         stacks = [stack for view in views for stack in stacks_of(view)]
-        if load := self.saved.load:
-            stacks = self._in_load(load, stacks)
-        evidence = Evidence(self.state)
-        for stack, after in zip(stacks, [*stacks[1:], None], strict=False):
-            if after is None:
-                reason, ends_load = closed_by, load is None or not load_goes_on
-            elif load or after.view is stack.view:
-                reason, ends_load = "next_stack", False
-            else:
-                reason, ends_load = "new_view", True
-            yield from report_stack(stack, evidence, self.scaling, reason, ends_load)
+        if self.saved.load:
+            stacks = self._in_load(self.saved.load, stacks)
+        else:
+            for number, stack in enumerate(stacks, 1):
+                stack.face.stack = number
+        for stack in stacks:
+            reason = closed_by if stack is stacks[-1] else "next_stack"
+            yield from report_stack(stack, Evidence(self.state), self.scaling, reason)
         for key in keys:
             self._forget(key)
 
@@ -187,8 +198,6 @@ class Gate:
         Evidence(self.state).discard([*view.logs["key"], *(tile.key for tile in view.all_tiles)])
         self.state.delete(key)
         self.saved.views.remove(key)
-        if self.saved.current == key:
-            self.saved.current = None
 
 
 def _numbers_key(load: Face) -> str:

@@ -29,6 +29,7 @@ def absorb(view: View, fit: Fit, other: View, other_fit: Fit) -> tuple[Fit, list
     footprints["offset"] = across.to_face(footprints["offset"])
     view.footprints = np.concatenate([footprints, view.footprints])
     view.tiles[:0] = [Tile(t.key, t.placement.then(across), t.size) for t in other.all_tiles]
+    view.frame_number = max(view.frame_number, other.frame_number)
     view.moments += other.moments
     view.face.frame_count += other.face.frame_count
     view.face.faulty_frames += other.face.faulty_frames

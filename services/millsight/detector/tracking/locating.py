@@ -20,10 +20,10 @@ TRUCK_GAP = 1.2
 """In heights of the stack. Between two trucks there is at least a cab."""
 
 
-def follow(view: View, frame: Frame) -> Fit | None:
+def follow(view: View, frame: Frame, expected: Placement) -> Fit | None:
     """Look for the frame near the view's latest one."""
     travel_px = abs(view.velocity) / view.placement.scale
-    near = view.depths_in(frame, view.expected) > -travel_px - 3 * frame.usual_diameter_px
+    near = view.depths_in(frame, expected) > -travel_px - 3 * frame.usual_diameter_px
     found = _match(view, frame, np.flatnonzero(near))
     if found is None:
         return None
@@ -31,7 +31,7 @@ def follow(view: View, frame: Frame) -> Fit | None:
     middle = fit.anchors.mean()
     surprise = min(
         abs(fit.placement.to_face(middle) - guess.to_face(middle))
-        for guess in (view.expected, view.placement)
+        for guess in (expected, view.placement)
     )
     if surprise / fit.placement.scale > 0.5 * frame.usual_diameter_px + 0.3 * travel_px:
         return fit if match.is_sure else None
@@ -46,14 +46,14 @@ def search(view: View, frame: Frame) -> Fit | None:
     return found[1] if found and found[0].is_sure else None
 
 
-def is_next_stack(view: View, frame: Frame) -> bool:
+def is_next_stack(view: View, frame: Frame, expected: Placement) -> bool:
     """Whether the view's stack drove out of the picture, and these ends follow close behind."""
     spots = view.logs["spot"]
-    if not len(spots) or view.is_full or view.stack_given or frame.headers.stack:
+    if not len(spots) or view.stack_given or frame.headers.stack:
         return False
-    if (view.depths_in(frame, view.expected) > spots[:, DIAMETER]).any():
+    if (view.depths_in(frame, expected) > spots[:, DIAMETER]).any():
         return False
-    ends = view.expected.to_face(centres_of(frame.spots))
+    ends = expected.to_face(centres_of(frame.spots))
     gap = np.abs(centres_of(spots) - ends.mean()).min() - np.abs(ends - ends.mean()).max()
     return bool(gap < TRUCK_GAP * (np.ptp(spots[:, Y]) + spots[:, DIAMETER].mean()))
 

@@ -41,14 +41,13 @@ def stacks_of(view: View) -> list[Stack]:
     parts.sort(key=lambda part: int(part["first_seen"].min()))
     stacks = []
     for index, part in enumerate(parts):
-        face_id = derive_id(view.face.face_id, index)
-        face = replace(view.face, face_id=face_id, stack=view.face.stack + index)
+        face = replace(view.face, face_id=derive_id(view.face.face_id, index))
         stacks.append(Stack(view, face, part, fills_view=len(parts) == 1))
     return stacks
 
 
 def report_stack(
-    stack: Stack, evidence: Evidence, scaling: ScalingSettings, closed_by: ClosedBy, ends_load: bool
+    stack: Stack, evidence: Evidence, scaling: ScalingSettings, closed_by: ClosedBy
 ) -> Iterator[Message]:
     view, face = stack.view, stack.face
     logs = stack.logs[np.lexsort((stack.logs["outline"][:, Y], stack.logs["outline"][:, X]))]
@@ -75,4 +74,4 @@ def report_stack(
         "height": mosaic.size[1],
         "gross_area_m2": gross_area_m2(outlines, [end.diameter_mm for end in ends]),
     }
-    yield Message.of(face.end(closed_by, ends_load=ends_load).model_copy(update=shown))
+    yield Message.of(face.end(closed_by).model_copy(update=shown))

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from millsight.detector.tracking.footprints import depths_within
 from millsight.detector.tracking.frames import CUT, DIAMETER, Frame, X, Y
 from millsight.detector.tracking.looks import PATTERN, Floats
 from millsight.detector.tracking.measures import Reading
@@ -15,6 +16,7 @@ StackLogs: TypeAlias = NDArray[Any]
 
 KEPT_READINGS = 5
 LOOK_SCALE = 127
+WHOLE_MARGIN = 0.6
 LEAST_HIT_SHARE = 0.4
 SURE_SCORE = 0.8
 
@@ -25,6 +27,7 @@ STACK_LOG = np.dtype(
         ("look", "i1", PATTERN),
         ("hits", "i4"),
         ("misses", "i4"),  # frames that showed its place, and no end there
+        ("margin", "f4"),  # in diameters: this far inside a frame, it should be found
         ("first_seen", "i4"),  # an index into the view's moments
         ("readings", "f4", (KEPT_READINGS, len(Reading._fields))),
         ("ranks", "f4", KEPT_READINGS),  # of the readings; 0 is an empty place
@@ -43,11 +46,18 @@ def ranks_in(frame: Frame) -> Floats:
     return np.asarray(np.maximum(1 - off_centre, 0.01) + 1 - frame.spots[:, CUT], np.float32)
 
 
+def margins_in(frame: Frame) -> Floats:
+    """A whole end should be found, and a cut one wherever as much of it shows as here."""
+    depths = depths_within(frame.window, centres_of(frame.spots)) / frame.spots[:, DIAMETER]
+    return np.asarray(np.minimum(depths - 0.05, WHOLE_MARGIN), np.float32)
+
+
 def record(
     logs: StackLogs, rows: Indices, frame: Frame, ranks: Floats, placement: Placement
 ) -> None:
     """End i of the frame is the log in `rows[i]`."""
     logs["hits"][rows] += 1
+    logs["margin"][rows] = np.minimum(logs["margin"][rows], margins_in(frame))
     # A cut end is a poor guide to the size and look of a log that has been seen whole.
     spots = place_spots(frame.spots, placement)
     fresh = (spots[:, CUT] == 0) | (logs["outline_rank"][rows] < WHOLE)

@@ -9,6 +9,8 @@ from millsight.detector.tracking.measures import KEPT_READINGS, Reading
 from millsight.detector.tracking.saved import Array
 
 LEAST_HITS = 3
+FAINT_SCORE = 0.12
+"""A hit below this counts for half, and such hits alone make no log."""
 STEP = 0.2
 """Of its diameter. A log shows that it moves by two such steps; a wheel or a bolt never does."""
 
@@ -28,6 +30,7 @@ class Track:
     """Where it was seen after its last step."""
     steps: int = 0
     hits: int = 0
+    faint_hits: int = 0
     missed: int = 0
     """Frames since it was seen. For a log, those of a standing belt are left out."""
     end: int | None = None
@@ -53,12 +56,14 @@ class Track:
 
     @property
     def is_log(self) -> bool:
-        return self.hits >= LEAST_HITS and self.steps >= 2
+        hits = self.hits - self.faint_hits / 2
+        return self.steps >= 2 and hits >= LEAST_HITS and self.hits > self.faint_hits
 
     def see(self, frame: Frame, end: int) -> None:
         x, y, diameter_px, cut_by_edge = frame.spots[end].tolist()
         self.at, self.end, self.drift, self.missed = complex(x, y), end, 0j, 0
         self.hits += 1
+        self.faint_hits += frame.seen[end].score < FAINT_SCORE
         if self.cut_by_edge or not cut_by_edge:
             weight = 1.0 if self.cut_by_edge else 0.3
             self.diameter_px += weight * (diameter_px - self.diameter_px)

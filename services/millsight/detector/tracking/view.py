@@ -24,6 +24,7 @@ from millsight.detector.tracking.stack_logs import (
     STACK_LOG,
     WHOLE,
     is_refuted,
+    margins_in,
     place_outlines,
     place_spots,
     ranks_in,
@@ -51,9 +52,9 @@ class Fit:
     anchors_on_face: Points
 
     @classmethod
-    def unmatched(cls, frame: Frame, placement: Placement) -> Self:
+    def unmatched(cls, frame: Frame) -> Self:
         nowhere = np.empty(0, np.complex128)
-        return cls(placement, np.full(len(frame.ends), NONE), nowhere, nowhere)
+        return cls(Placement(), np.full(len(frame.ends), NONE), nowhere, nowhere)
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,8 @@ class View(Saved):
     """Of the latest frame."""
     velocity: complex = 0j
     """Of the frames across the face, from one to the next."""
-    blind_frames: int = 0
-
-    @property
-    def expected(self) -> Placement:
-        travel = self.velocity * (1 + self.blind_frames)
-        return Placement(self.placement.scale, self.placement.offset + travel)
+    frame_number: int = 0
+    """The latest frame's, among the camera's frames."""
 
     @property
     def all_tiles(self) -> list[Tile]:
@@ -96,6 +93,10 @@ class View(Saved):
     @property
     def is_full(self) -> bool:
         return len(self.logs) > MOST_LOGS or len(self.footprints) > MOST_FOOTPRINTS
+
+    def expected(self, frame_number: int) -> Placement:
+        travel = self.velocity * (frame_number - self.frame_number)
+        return Placement(self.placement.scale, self.placement.offset + travel)
 
     def depths_in(self, frame: Frame, placement: Placement) -> NDArray[np.float64]:
         """How far inside the frame each log would be, in its pixels."""
@@ -112,12 +113,12 @@ class View(Saved):
                 return False
         return True
 
-    def add(self, frame: Frame, fit: Fit, evidence: Evidence) -> None:
+    def add(self, frame: Frame, frame_number: int, fit: Fit, evidence: Evidence) -> None:
         is_key_frame = self.is_key_frame(frame, fit.placement)
         self._note_misses(frame, fit)
         rows, ranks = self._with_new_logs(frame, fit), ranks_in(frame)
         record(self.logs, rows, frame, ranks, fit.placement)
-        self._note_motion(frame, fit.placement)
+        self._note_motion(frame, frame_number, fit.placement)
         self.face.add_frame(frame)
         if is_key_frame:
             self.face.scale_error = max(self.face.scale_error, frame.scale_error())
@@ -138,8 +139,8 @@ class View(Saved):
         spots, scale = self.logs["spot"][missed], fit.placement.scale
         size = frame.usual_diameter_px * scale
         due = warp_points(centres_of(spots), size, fit.anchors_on_face, fit.anchors, 1 / scale)
-        whole = depths_within(frame.window, due) > spots[:, DIAMETER] / scale / 2
-        self.logs["misses"][missed] += whole
+        margins_px = self.logs["margin"][missed] * spots[:, DIAMETER] / scale
+        self.logs["misses"][missed] += depths_within(frame.window, due) > margins_px
         # It keeps its place among its neighbours, which all move to where this frame has them.
         on_face = fit.placement.to_face(due)
         self.logs["spot"][missed, :DIAMETER] = np.column_stack([on_face.real, on_face.imag])
@@ -151,18 +152,19 @@ class View(Saved):
             new["key"] = [f"{frame.id}/{end}" for end in ends.tolist()]
             new["first_seen"] = len(self.moments)
             spots = place_spots(frame.spots[ends], fit.placement)
-            new["misses"] = frames_showing(self.footprints, spots)
+            new["margin"] = margins_in(frame)[ends]
+            new["misses"] = frames_showing(self.footprints, spots, new["margin"])
             rows[ends] = len(self.logs) + np.arange(len(ends))
             self.logs = np.concatenate([self.logs, new])
             self.moments.append(frame.moment)
         return rows
 
-    def _note_motion(self, frame: Frame, placement: Placement) -> None:
+    def _note_motion(self, frame: Frame, frame_number: int, placement: Placement) -> None:
         if self.tiles:
             rescaled = (placement.scale - self.placement.scale) * complex(*frame.size) / 2
             travel = placement.offset - self.placement.offset + rescaled
-            self.velocity = travel / (1 + self.blind_frames)
-        self.placement, self.blind_frames = placement, 0
+            self.velocity = travel / (frame_number - self.frame_number)
+        self.placement, self.frame_number = placement, frame_number
         tolerance = 0.25 * frame.usual_diameter_px * placement.scale
         self.footprints = with_frame(self.footprints, placement, frame.window, tolerance)
 
