@@ -102,7 +102,7 @@ def measure_load(detector, seed, *ends_seen):
 
 
 def compare_loads(detector, seeds, *ends_seen):
-    errors, rule_errors, covered, reaches, miscounted = [], [], [], [], 0
+    errors, rule_errors, covered, reaches, counted = [], [], [], [], []
     for seed in seeds:
         bunk, load = measure_load(detector, seed, *ends_seen)
         low, high = load.volume_interval_m3
@@ -111,8 +111,11 @@ def compare_loads(detector, seeds, *ends_seen):
         rule_errors.append(load.volume_m3 / smalian_m3 - 1)
         covered.append(low <= bunk.volume_m3 <= high)
         reaches.append(high / load.volume_m3 - 1)
-        miscounted += load.log_count != len(bunk.species)
-    print(f"{' and '.join(ends_seen)}: {len(seeds)} loads, {miscounted} miscounted")
+        counted.append(load.log_count == len(bunk.species))
+    print(
+        f"{' and '.join(ends_seen)}: {len(seeds)} loads; {sum(counted)} counted exactly, "
+        f"with a bias of {np.mean(errors, where=counted):+.2%}"
+    )
     for truth, found in (("the cones", errors), ("Smalian of the true ends", rule_errors)):
         sizes = np.abs(found)
         print(

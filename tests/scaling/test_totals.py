@@ -92,6 +92,13 @@ def test_faces_that_clash_widen_the_interval_to_both():
     assert [(each.species, each.log_count) for each in totals.species_mix] == [("pine", 40)]
 
 
+def test_an_outsized_end_counts_but_the_interval_allows_that_it_is_no_log():
+    totals = truck(face([300] * 30 + [600]))
+    assert totals.volume_m3 == pytest.approx(34 * ONE_LOG_M3, abs=1e-3)
+    assert totals.volume_interval_m3[0] < 30 * ONE_LOG_M3
+    assert "far larger than the rest (1)" in totals.notes[0]
+
+
 def test_two_views_from_one_camera_are_noted():
     totals = truck(face([300] * 9), face([300] * 9, "again", camera_id="front"))
     assert totals.log_count == 9
@@ -140,7 +147,7 @@ def test_board_feet_stand_beside_cubic_metres():
     totals = truck(face([406.4, 406.4, 50], end_seen="top", length_m=4.8768), rule="scribner")
     assert (totals.trade_volume.volume, totals.trade_volume.unit) == (320, "board_ft")
     assert totals.stacks[0].volume_basis.rule == "smalian"
-    assert "does not cover (1)" in totals.notes[0]
+    assert "does not cover (1)" in totals.notes[-1]
 
 
 @pytest.mark.parametrize(

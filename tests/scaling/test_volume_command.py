@@ -46,7 +46,7 @@ def test_a_bad_row_is_named_and_the_others_are_scaled(millsight, tmp_path):
     assert "3,'=A,2,0.658,m3" in millsight(*command, "--csv", status=1).stdout
 
 
-def test_the_command_loads_no_heavy_library():
+def test_our_modules_for_the_command_import_no_heavy_library():
     script = (
         "import sys, millsight.cli.main, millsight.cli.volume_report;"
         "print(*{'numpy', 'pydantic', 'cv2'} & set(sys.modules))"

@@ -19,7 +19,7 @@ def volume(
     sheet: Annotated[
         Path | None, typer.Argument(help="A tally sheet as CSV.", metavar="[SHEET]")
     ] = None,
-    rule: Annotated[str, typer.Option(help=f"One of {', '.join(RULES)}.", metavar="RULE")] = "",
+    rule: Annotated[str, typer.Option(help=f"One of {', '.join(RULES)}.", metavar="NAME")] = "",
     top: Annotated[str, typer.Option(help="Small-end diameter, as 25cm.", metavar="D")] = "",
     mid: Annotated[str, typer.Option(help="Diameter at half length.", metavar="D")] = "",
     butt: Annotated[str, typer.Option(help="Large-end diameter.", metavar="D")] = "",
@@ -32,7 +32,7 @@ def volume(
         typer.Option(
             help=f"Diameters are over bark: deduct by a table ({', '.join(BARK_STEPS_CM)}) "
             "or a length for both sides together, as 10mm.",
-            metavar="BARK",
+            metavar="TABLE|D",
         ),
     ] = "",
     floor_mid_diameter: Annotated[

@@ -16,6 +16,8 @@ from millsight.scaling.tally import Tally
 
 CUT_END_ERROR = 0.3
 """The standard error allowed for the volume of an end that the picture's edge cuts."""
+OUTSIZED = 1.75
+"""Times the median diameter. Such an end may be a wheel or the ground, and weighs as three logs."""
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Measured:
     log_count: int = 0
     under_bark_count: int = 0
     outside_rule_count: int = 0
+    outsized_count: int = 0
     classes: Counter[str] = field(default_factory=Counter)
     species_m3: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     species_counts: Counter[str] = field(default_factory=Counter)
@@ -41,7 +44,7 @@ class Measured:
         def volume_if(end: tuple[float, bool], seen: EndSeen, assumed: ScalingSettings) -> float:
             return cubic_metres(shape_from_end(*end, length_m, seen, assumed), assumed)
 
-        count = 0
+        count, outsized_mm, outsized_variance = 0, OUTSIZED * tally.median_diameter_mm, 0.0
         volume_m3 = steeper_m3 = trade_volume = end_area_m2 = which_end_variance = 0.0
         for species, logs in tally.species.items():
             for diameter_mm, under_bark, alike in logs.sizes():
@@ -55,6 +58,9 @@ class Measured:
                 if face.end_seen == "mixed":
                     gap_m3 = volume_if(end, "top", settings) - volume_if(end, "butt", settings)
                     which_end_variance += alike * (gap_m3 / 2) ** 2
+                if diameter_mm > outsized_mm:
+                    self.outsized_count += alike
+                    outsized_variance += alike_m3**2 / alike
                 try:
                     trade_volume += alike * float(RULES[settings.rule].volume(shape))
                 except InputError:
@@ -76,6 +82,7 @@ class Measured:
             # Shared by the faces of a stack, since two cameras may well see the same side.
             f"tops or butts of {face.stack}": sqrt(which_end_variance),
             f"cut ends of {face.face_id}": CUT_END_ERROR * cut_m3,
+            f"outsized ends of {face.face_id}": sqrt(outsized_variance) / Z_95,
         }
         wood = Estimate(volume_m3, trade_volume, end_area_m2, errors_m3)
         self.wood = Estimate.total([self.wood, wood])

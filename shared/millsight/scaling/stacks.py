@@ -178,6 +178,8 @@ def _notes(
             f"ends cut by the picture's edge ({cut}) are measured from the part that shows; "
             "logs wholly outside the picture are not counted"
         )
+    if outsized := lead.measured.outsized_count:
+        yield f"ends far larger than the rest ({outsized}): check that they are logs"
     if len({face.length_m for face in lead.faces}) > 1:
         yield "the runs have different log lengths; the basis gives that of the longest run"
     if outside := lead.measured.outside_rule_count:

@@ -1,6 +1,8 @@
 """The logs of one face, in a size that does not grow with their number."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Self
 
 from pydantic import BaseModel
@@ -43,6 +45,13 @@ class Tally(BaseModel):
     @property
     def log_count(self) -> int:
         return sum(logs.log_count for logs in self.species.values())
+
+    @property
+    def median_diameter_mm(self) -> float:
+        """0 when no end was measured."""
+        sizes = sorted(size for logs in self.species.values() for size in logs.sizes())
+        counted = list(accumulate(count for _, _, count in sizes))
+        return sizes[bisect_left(counted, counted[-1] / 2)][0] if sizes else 0.0
 
     def add(
         self,
