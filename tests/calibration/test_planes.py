@@ -121,7 +121,7 @@ def test_a_calibration_holds_only_at_its_own_resolution():
 def test_an_ellipse_measures_as_its_outline_does(slant_x, slant_y, degrees, bent):
     lens = Lens(focal_px=(900, 900), centre_px=(400, 300), distortion=(-0.2, 0.05, 0, 0, 0))
     homography = np.array([[2, 0.3, 9], [0.1, 3, 5], [slant_x, slant_y, 1]])
-    plane = Plane(homography, lens if bent else None).after([[1, 0, 50], [0, 1, -20], [0, 0, 1]])
+    plane = Plane(homography, lens if bent else None)
     turn = np.exp(1j * np.linspace(0, 2 * np.pi, 360, endpoint=False))
     outline = 600 + 400j + (50 * turn.real + 35j * turn.imag) * np.exp(1j * np.radians(degrees))
     outline = np.column_stack([outline.real, outline.imag])

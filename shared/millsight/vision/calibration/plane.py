@@ -1,6 +1,6 @@
 """The plane of the log ends, as one picture sees it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -29,20 +29,15 @@ class Plane:
     """The homography, one standard error off in each independent way that its fit may be."""
     markers: Floats = field(default_factory=lambda: np.empty((0, 4, 2)))
     """The corners of the markers that it was fitted to."""
-    into_picture: Floats = field(default_factory=lambda: np.eye(3))
 
     @classmethod
     def scaled(cls, mm_per_px: float, lens: Lens | None = None) -> Self:
         """A plane that faces the camera squarely."""
         return cls(np.diag([mm_per_px, mm_per_px, 1.0]), lens)
 
-    def after(self, homography: ArrayLike) -> Self:
-        """This plane for other pixels, which the homography maps into the calibrated picture."""
-        return replace(self, into_picture=self.into_picture @ np.asarray(homography, np.float64))
-
     def to_mm(self, points_px: ArrayLike) -> Floats:
         """Points of shape (..., 2), in the plane."""
-        return project(self.homography, self._straighten(points_px))
+        return project(self.homography, straighten(points_px, self.lens))
 
     def area_m2(self, polygon_px: ArrayLike) -> float:
         """The area inside a contour or polygon; NaN if it crosses the horizon."""
@@ -59,16 +54,14 @@ class Plane:
         cos, sin = np.cos(np.radians(degrees)) / 2, np.sin(np.radians(degrees)) / 2
         axes = np.array([[major * cos, major * sin], [-minor * sin, minor * cos]]).swapaxes(1, 2)
         centres = np.column_stack([x, y])
-        to_plane = self.homography @ self.into_picture
         if self.lens:
             # Across one end the lens is as good as linear.
-            ahead, behind = self._straighten(centres + axes), self._straighten(centres - axes)
+            ahead, behind = straighten([centres + axes, centres - axes], self.lens)
             axes, centres = (ahead - behind) / 2, (ahead + behind).mean(axis=0) / 2
-            to_plane = self.homography
         # An ellipse is the unit circle under the matrix [u v c], so its dual conic is
         # uu' + vv' - cc', and a homography maps that exactly.
-        u, v = axes @ to_plane[:, :2].T
-        c = centres @ to_plane[:, :2].T + to_plane[:, 2]
+        u, v = axes @ self.homography[:, :2].T
+        c = centres @ self.homography[:, :2].T + self.homography[:, 2]
 
         def conic(row: int, column: int) -> Floats:
             terms = u[:, row] * u[:, column] + v[:, row] * v[:, column] - c[:, row] * c[:, column]
@@ -91,12 +84,9 @@ class Plane:
         return float(np.linalg.norm(shifts.mean(axis=1))) if shifts.size else 0.0
 
     def _scale_shifts(self, points_px: ArrayLike) -> Floats:
-        points = self._straighten(points_px).reshape(-1, 2)
+        points = straighten(points_px, self.lens).reshape(-1, 2)
         homographies = np.concatenate([self.homography[None], self.deviations])
         divisors = homographies[:, 2, :2] @ points.T + homographies[:, 2, 2:]
         # A homography scales areas by its determinant over the cube of its divisor.
         log_areas = np.linalg.slogdet(homographies)[1][:, None] - 3 * np.log(divisors.clip(1e-12))
         return np.asarray((log_areas[1:] - log_areas[0]) / 2)
-
-    def _straighten(self, points_px: ArrayLike) -> Floats:
-        return straighten(project(self.into_picture, points_px), self.lens)
