@@ -22,8 +22,12 @@ LEAST_INNER_FALL = 0.14
 LEAST_LULL = 0.02
 # Growth rings make falls inside an edge too, but the wood outside them is as light again.
 LEAST_BARK_DARKNESS = 0.35
-# The end stops where this share of the fall to the gaps around it is left.
+# Bark that shows no shelf still draws the fall out. A bare, sharp edge has FRINGE_SHARE of its fall
+# left after SHARP_EDGE_PX; the gain on the excess is fitted to labelled piles and simulated bark.
 FRINGE_SHARE = 0.4
+SHARP_EDGE_PX = 0.5
+FRINGE_GAIN = 2.2
+WIDEST_FRINGE = 0.1
 
 
 @kernel
@@ -79,13 +83,13 @@ def _fall(profile: Floats, at: int) -> float:
 
 
 @kernel
-def find_fringe(profile: Floats, step: float) -> float:
-    """How far, in radii, the end reaches past the traced edge: blur, and bark too thin to tell."""
+def find_fringe(profile: Floats, step: float, radius_px: float) -> float:
+    """How far, in radii, bark too thin or dark to show as a ring reaches past the traced edge."""
     floor = profile[MIDDLE:].min()
     level = floor + FRINGE_SHARE * (profile[MIDDLE] - floor)
     for at in range(MIDDLE, STEPS - 1):
         if profile[at] > level >= profile[at + 1]:
-            return (
-                float(at - MIDDLE + (profile[at] - level) / (profile[at] - profile[at + 1])) * step
-            )
+            steps = at - MIDDLE + float(profile[at] - level) / float(profile[at] - profile[at + 1])
+            fringe = FRINGE_GAIN * (steps * step - SHARP_EDGE_PX / radius_px)
+            return min(max(fringe, 0.0), WIDEST_FRINGE)
     return 0.0

@@ -14,6 +14,7 @@ TOUCHING_SHARE = 0.2
 MOST_CHORDS = 1.4
 # An outline that is narrower than this share of a box at the edge is not of the whole end.
 LEAST_WHOLE_SHARE = 0.85
+DETECTOR_WEIGHT = 0.75
 
 
 @kernel
@@ -61,9 +62,9 @@ def _clearance(box: Floats, width: int, height: int) -> float:
 def settle_boxes(
     given: Floats, outlined: Floats, contours: Floats, cut_by_edge: NDArray[np.bool_]
 ) -> None:
-    """Move each outline's box halfway to the detector's, but never inside the contour.
+    """Move each outline's box towards the detector's, but never inside the contour.
 
-    The two err apart, so their mean is nearer than either. The detector's boxes are first scaled to
+    The two err apart, so a blend is nearer than either. The detector's boxes are first scaled to
     the outlines of this picture, since they are as loose as the labels that it learned from.
     """
     whole = [end for end in range(len(given)) if not cut_by_edge[end]]
@@ -73,9 +74,9 @@ def settle_boxes(
     scale = np.sqrt(np.median(areas)) if len(whole) else 1.0
     for end in whole:
         for axis in range(2):
-            start, side = outlined[end, axis], outlined[end, axis + 2]
-            middle = (start + side / 2 + given[end, axis] + given[end, axis + 2] / 2) / 2
-            reach = (side + scale * given[end, axis + 2]) / 4
+            side, given_side = outlined[end, axis + 2], given[end, axis + 2]
+            middle = (outlined[end, axis] + side / 2 + given[end, axis] + given_side / 2) / 2
+            reach = (side + DETECTOR_WEIGHT * (scale * given_side - side)) / 2
             low = min(middle - reach, contours[end, :, axis].min())
             high = max(middle + reach, contours[end, :, axis].max())
             outlined[end, axis], outlined[end, axis + 2] = low, high - low

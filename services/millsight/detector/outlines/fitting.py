@@ -21,8 +21,6 @@ CLOSE = Search(step=0.011, pull=10.0, stiffness=45.0, wariness=1.3)
 WOOD = Search(step=0.011, pull=10.0, stiffness=45.0, wariness=5.0)
 FINE = Search(step=0.003, pull=1200.0, stiffness=2200.0, wariness=1.0)
 LEAST_STEP_PX = 0.2
-# Of the radius: however blurred a small end is, its box is not much greater than it.
-WIDEST_FRINGE = 0.04
 # A box that proves far too tight is searched again from what was found.
 MOST_ROUGH_PASSES = 2
 SETTLED_RADIUS = 1.17
@@ -77,7 +75,7 @@ def _fit_all(
 
         profile = line_up(trace)
         bark = find_bark(profile, close.step, radius_px(oval))
-        margin = min(find_fringe(profile, close.step), WIDEST_FRINGE)
+        margin = find_fringe(profile, close.step, radius_px(oval))
         if bark:
             # The path may have run on either side of the bark, or crossed from one to the other.
             _guide_along(trace.smooth, min(bark, 0), guide)
