@@ -206,8 +206,11 @@ async def time_sorting(folder: Path, inputs: Path, decisions: int) -> None:
     for count in (0, BROWSERS):
         print(f"{count} browsers, ", end="")
         watching = asyncio.create_task(watch(f"http://127.0.0.1:{port}", WATCHED, count))
-        options = ("--port", port, "--data-dir", str(folder))
-        await sorting_latency.measure(inputs, decisions, None, *options)
+        # The history is shared, but neither run may meet the other's unfinished messages.
+        with tempfile.TemporaryDirectory() as data_dir:
+            await asyncio.to_thread(Path(data_dir, "history.db").symlink_to, folder / "history.db")
+            options = ("--port", port, "--data-dir", data_dir)
+            await sorting_latency.measure(inputs, decisions, None, *options)
         watching.cancel()
 
 
