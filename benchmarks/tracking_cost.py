@@ -7,6 +7,7 @@ crops and the face's picture is shown apart: it serves the species stage and the
 """
 
 import argparse
+import gc
 import os
 import resource
 from collections import Counter
@@ -56,6 +57,7 @@ def time_camera(name, detector, jpegs, **camera):
         return run
 
     feed = CameraFeed(detector, mm_per_px=2, log_length_m=4, **camera)
+    gc.freeze()  # as the service does once it has started
     with ExitStack() as patches:
         for part, owner, function in TIMED:
             patches.enter_context(
@@ -64,6 +66,7 @@ def time_camera(name, detector, jpegs, **camera):
         start = thread_time()
         for jpeg in jpegs:
             feed.send(jpeg, {})
+            feed.messages.clear()
         feed.close()
         spent_s["tracking"] = thread_time() - start - spent_s.total()
     detection, tracking, pictures = (

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.stacks import draw_stack
+from millsight.simulator.trucks import pan_across
 from millsight.vision.pictures import decode_picture
 
 SIZE = (280, 100)
@@ -180,7 +181,7 @@ def test_heartwood_found_as_an_end_of_its_own(sprites):
 def test_stills_of_stacks_give_frame_results_and_no_logs():
     feed = CameraFeed()
     scenes = [draw_stack(seed, 45, (22, 32)) for seed in range(6)]
-    for scene in [*scenes, *[scenes[0]] * 4]:
+    for scene in [*scenes, *[scenes[0]] * 4, *pan_across(scenes[1], 240, 20)]:
         feed.show(scene.picture, scene.log_ends())
-    assert [len(frame.logs) for frame in feed.close().frames] == [45] * 10
+    assert [len(frame.logs) for frame in feed.close().frames[:10]] == [45] * 10
     assert feed.logs == feed.faces == []

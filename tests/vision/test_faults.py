@@ -41,13 +41,18 @@ def test_a_stack_in_far_too_little_or_too_much_light(stack):
 
 
 @pytest.mark.parametrize("scale", [1, 4])
-@pytest.mark.parametrize("blur_px", [5, 15])
+@pytest.mark.parametrize("blur_px", [5, 15, 30])
 def test_blur_counts_in_proportion_to_the_picture(stack, scale, blur_px):
     sharp, blurred = (
         cv2.resize(picture, None, fx=scale, fy=scale)
         for picture in (stack, cv2.GaussianBlur(stack, (0, 0), blur_px))
     )
     assert (fault(sharp), fault(blurred, shows_ends=True)) == (None, "blurred")
+
+
+def test_a_shaken_camera_is_a_fault_but_a_slightly_soft_one_is_not(stack):
+    assert fault(cv2.blur(stack, (41, 1))) == "blurred"
+    assert fault(cv2.blur(stack, (5, 1))) is fault(cv2.GaussianBlur(stack, (0, 0), 1.5)) is None
 
 
 @pytest.mark.parametrize("spread", [0, 2, 8])

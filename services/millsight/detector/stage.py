@@ -98,7 +98,6 @@ class DetectorStage(Stage[Frame | Closing]):
 
 
 def _counted(messages: list[Message]) -> list[Message]:
-    for message in messages:
-        if message.headers.get("type") == "end":
-            _LOGS.labels("conveyor" if message.urgent else "truck").inc()
+    if logs := [message for message in messages if message.headers.get("type") == "end"]:
+        _LOGS.labels("conveyor" if logs[0].urgent else "truck").inc(len(logs))
     return messages

@@ -1,7 +1,7 @@
 """Tells a camera fault from an empty scene, from a sparse sample of the picture."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
@@ -11,7 +11,7 @@ from millsight.vision.pictures import Picture
 
 Fault: TypeAlias = Literal["black", "blown out", "blurred", "covered"]
 
-GRID = 24
+GRID = 18
 """The picture is probed at GRID x GRID places, along a short row and a short column at each."""
 PROBE_SAMPLES = 16
 PROBE_SCALE_PX = 800
@@ -23,8 +23,12 @@ BLOWN_SHARE = 0.9
 EDGE_CONTRAST = 14
 DETAIL_CONTRAST = 28
 """Beyond what sensor noise gives."""
-SHARP_STEP = 0.42
+SHARP_STEP = 0.3
 """An edge is sharp when one step covers this share of its contrast."""
+SMEARED_STEP = 0.19
+"""Below this it is smeared, which is a fault even in one direction alone."""
+BLOTCHES = 3.5
+"""Grey levels. Light falls more evenly than this; a scene blurred past all edges does not."""
 LEAST_EDGE_SHARE = 0.02
 LEAST_SHARP_SHARE = 0.04
 PLAIN_SHARE = 0.5
@@ -38,7 +42,7 @@ class Quality:
     plain_share: float
     """Of the probes, those that meet no detail."""
     is_blurred: bool
-    """It has edges, and hardly any of them is sharp."""
+    """It shows something, and hardly any of it sharply."""
 
     @property
     def is_plain(self) -> bool:
@@ -57,31 +61,48 @@ class Quality:
 
 
 def assess(picture: Picture) -> Quality:
-    thumbnail, edges, sharp_edges, details = _probe(picture)
-    probes = 2 * GRID**2
-    is_blurred = edges > LEAST_EDGE_SHARE * probes and sharp_edges < LEAST_SHARP_SHARE * edges
-    return Quality(thumbnail, 1 - details / probes, is_blurred)
+    thumbnail, tally = _probe(picture)
+    down, across = (_Edges(*counts) for counts in tally.tolist())
+    probes, edges, sharp = 2 * GRID**2, down.all + across.all, down.sharp + across.sharp
+    few = LEAST_EDGE_SHARE * probes
+    if edges > few:
+        is_blurred = sharp < LEAST_SHARP_SHARE * edges or any(
+            way.all > 4 * few and way.unsmeared < 5 * LEAST_SHARP_SHARE * way.all
+            for way in (down, across)
+        )
+    else:
+        is_blurred = not sharp and float(np.abs(np.diff(thumbnail, 2)).mean()) > BLOTCHES
+    return Quality(thumbnail, 1 - (down.detailed + across.detailed) / probes, is_blurred)
+
+
+class _Edges(NamedTuple):
+    """Of the probes in one direction, how many meet an edge of each kind."""
+
+    all: int
+    detailed: int
+    unsmeared: int
+    sharp: int
 
 
 @numba.njit(cache=True, nogil=True)
-def _probe(picture: Picture) -> tuple[NDArray[np.float32], int, int, int]:
+def _probe(picture: Picture) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     height, width = picture.shape[:2]
     step = max(1, round(max(height, width) / PROBE_SCALE_PX))
     reach = PROBE_SAMPLES * step
-    thumbnail = np.zeros((GRID, GRID), np.float32)
-    edges = sharp_edges = details = 0
+    thumbnail, tally = np.zeros((GRID, GRID), np.float32), np.zeros((2, 4), np.int64)
     for row in range(GRID):
         for column in range(GRID):
             top = max(height - reach, 0) * row // (GRID - 1)
             left = max(width - reach, 0) * column // (GRID - 1)
-            for down, right in ((0, step), (step, 0)):
+            for way, (down, right) in enumerate(((step, 0), (0, step))):
                 level, contrast, steepest = _profile(picture, top, left, down, right)
                 thumbnail[row, column] += level / 2
                 if contrast >= EDGE_CONTRAST:
-                    edges += 1
-                    details += contrast >= DETAIL_CONTRAST
-                    sharp_edges += steepest >= SHARP_STEP * contrast
-    return thumbnail, edges, sharp_edges, details
+                    tally[way, 0] += 1
+                    tally[way, 1] += contrast >= DETAIL_CONTRAST
+                    tally[way, 2] += steepest >= SMEARED_STEP * contrast
+                    tally[way, 3] += steepest >= SHARP_STEP * contrast
+    return thumbnail, tally
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
@@ -96,7 +117,7 @@ def _profile(
         y, x = min(top + sample * down, last_y), min(left + sample * right, last_x)
         # Two pixels side by side: sensor noise must not pass for a sharp edge.
         beside = picture[min(y + right, last_y), min(x + down, last_x), 1]
-        level = np.int64(picture[y, x, 1]) + np.int64(beside)
+        level = int(np.int64(picture[y, x, 1]) + np.int64(beside))
         if sample:
             steepest = max(steepest, abs(level - previous))
         total, previous = total + level, level

@@ -11,6 +11,8 @@ from millsight.detector.tracking.pairing import NONE
 from millsight.detector.tracking.passed import UNKNOWN_SIDE, PassedLog, PassedLogs
 from millsight.detector.tracking.tracks import Track
 
+MOST_TRACKS = 60
+STACK_LOGS = 8
 MOST_FRAMES_ELAPSED = 30.0
 MOST_BLIND_FRAMES = 4
 """With no log in sight, the belt is trusted to run on for this long."""
@@ -35,13 +37,13 @@ class Belt:
     def advance(self, frame: Frame) -> list[Track]:
         """Follow the logs into this frame. Returns those newly counted, in the order of travel."""
         self._follow(frame)
+        self._set_aside_stack()
         logs = [track for track in self.tracks if track.is_log]
         self._place_line(frame, logs)
-        lost = [track for track in self.tracks if track.is_lost(frame.window)]
         counted = []
         if self.across_line:
             for track in self.tracks:
-                self._note_side(track, frame, given_up=track in lost)
+                self._note_side(track, frame)
             due = [log for log in logs if log.number is None and self._has_crossed(log)]
             due.sort(key=lambda log: -abs(self._beyond_line(log.at + log.drift)))
             counted = [log for log in due if self._count(log, logs)]
@@ -49,10 +51,7 @@ class Belt:
             # A second view for the species, and the only one if it crosses unseen.
             if log.number is None and log.end is not None and not log.early_crop:
                 log.early_crop = None if frame.seen[log.end].cut_by_edge else frame.crop(log.end)
-        for track in lost:
-            self.tracks.remove(track)
-            if track.number is not None and track.side != track.seen_side:
-                self.passed.move(track.number, UNKNOWN_SIDE)
+        self._drop_lost(frame)
         return counted
 
     @property
@@ -62,6 +61,9 @@ class Belt:
     def _follow(self, frame: Frame) -> None:
         frames_elapsed = self._frames_elapsed(frame.moment.captured_at)
         taken = set()
+        if len(self.tracks) > MOST_TRACKS:
+            # Pictures of stacks, one after another: what was seen just once will not come again.
+            self.tracks = [track for track in self.tracks if track.hits > 1 or not track.missed]
         if self.tracks:
             rows = [track.row() for track in self.tracks]
             ends, shift, seen_moving = follow_belt(
@@ -81,6 +83,28 @@ class Belt:
                 self._note_speed(shift, frames_elapsed)
         new_ends = (end for end in range(len(frame.ends)) if end not in taken)
         self.tracks += [Track.start(frame, end, self.velocity) for end in new_ends]
+
+    def _set_aside_stack(self) -> None:
+        """Logs piled several high are a stack that passes, and a count at a line would be wrong."""
+        moving = [track for track in self.tracks if track.steps and track.end is not None]
+        if len(moving) < STACK_LOGS:
+            return
+        centres = np.array([track.at for track in moving])
+        diameters = np.array([track.diameter_px for track in moving])
+        touching = np.abs(centres[:, None] - centres) < 0.7 * (diameters[:, None] + diameters)
+        # A log touches itself and two others in a row, and five in all in two rows.
+        if np.count_nonzero(touching.sum(axis=1) > 5) >= len(moving) / 8:
+            for track in moving:
+                track.in_stack = True
+
+    def _drop_lost(self, frame: Frame) -> None:
+        kept = []
+        for track in self.tracks:
+            if not track.is_lost(frame.window):
+                kept.append(track)
+            elif track.number is not None and track.side != track.seen_side:
+                self.passed.move(track.number, UNKNOWN_SIDE)
+        self.tracks = kept
 
     def _frames_elapsed(self, captured_at: datetime) -> float:
         elapsed_s = (captured_at - (self.captured_at or captured_at)).total_seconds()
@@ -126,8 +150,8 @@ class Belt:
     def _side(self, point: complex) -> int:
         return 1 if self._beyond_line(point) >= 0 else -1
 
-    def _note_side(self, track: Track, frame: Frame, *, given_up: bool) -> None:
-        trusted = given_up or track.missed <= MOST_BLIND_FRAMES
+    def _note_side(self, track: Track, frame: Frame) -> None:
+        trusted = track.missed <= MOST_BLIND_FRAMES or track.is_lost(frame.window)
         side = self._side(track.at + track.drift * (trusted or track.crossed is not None))
         if track.end is not None:
             track.seen_side = side

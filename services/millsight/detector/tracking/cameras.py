@@ -63,9 +63,11 @@ class Cameras:
 
     def advance(self, frame: Frame) -> tuple[FrameResult, list[Message]]:
         """The frame's result, and every other message that comes of it."""
-        watch, messages = self.watch(frame.camera_id), []
+        watch = self.watch(frame.camera_id)
+        messages: list[Message] = []
         if watch and watch.tracker.kind != frame.camera.kind:
-            watch, messages = None, list(self.close(watch, "source_end"))
+            messages += self.close(watch, "source_end")
+            watch = None
         watch = watch or _new_watch(frame)
         watch.written_at, watch.quiet_s = frame.written_at, frame.quiet_s
         watch.latest_frame, watch.silence_told_at = frame.id, None

@@ -1,7 +1,6 @@
 """One log's size, from its readings in several frames."""
 
 from collections.abc import Sequence
-from statistics import median
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -55,18 +54,28 @@ def readings_of(seen: Sequence[SeenEnd]) -> Floats:
 
 def size_from(readings: Sequence[Reading]) -> Size:
     """Medians, so that one bad outline changes nothing."""
-    usable = [reading for reading in readings if not reading.cut_by_edge] or readings
-    usable = [reading for reading in usable if reading.diameter_mm] or usable
-    # A median across the two sides of the bark would be a diameter of neither.
-    under_bark = 2 * sum(reading.under_bark for reading in usable) >= len(usable)
-    alike = (reading for reading in usable if bool(reading.under_bark) == under_bark)
-    middle = Reading(*map(median, zip(*alike, strict=True)))
+    middle = readings[0] if len(readings) == 1 else _middle(readings)
     return Size(
         score=round(middle.score, 4),
         diameter_px=round(middle.diameter_px, 2),
         diameter_mm=round(middle.diameter_mm, 1) or None,
         least_diameter_mm=round(middle.least_mm, 1) or None,
         greatest_diameter_mm=round(middle.greatest_mm, 1) or None,
-        under_bark=under_bark,
+        under_bark=bool(middle.under_bark),
         cut_by_edge=bool(middle.cut_by_edge),
     )
+
+
+def _middle(readings: Sequence[Reading]) -> Reading:
+    usable = [reading for reading in readings if not reading.cut_by_edge] or readings
+    usable = [reading for reading in usable if reading.diameter_mm] or usable
+    # A median across the two sides of the bark would be a diameter of neither.
+    under_bark = [reading for reading in usable if reading.under_bark]
+    alike = (
+        under_bark
+        if 2 * len(under_bark) >= len(usable)
+        else [r for r in usable if not r.under_bark]
+    )
+    half = len(alike) // 2
+    columns = map(sorted, zip(*alike, strict=True))
+    return Reading._make([(column[half] + column[~half]) / 2 for column in columns])

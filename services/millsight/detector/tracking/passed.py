@@ -51,7 +51,7 @@ class PassedLogs:
                 return
 
     def recognise(
-        self, diameter_px: float, look: Floats, side: int, in_sight: Container[int]
+        self, diameter_px: float, look: Floats, side: int, in_sight: Container[int | None]
     ) -> int | None:
         """The number of the counted log that this is, if one like it is due from this side."""
         due = [log for log in self.logs if log.side != -side and log.number not in in_sight]

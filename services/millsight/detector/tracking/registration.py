@@ -27,6 +27,7 @@ from millsight.detector.tracking.warping import Points, centres_of, nearest_firs
 SEEDS_TRIED = 24
 SEEDS_GROWN = 4
 NEIGHBOURS = 8
+LEAST_SUPPORT, AMPLE_SUPPORT = 1.0 * NEIGHBOURS, 5.0 * NEIGHBOURS
 ANCHOR_GAIN = 1.5
 REACH = 1.0
 """In diameters, up or down from an end's predicted place."""
@@ -72,6 +73,7 @@ def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats)
     seed_logs = likeness.argmax(axis=1)
     seeds = np.argsort(-weights * likeness.max(axis=1), kind="stable")[:SEEDS_TRIED]
     supports = _supports(both, seeds, seed_logs)
+    least_support = LEAST_SUPPORT if min(len(spots), len(log_spots)) >= NEIGHBOURS else 0.0
     # A few ends can give little evidence, but have as few ways to agree by chance.
     sure_evidence = min(SURE_EVIDENCE, 1 + 4.0 * min(len(spots), len(log_spots)))
     best: Match | None = None
@@ -79,7 +81,7 @@ def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats)
     for index in np.argsort(-supports, kind="stable"):
         seed, log = seeds[index], seed_logs[seeds[index]]
         outdone = supports[index] < (0.7 if best and best.is_sure else 0.4) * supports.max()
-        if outdone or len(tried) == SEEDS_GROWN:
+        if outdone or supports[index] < least_support or len(tried) == SEEDS_GROWN:
             break
         if any(log_of_end[seed] == log for log_of_end in tried):
             continue
@@ -150,6 +152,8 @@ def _supports(both: _Both, seeds: Indices, seed_logs: Indices) -> Floats:
         for end in nearest_first(centres, centres[seed], min(NEIGHBOURS, len(spots))):
             at = log_centres[log] + stretch * (centres[end] - centres[seed])
             supports[index] += max(_best_log(both, end, at, stretch)[1], 0.0)
+        if supports[index] > AMPLE_SUPPORT:
+            break
     return supports
 
 

@@ -15,7 +15,7 @@ from millsight.detector.tracking.stack_logs import (
     StackLogs,
     is_counted,
     place_outlines,
-    readings_of_log,
+    readings_in,
 )
 from millsight.detector.tracking.stacks import gross_area_m2, split_stacks
 from millsight.detector.tracking.view import View
@@ -56,16 +56,17 @@ def report_stack(
     yield picture_message(picture_id, mosaic.jpeg, face.camera_id, "face")
 
     outlines = place_outlines(logs["outline"], mosaic.placement)
+    columns = logs[["key", "hits", "first_seen"]].tolist(), outlines.tolist(), readings_in(logs)
     ends = [
         face.next_log(
-            seen=view.moments[log["first_seen"]],
-            frame_count=int(log["hits"]),
+            seen=view.moments[first_seen],
+            frame_count=hits,
             ellipse=outline,
-            readings=readings_of_log(log),
-            crops=evidence.get(log["key"]),
+            readings=readings,
+            crops=evidence.get(key),
             scaling=scaling,
         )
-        for log, outline in zip(logs, outlines.tolist(), strict=True)
+        for (key, hits, first_seen), outline, readings in zip(*columns, strict=True)
     ]
     yield from map(Message.of, ends)
     shown = {

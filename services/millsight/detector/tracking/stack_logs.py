@@ -88,8 +88,10 @@ def place_outlines(ellipses: Floats, placement: Placement) -> Floats:
     return placed
 
 
-def readings_of_log(log: np.void) -> list[Reading]:
-    return [Reading(*row) for row in log["readings"][log["ranks"] > 0].tolist()]
+def readings_in(logs: StackLogs) -> list[list[Reading]]:
+    """For each log. Its empty places come last."""
+    tables = zip(logs["readings"].tolist(), (logs["ranks"] > 0).sum(axis=1).tolist(), strict=True)
+    return [list(map(Reading._make, rows[:count])) for rows, count in tables]
 
 
 def is_refuted(logs: StackLogs) -> NDArray[np.bool_]:
@@ -105,7 +107,7 @@ def is_counted(logs: StackLogs) -> NDArray[np.bool_]:
     scores = logs["readings"][:, :, Reading._fields.index("score")].max(axis=1)
     counted &= (hits > 1) | (misses == 0) | (scores >= SURE_SCORE)
     centres, diameters = centres_of(logs["spot"]), logs["spot"][:, DIAMETER]
-    for row in np.flatnonzero(counted & (misses > 0)):
+    for row in np.flatnonzero(counted & (2 * misses >= hits)):
         # One log that some frames outlined in one way, and the rest in another.
         overlaps = np.abs(centres - centres[row]) < 0.45 * np.maximum(diameters, diameters[row])
         counted[row] = np.count_nonzero(overlaps & counted & (hits >= hits[row])) == 1

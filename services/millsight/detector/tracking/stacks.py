@@ -23,7 +23,7 @@ def split_stacks(outlines: Floats) -> list[Indices]:
     cuts = [0]
     for cut in np.flatnonzero(resumed - reached > STACK_GAP * 2 * np.median(radii)) + 1:
         if min(cut - cuts[-1], len(order) - cut) >= LEAST_STACK_LOGS:
-            cuts.append(cut)
+            cuts.append(int(cut))
     return np.split(order, cuts[1:])
 
 

@@ -38,6 +38,7 @@ class Track:
     drift: complex = 0j
     """How far it has come since it was seen, if the belt ran on while no log showed its speed."""
     readings: list[Reading] = field(default_factory=list)
+    in_stack: bool = False
     early_crop: bytes | None = None
     crossed: Moment | None = None
     number: int | None = None
@@ -57,7 +58,8 @@ class Track:
     @property
     def is_log(self) -> bool:
         hits = self.hits - self.faint_hits / 2
-        return self.steps >= 2 and hits >= LEAST_HITS and self.hits > self.faint_hits
+        is_sure = hits >= LEAST_HITS and self.hits > self.faint_hits
+        return is_sure and self.steps >= 2 and not self.in_stack
 
     def see(self, frame: Frame, end: int) -> None:
         x, y, diameter_px, cut_by_edge = frame.spots[end].tolist()
