@@ -20,13 +20,13 @@ from millsight.vision.pictures import Picture
 MOST_CANDIDATES = 5
 
 _EXPLANATIONS = {
-    Doubt.TOO_SMALL: "{size:.0f} px, and the model learned from {least} to {most} px",
-    Doubt.TOO_LARGE: "{size:.0f} px, and the model learned from {least} to {most} px",
+    Doubt.TOO_SMALL: "{size:.0f} px, and the model learned from {learned[0]} to {learned[1]} px",
+    Doubt.TOO_LARGE: "{size:.0f} px, and the model learned from {learned[0]} to {learned[1]} px",
     Doubt.BLURRED: "the grain is less sharp than in the training pictures",
     Doubt.NOT_WOOD: "nothing like the end grain that the model learned from",
     Doubt.OTHER_CAMERA: "unlike every training picture, as with another camera, light or surface",
-    Doubt.NEW_SPECIES: "nearest to {first}, but unlike the pictures of it that the model knows",
-    Doubt.TOO_CLOSE: "{first} or {second}",
+    Doubt.NEW_SPECIES: "nearest to {best[0].species}, but unlike its training pictures",
+    Doubt.TOO_CLOSE: "{best[0].species} or {best[1].species}",
 }
 
 
@@ -67,8 +67,11 @@ class SpeciesModel:
         """Load or compile the kernels now, so that the first log is not late."""
         self.identify([np.full((64, 64, 3), 128, np.uint8)])
 
-    def identify(self, views: Sequence[Picture]) -> Identification:
-        """Name one log from crops or close-ups of it. Unusable views are passed over."""
+    def identify(self, views: Sequence[Picture], *, always_rank: bool = True) -> Identification:
+        """Name one log from crops or close-ups of it. Unusable views are passed over.
+
+        Without `always_rank`, a log with no usable view gets no candidates, and costs far less.
+        """
         if not len(views):
             raise InputError("there is no picture of the log to identify")
         recipe, limits = self.metadata.recipe, self.metadata.limits
@@ -78,21 +81,17 @@ class SpeciesModel:
         doubts = list(map(limits.doubt_view, (face.size_px for face in faces), sharpnesses))
         usable = [view for view, doubt in enumerate(doubts) if doubt is None]
 
-        features = np.vstack([recipe.describe(tilings[view]) for view in usable or [0]])
-        evidence = self.classifier.weigh(features[None])
-        candidates = self._rank(limits.probabilities(evidence.scores)[0].tolist())
-        if usable:
-            [doubt] = limits.doubt_answers(evidence, sharpnesses[usable].mean(keepdims=True))
-        else:
-            doubt = doubts[0]
+        doubt, candidates = doubts[0], []
+        if usable or always_rank:
+            features = np.vstack([recipe.describe(tilings[view]) for view in usable or [0]])
+            evidence = self.classifier.weigh(features[None])
+            candidates = self._rank(limits.probabilities(evidence.scores)[0].tolist())
+            if usable:
+                [doubt] = limits.doubt_answers(evidence, sharpnesses[usable].mean(keepdims=True))
         if doubt is None:
             return Identification(candidates[0].species, None, candidates)
         explanation = _EXPLANATIONS[doubt].format(
-            size=faces[0].size_px,
-            least=limits.size_range_px[0],
-            most=limits.size_range_px[1],
-            first=candidates[0].species,
-            second=candidates[1].species,
+            size=faces[0].size_px, learned=limits.size_range_px, best=candidates
         )
         return Identification(None, f"{doubt}: {explanation}", candidates, doubt)
 

@@ -123,4 +123,4 @@ def _identify(model: SpeciesModel, crops: list[bytes]) -> Identification:
             views.append(decode_picture(crop))
     if not views:
         return Identification(None, "no picture: the end came with no readable crop", [])
-    return model.identify(views)
+    return model.identify(views, always_rank=False)

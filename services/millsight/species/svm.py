@@ -46,7 +46,7 @@ class Svm:
         slope, offset = self.sigmoids
         rows = features.reshape(-1, features.shape[-1])
         coupled = [
-            _couple(sigmoid(slope * self.decisions(part) + offset), len(self.starts) - 1)
+            couple(sigmoid(slope * self.decisions(part) + offset), len(self.starts) - 1)
             for part in np.array_split(rows, len(rows) // 1000 + 1)
         ]
         return np.vstack(coupled).reshape(*features.shape[:-1], -1)
@@ -69,7 +69,7 @@ def sigmoid(logits: Floats) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
 
 
-def _couple(pairwise: Floats, count: int) -> Floats:
+def couple(pairwise: Floats, count: int) -> Floats:
     """Probabilities of all species from those within pairs, by Wu, Lin and Weng's second method."""
     first, second = np.triu_indices(count, 1)
     beats = np.zeros((len(pairwise), count, count))

@@ -15,6 +15,9 @@ from millsight.species.tiles import Tiles
 
 _PERCENTILES = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
 _COVARIANCE_LEVELS = 3
+_COVARIANCE_PLANES = _COVARIANCE_LEVELS * SHAPES + 3
+_TRIANGLE = np.tri(_COVARIANCE_PLANES, dtype=bool)
+_DETAIL_PAIRS = np.triu_indices(4, 1)
 _NOISE = 0.02
 """In grey levels. It keeps the logarithms of a flat tile finite."""
 
@@ -61,7 +64,7 @@ def detail_colours(tiles: Tiles) -> Floats:
         covariances.append(level.covariances(np.concatenate([detail, np.abs(detail[:1])])))
     covariance = np.stack(covariances, axis=1)
     spread = np.sqrt(np.einsum("tlii->tli", covariance) + 0.05)
-    first, second = np.triu_indices(4, 1)
+    first, second = _DETAIL_PAIRS
     correlation = covariance[..., first, second] / (spread[..., first] * spread[..., second])
     return np.concatenate([np.log(spread), correlation], axis=2).reshape(len(spread), -1)
 
@@ -72,7 +75,7 @@ def shape_covariance(tiles: Tiles) -> Floats:
     It is the matrix logarithm of their covariance, in which plain distances are meaningful.
     """
     half = tiles.shared(band, 1)
-    planes = np.empty((_COVARIANCE_LEVELS * SHAPES + 3, *half.mask.shape), np.float32)
+    planes = np.empty((_COVARIANCE_PLANES, *half.mask.shape), np.float32)
     for index, level in enumerate(bands(tiles)[:_COVARIANCE_LEVELS]):
         resized(level.shapes, half.mask, planes[index * SHAPES : (index + 1) * SHAPES])
     planes[-3:] = half.colour - resized(tiles.shared(colour_level, 3), half.mask)
@@ -80,4 +83,4 @@ def shape_covariance(tiles: Tiles) -> Floats:
     planes[-2:] /= 4
     values, vectors = np.linalg.eigh(half.covariances(planes))
     logarithm = (vectors * np.log(np.maximum(values, 0) + 1e-3)[:, None]) @ vectors.mT
-    return np.asarray(logarithm[:, np.tri(len(planes), dtype=bool)])
+    return np.asarray(logarithm[:, _TRIANGLE])
