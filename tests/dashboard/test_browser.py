@@ -201,6 +201,7 @@ def test_a_scaler_adds_an_end_by_its_edges_also_when_zoomed(load_page):
     diameter_mm = re.search(r"(\d+) mm", page.locator(".added title").text_content())[1]
     assert int(diameter_mm) == pytest.approx(300, abs=3)
     expect(button(page, "Zoom")).to_have_attribute("aria-pressed", "true")
+    assert page.locator(".view").evaluate("view => view.scrollLeft") > 100
 
     button(page, "Zoom").click()
     button(page, "Add a missed end").click()
