@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from millsight.detector.tracking.belt_motion import Expected, follow_belt
-from millsight.detector.tracking.frames import Frame
+from millsight.detector.tracking.frames import LISTED_SCORE, Frame
 from millsight.detector.tracking.pairing import NONE
 from millsight.detector.tracking.passed import UNKNOWN_SIDE, PassedLog, PassedLogs
 from millsight.detector.tracking.tracks import Track
@@ -14,6 +14,7 @@ from millsight.detector.tracking.tracks import Track
 MOST_TRACKS = 60
 STACK_LOGS = 8
 MOST_FRAMES_ELAPSED = 30.0
+SHORTEST_INTERVAL_S = 0.004
 MOST_BLIND_FRAMES = 4
 """With no log in sight, the belt is trusted to run on for this long."""
 
@@ -32,12 +33,14 @@ class Belt:
     across_line: complex = 0j
     """A unit vector; 0 until a log has shown which way the belt runs."""
     captured_at: datetime | None = None
-    interval_s: float = 0.0
+    intervals_s: tuple[float, float] = (0.0, 0.0)
+    """Between the latest frames."""
+    saw_stack: bool = False
 
     def advance(self, frame: Frame) -> list[Track]:
         """Follow the logs into this frame. Returns those newly counted, in the order of travel."""
         self._follow(frame)
-        self._set_aside_stack()
+        self._set_aside_stack(frame)
         logs = [track for track in self.tracks if track.is_log]
         self._place_line(frame, logs)
         counted = []
@@ -84,9 +87,13 @@ class Belt:
         new_ends = (end for end in range(len(frame.ends)) if end not in taken)
         self.tracks += [Track.start(frame, end, self.velocity) for end in new_ends]
 
-    def _set_aside_stack(self) -> None:
+    def _set_aside_stack(self, frame: Frame) -> None:
         """Logs piled several high are a stack that passes, and a count at a line would be wrong."""
-        moving = [track for track in self.tracks if track.steps and track.end is not None]
+        moving = [
+            track
+            for track in self.tracks
+            if track.steps and track.end is not None and frame.seen[track.end].score >= LISTED_SCORE
+        ]
         if len(moving) < STACK_LOGS:
             return
         centres = np.array([track.at for track in moving])
@@ -94,6 +101,7 @@ class Belt:
         touching = np.abs(centres[:, None] - centres) < 0.7 * (diameters[:, None] + diameters)
         # A log touches itself and two others in a row, and five in all in two rows.
         if np.count_nonzero(touching.sum(axis=1) > 5) >= len(moving) / 8:
+            self.saw_stack = True
             for track in moving:
                 track.in_stack = True
 
@@ -107,11 +115,13 @@ class Belt:
         self.tracks = kept
 
     def _frames_elapsed(self, captured_at: datetime) -> float:
+        """More than 1 only if frames came evenly until now: else their times say nothing."""
         elapsed_s = (captured_at - (self.captured_at or captured_at)).total_seconds()
-        frames = elapsed_s / self.interval_s if self.interval_s > 0 else 1.0
-        self.captured_at = captured_at
-        self.interval_s = min(elapsed_s, 1.1 * self.interval_s) if frames > 1 else elapsed_s
-        return min(max(frames, 1.0), MOST_FRAMES_ELAPSED)
+        before_s, latest_s = self.intervals_s
+        self.captured_at, self.intervals_s = captured_at, (latest_s, elapsed_s)
+        if latest_s < SHORTEST_INTERVAL_S or abs(latest_s - before_s) > 0.2 * latest_s:
+            return 1.0
+        return min(max(elapsed_s / latest_s, 1.0), MOST_FRAMES_ELAPSED)
 
     def _note_speed(self, shift: complex, frames_elapsed: float) -> None:
         if abs(shift / frames_elapsed - self.velocity) < abs(shift - self.velocity):

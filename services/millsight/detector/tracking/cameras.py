@@ -46,7 +46,7 @@ class Watch(Saved):
     is_plain: bool = True
     """Its last good frame had a plain background, so an empty one may show nothing at all."""
     fault: Fault | None = None
-    saw_stack: bool = False
+    warned_of_stack: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Cameras:
             watch.recent_frames.append(frame.id)
             del watch.recent_frames[:-REMEMBERED_FRAMES]
             messages += self._track(watch, frame, faulty=fault is not None)
+        _warn_of_stack(watch, frame)
         picture_id = None
         if _is_preview_due(watch, frame):
             picture_id, watch.previewed_at = derive_id(frame.id, "preview"), frame.written_at
@@ -136,13 +137,16 @@ def _judge(watch: Watch, frame: Frame) -> Fault | None:
         watch.fault = fault
         if fault:
             _log.warning("camera fault", camera=frame.camera_id, fault=fault)
-    if watch.tracker.kind == "conveyor" and len(frame.listed) >= STACK_ENDS and not watch.saw_stack:
-        watch.saw_stack = True
-        _log.warning(
-            'this looks like a stack: its logs are counted only with kind = "truck"',
-            camera=frame.camera_id,
-        )
     return fault
+
+
+def _warn_of_stack(watch: Watch, frame: Frame) -> None:
+    if watch.warned_of_stack or not isinstance(watch.tracker, Conveyor):
+        return
+    if watch.tracker.belt.saw_stack or len(frame.listed) >= STACK_ENDS:
+        watch.warned_of_stack = True
+        problem = 'this looks like a stack: its logs are counted only with kind = "truck"'
+        _log.warning(problem, camera=frame.camera_id)
 
 
 def _is_preview_due(watch: Watch, frame: Frame) -> bool:
