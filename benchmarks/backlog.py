@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
 from benchmarks.cluster.footage import full_hd_belt, looped, train_model
-from benchmarks.cluster.replica import Replica, wait_until
+from benchmarks.cluster.replica import Replica, cpu_seconds, wait_until
 
 from millsight.cli.stages import whole_pipeline
 from millsight.config.loading import load_settings
@@ -47,6 +47,7 @@ async def measure(config: Path, replicas: dict[str, Replica], minutes: float) ->
     await transport.open()
     detector = Reader("detector", (Topic.FRAMES,), partitioned=True)
     samples: dict[str, list[float]] = {name: [] for name in replicas}
+    cpu_before = {name: cpu_seconds(replica.process.pid) for name, replica in replicas.items()}
     sent, finished, until = 0, -1, time.monotonic() + 60 * minutes
     while finished < sent:
         finished = sum((await transport.finished_offsets(detector)).values())
@@ -61,11 +62,12 @@ async def measure(config: Path, replicas: dict[str, Replica], minutes: float) ->
 
     frame_kb = sum(map(len, clip)) / len(clip) / 1000
     print(f"{sent} frames of {frame_kb:.0f} KB, {BACKLOG_FRAMES} behind for {minutes:g} min")
-    print("stage      median MB in each fifth of the time   peak")
+    print("stage      median MB in each fifth of the time   peak  CPU ms a frame")
     for name, series in samples.items():
         fifths = [series[len(series) * n // 5 : len(series) * (n + 1) // 5] for n in range(5)]
         medians = "".join(f"{median(fifth or series):7.0f}" for fifth in fifths)
-        print(f"{name:10}{medians}{memory_mb(replicas[name], 'VmHWM'):8.0f}")
+        used_ms = 1000 * (cpu_seconds(replicas[name].process.pid) - cpu_before[name]) / sent
+        print(f"{name:10}{medians}{memory_mb(replicas[name], 'VmHWM'):8.0f}{used_ms:8.2f}")
 
 
 def main(minutes: float) -> None:

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
 from benchmarks.cluster.footage import full_hd_belt, looped
-from benchmarks.cluster.replica import COMMAND, Replica, wait_until
+from benchmarks.cluster.replica import COMMAND, Replica, cpu_seconds, wait_until
 
 from millsight.config.streams import StreamSettings
 from millsight.streams.kafka.transport import KafkaTransport
@@ -24,11 +24,6 @@ from millsight.vision.files import find_pictures
 
 CAMERAS = 4
 MESSAGES = "millsight_messages_total"
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def inspect_rate(folder: Path, clip: list[bytes], seconds: float) -> float:

@@ -70,7 +70,7 @@ def _retention(topic: Topic, settings: StreamSettings) -> dict[str, object]:
     if topic == Topic.FRAMES:
         kept_ms = settings.frame_retention_minutes * _MINUTE_MS
     elif topic in (Topic.DETECTIONS, Topic.ENDS, Topic.PICTURES):
-        kept_ms = min(kept_ms, 2 * _DAY_MS)
+        kept_ms = _DAY_MS
     # Only closed segments are deleted.
     return {"cleanup.policy": "delete", "retention.ms": kept_ms, "segment.ms": kept_ms // 6}
 
