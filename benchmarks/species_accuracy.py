@@ -11,6 +11,7 @@ claim_threads(1)
 import argparse
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from itertools import compress
 
 import cv2
@@ -48,7 +49,10 @@ class Study:
     def __init__(self):
         self.train, self.test = end_grain("train"), end_grain("test")
         self.recipe = METHOD.recipes(300)[0]
-        self.samples = describe_examples(list(self.train), self.recipe, METHOD.worn_copies, JOB)
+
+    @cached_property
+    def samples(self):
+        return describe_examples(list(self.train), self.recipe, METHOD.worn_copies, JOB)
 
     def model(self, keep):
         """Trained on the rows of the index that `keep` accepts, in species with enough of them."""

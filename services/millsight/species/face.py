@@ -40,25 +40,27 @@ class Face:
 
 def find_face(picture: Picture) -> Face:
     """Tell a crop from a close-up by the black around it, and trim it to its cut face."""
-    height, width = picture.shape[:2]
     if (picture[[0, 0, -1, -1], [0, -1, 0, -1]].max(axis=1) > _BLACK).all():
         return Face(picture)
-    for _ in range(2):
-        # A small end on a wide black ground is surveyed again, once the ground is trimmed.
-        step = max(1, min(height, width) // _SURVEY_PX)
-        hull = _lit_hull(picture, step)
-        if hull is None:
-            return Face(picture)
-        left, top = np.maximum(hull.min(axis=0) - step / 2, 0).astype(int)
-        right, bottom = np.ceil(hull.max(axis=0) + step / 2).astype(int)
-        picture = picture[top:bottom, left:right]
-        height, width = picture.shape[:2]
-        if min(height, width) > step * _SURVEY_PX / 2:
-            break
-    outline = (hull - (left, top)) / (width, height)
+    step = max(1, min(picture.shape[:2]) // _SURVEY_PX)
+    hull = _lit_hull(picture, step)
+    if hull is None:
+        return Face(picture)
+    if step > 1 and np.ptp(hull, axis=0).min() < step * _SURVEY_PX / 2:
+        # A small end on a wide black ground needs a finer survey.
+        return find_face(_trim(picture, hull, 3 * step)[0])
+    picture, outline = _trim(picture, hull, step / 2)
     if cv2.contourArea(outline.astype(np.float32)) > 1 - _LEAST_BLACK_SHARE:
         return Face(picture)
     return Face(picture, 0.5 + (outline - 0.5) * _INSIDE_BARK)
+
+
+def _trim(picture: Picture, hull: Floats, margin: float) -> tuple[Picture, Floats]:
+    """The picture around a hull, and the hull as shares of its width and height."""
+    left, top = np.maximum(hull.min(axis=0) - margin, 0).astype(int)
+    right, bottom = np.ceil(hull.max(axis=0) + margin).astype(int)
+    trimmed = picture[top:bottom, left:right]
+    return trimmed, (hull - (left, top)) / trimmed.shape[1::-1]
 
 
 def _lit_hull(picture: Picture, step: int) -> Floats | None:
