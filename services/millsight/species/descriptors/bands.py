@@ -81,4 +81,4 @@ def _centred_window(planes: Floats, mask: Floats, box: Integers) -> tuple[Floats
         mean = total / count
         for at in range(len(wood)):
             values[at] = (values[at] - mean) * wood[at]
-    return centred, count
+    return centred, float(count)

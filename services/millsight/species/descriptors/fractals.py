@@ -42,7 +42,8 @@ def _masses(sums: cv2.typing.MatLike, side: int) -> cv2.typing.MatLike:
 
 def _succolarity(dark: Bytes) -> list[float]:
     """The share of full pressure that a fluid reaches from each side (Melo and Conci)."""
-    count, labels = cv2.connectedComponents(dark, connectivity=4)
+    count, regions = cv2.connectedComponents(dark, connectivity=4)
+    labels = np.asarray(regions, np.int32)
     shares = []
     for flooded_from in (labels, labels[::-1], labels.T, labels.T[::-1]):
         wet = np.zeros(count, bool)

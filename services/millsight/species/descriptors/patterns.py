@@ -44,14 +44,13 @@ def clbp(tiles: Tiles, points: int, radius: int) -> Floats:
         tiles.boxes, tiles.windows(tiles.shared(grey)), tiles.windows(magnitudes), strict=True
     ):
         # Each tile is a picture of its own, with its own two thresholds.
-        thresholds = np.float32(cv2.mean(sums)[0] / points), np.float32(cv2.mean(greys)[0])
-        histograms.append(_completed_counts(padded, signs, box, *ring, *thresholds) / greys.size)
+        thresholds = np.array([cv2.mean(sums)[0] / points, cv2.mean(greys)[0]], np.float32)
+        histograms.append(_completed_counts(padded, signs, box, *ring, thresholds) / greys.size)
     return np.array(histograms)
 
 
 def _padded(tiles: Tiles) -> Floats:
-    padded = cv2.copyMakeBorder(tiles.shared(grey), *[_PAD] * 4, cv2.BORDER_REFLECT_101)
-    return padded.astype(np.float32)
+    return np.pad(tiles.shared(grey), _PAD, "reflect").astype(np.float32)
 
 
 def _signs(tiles: Tiles, points: int, radius: int) -> tuple[Codes, Floats]:
@@ -124,10 +123,10 @@ def _completed_counts(
     box: Integers,
     corners: Integers,
     beyond: Floats,
-    mean_magnitude: float,
-    mean_grey: float,
+    thresholds: Floats,
 ) -> Integers:
     top, bottom, left, right = box
+    mean_magnitude, mean_grey = thresholds
     points, width = len(corners), right - left
     counts = np.zeros(2 * (points + 2) ** 2, np.int64)
     differences = np.empty(width, np.float32)

@@ -79,7 +79,7 @@ class Experiments:
         return self._panels[grid]
 
     def _tile_counts(self, grids: Sequence[int]) -> Table:
-        names = _TILE_COUNT_DESCRIPTORS
+        names: tuple[str, ...] = _TILE_COUNT_DESCRIPTORS
         if not set(names) <= set(self._descriptors):
             names = self._descriptors[: len(names)]
         panels = {grid: self._panel(names, grid) for grid in grids}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from millsight.errors import InputError
 from millsight.events.species import species_key
 from millsight.species.model import SpeciesModel
 from millsight.species.training.examples import Example, Job
@@ -45,7 +46,10 @@ def try_model(model: SpeciesModel, examples: Sequence[Example], job: Job) -> lis
             name or example.species, best.species, best.probability, answer.doubt, bool(name)
         )
 
-    return list(job.map_examples("Identifying", identify, examples).values())
+    outcomes = job.map_examples("Identifying", identify, examples)
+    if not outcomes:
+        raise InputError("none of the test pictures can be read: replace them")
+    return list(outcomes.values())
 
 
 def summarise(outcomes: Sequence[Outcome]) -> dict[str, Cell]:
