@@ -3,6 +3,7 @@
 import random
 import socket
 import subprocess
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -40,7 +41,14 @@ class OwnBroker:
         return int((self.folder / "kafka.pid").read_text())
 
     def start(self) -> None:
-        self._call("start", str(self.port))
+        """A busy machine may need longer than the script waits, and starting twice is safe."""
+        for _ in range(120):
+            with suppress(subprocess.CalledProcessError, ConnectionRefusedError):
+                self._call("start", str(self.port))
+                socket.create_connection(("127.0.0.1", self.port)).close()
+                return
+            time.sleep(1)
+        raise TimeoutError(f"the broker did not start: see {self.folder}")
 
     def kill(self) -> None:
         self._call("kill")

@@ -1,9 +1,11 @@
 import asyncio
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
 from tests.streams.stages import (
+    PATIENCE_S,
     READER,
     Counting,
     Summing,
@@ -67,6 +69,27 @@ async def test_a_stuck_stage_does_not_hold_up_the_others(embedded):
             await pipeline.publish(frame("belt", urgent=True))
         await eventually(lambda: len(values(pipeline)) == 50)
         stuck.gates["stuck"].set()
+
+
+async def test_a_slow_disk_holds_up_a_recording_but_not_a_live_conveyor(embedded, monkeypatch):
+    write, may_write = Store.write, threading.Event()
+
+    def write_slowly(*arguments):
+        may_write.wait(PATIENCE_S)
+        return write(*arguments)
+
+    async with pipeline_of(embedded(), Counting(), Summing()).running() as pipeline:
+        monkeypatch.setattr(Store, "write", write_slowly)
+        try:
+            async with asyncio.timeout(PATIENCE_S / 2):
+                for _ in range(20):
+                    await pipeline.publish(frame("belt", urgent=True))
+            await eventually(lambda: len(values(pipeline, Topic.LOADS)) == 20)
+            recorded = asyncio.create_task(pipeline.publish(frame("a", urgent=True, read_at="now")))
+            assert not (await asyncio.wait([recorded], timeout=0.1))[0]
+        finally:
+            may_write.set()
+        await recorded
 
 
 async def test_a_second_process_is_turned_away(embedded, opened):

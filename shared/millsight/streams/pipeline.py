@@ -69,7 +69,11 @@ class Pipeline:
 
     async def publish(self, message: Message) -> Receipt:
         """Store a message. After a frame, wait while too many of its camera's are in line."""
-        receipt = await self._transport.publish(message)
+        # A live conveyor would shed more frames in a slow disk write than a crash could lose.
+        is_live_belt = message.urgent and not _is_recorded(message)
+        receipt = await (self._transport.hand_over if is_live_belt else self._transport.publish)(
+            message
+        )
         if message.topic == Topic.FRAMES:
             in_line = self._in_line[message.key]
             in_line.append(receipt)
@@ -106,7 +110,7 @@ class Pipeline:
                     raise StreamStopped(f"the {runner.binding.stage.name} stage gave up: {problem}")
 
     def _frames_ahead(self, frame: Message) -> int:
-        if "read_at" in frame.headers:
+        if _is_recorded(frame):
             # A recording's deadlines start when a frame is read: just enough to keep busy.
             return self._threads
         return max(self._threads, CONVEYOR_FRAMES_AHEAD if frame.urgent else TRUCK_FRAMES_AHEAD)
@@ -136,6 +140,10 @@ class Pipeline:
             await asyncio.wait(tasks, timeout=STOPPING_S)
         for task in tasks:
             task.cancel()
+
+
+def _is_recorded(frame: Message) -> bool:
+    return "read_at" in frame.headers
 
 
 async def _run_to_the_end(runner: Runner) -> None:

@@ -117,6 +117,10 @@ class Transport(ABC):
     async def publish(self, message: Message, partition: int | None = None) -> Receipt:
         """Return once the message is stored. Raises InputError if it is too large."""
 
+    async def hand_over(self, message: Message) -> Receipt:
+        """Publish, but return once readers have the message if storing it may take longer."""
+        return await self.publish(message)
+
     @abstractmethod
     async def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]: ...
 

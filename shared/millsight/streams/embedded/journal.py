@@ -20,7 +20,7 @@ from millsight.streams.transport import MEGABYTE, Checkpoint, Partition, Receipt
 
 Result = TypeVar("Result")
 
-RECENT_BYTES = 16 * MEGABYTE
+RECENT_BYTES = 32 * MEGABYTE
 READ_BYTES = MEGABYTE
 
 

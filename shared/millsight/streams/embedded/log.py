@@ -69,9 +69,12 @@ class EmbeddedLog(Transport):
         check_size(message, self.max_message_bytes(message.topic))
         return await self.journal.append(message, self.route(message, partition))
 
-    async def publish(self, message: Message, partition: int | None = None) -> Receipt:
+    async def hand_over(self, message: Message, partition: int | None = None) -> Receipt:
         await self.journal.wait_for_room(message.size)
-        receipt = await self.append(message, partition)
+        return await self.append(message, partition)
+
+    async def publish(self, message: Message, partition: int | None = None) -> Receipt:
+        receipt = await self.hand_over(message, partition)
         await self.journal.written()
         return receipt
 
