@@ -24,6 +24,11 @@ def boxes_around(middles: NDArray[np.floating], sides: NDArray[np.floating]) -> 
     return np.concatenate([middles - sides / 2, sides], axis=1, dtype=np.float32)
 
 
+def squared(boxes: Boxes) -> Boxes:
+    """Squares of the same centre and size, which are all that a window or a patch can tell."""
+    return boxes_around(centres(boxes), sizes(boxes)[:, None].repeat(2, axis=1))
+
+
 def clip_boxes(boxes: Boxes, width: int, height: int) -> Boxes:
     """The part of each box inside a picture, which is at least one pixel."""
     limit = np.array([width, height], np.float32)

@@ -10,7 +10,6 @@ from millsight.detector.boxes import Boxes, Scores, centres
 from millsight.detector.model import SHIPPED_MODEL, DetectorModel
 from millsight.detector.outlines import fit_outlines
 from millsight.detector.paper.model import PAPER_FORMAT, PaperModel
-from millsight.detector.pyramid import Pyramid
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 
@@ -43,27 +42,32 @@ class Detector:
         picture: Picture,
         region: Region | None = None,
         diameter_range_px: tuple[float, float] | None = None,
+        least_score: float = 0.5,
     ) -> LogEnds:
         """The ends whose centres lie in the region. Only sizes about the range are searched."""
         if region is None:
-            return fit_outlines(picture, *self.model.find(picture, diameter_range_px))
+            boxes, scores = self.model.find(picture, diameter_range_px)
+        else:
+            boxes, scores = self._find_within(picture, region, diameter_range_px)
+        likely = scores >= least_score
+        return fit_outlines(picture, boxes[likely], scores[likely])
+
+    def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
+        """A score for each box as it is given: the higher, the likelier that it holds an end."""
+        return self.model.score_boxes(picture, np.ascontiguousarray(boxes, np.float32))
+
+    def _find_within(
+        self, picture: Picture, region: Region, diameter_range_px: tuple[float, float] | None
+    ) -> tuple[Boxes, Scores]:
         x, y, width, height = region
         # Look a little beyond the region, so that an end on its border is seen whole.
         margin = round(diameter_range_px[1] / 2) if diameter_range_px else min(width, height) // 4
         left, top = max(x - margin, 0), max(y - margin, 0)
         part = picture[top : y + height + margin, left : x + width + margin]
         if not part.size:
-            return fit_outlines(picture, np.empty((0, 4), np.float32), np.empty(0, np.float32))
+            return np.empty((0, 4), np.float32), np.empty(0, np.float32)
         boxes, scores = self.model.find(part, diameter_range_px)
         boxes[:, :2] += (left, top)
         within = centres(boxes) - (x, y)
         inside = ((within >= 0) & (within < (width, height))).all(axis=1)
-        return fit_outlines(picture, boxes[inside], scores[inside])
-
-    def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
-        """The last check's log odds that each box, as given, holds an end."""
-        if isinstance(self.model, PaperModel):
-            return self.model.score_boxes(picture, boxes)
-        return self.model.network.check(Pyramid(picture), np.ascontiguousarray(boxes, np.float32))[
-            1
-        ]
+        return boxes[inside], scores[inside]

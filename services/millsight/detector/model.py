@@ -1,4 +1,4 @@
-"""A trained detector: the cascade that proposes ends, the network that checks them, and its file."""
+"""A trained detector: a cascade that proposes ends, networks that check them, and its file."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -7,23 +7,26 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from millsight.detector.boxes import Boxes, Scores
+from millsight.detector.boxes import Boxes, Scores, sizes
 from millsight.detector.cascade import (
+    GROUP_TREES,
     SCREEN_DEPTH,
     SIFT_DEPTH,
-    GROUP_TREES,
+    SMALLEST_END_PX,
     Cascade,
     Forest,
 )
 from millsight.detector.channels import WINDOW_FEATURES
-from millsight.detector.network import LAYERS, Network
+from millsight.detector.network import GLANCE, SCRUTINY, Design, Network
 from millsight.detector.pyramid import Pyramid
-from millsight.detector.search import search
-from millsight.detector.selection import probability, weigh_by_neighbours
+from millsight.detector.search import Search
+from millsight.detector.selection import probability, select_ends
 from millsight.vision.archive import Archive, ArchiveFormat
 from millsight.vision.pictures import Picture
 
 SHIPPED_MODEL = Path(__file__).with_name("log-ends.model")
+_FINEST_LEVEL_UP_TO_PX = 21
+_SMALL_END_PX = 32
 
 
 class Provenance(BaseModel):
@@ -41,24 +44,31 @@ FORMAT = ArchiveFormat("detector", 1, Provenance)
 @dataclass(frozen=True)
 class DetectorModel:
     cascade: Cascade
-    network: Network
+    glance: Network
+    scrutiny: Network
     provenance: Provenance
 
     def find(
         self, picture: Picture, diameter_range_px: tuple[float, float] | None = None
     ) -> tuple[Boxes, Scores]:
-        """The boxes of the ends, and how likely each is."""
-        boxes, log_odds = self.examine(picture, diameter_range_px)
-        return boxes[log_odds > 0], probability(log_odds[log_odds > 0])
-
-    def examine(
-        self, picture: Picture, diameter_range_px: tuple[float, float] | None = None
-    ) -> tuple[Boxes, Scores]:
-        """Everything that may be an end, with its log odds."""
+        """Everything that may be an end, however unlikely, with a score from 0 to 1."""
+        least_px, greatest_px = diameter_range_px or (0, np.inf)
         pyramid = Pyramid(picture)
-        candidates = self.cascade.propose(pyramid, *(diameter_range_px or (0, np.inf)))
-        boxes, log_odds = search(self.network, pyramid, *candidates)
-        return boxes, weigh_by_neighbours(boxes, log_odds)
+        search = Search(self.glance, self.scrutiny, pyramid)
+        # The finest level is half of all the work, so it waits for signs of small ends.
+        finest_waits = least_px < _FINEST_LEVEL_UP_TO_PX < greatest_px
+        first_px = _FINEST_LEVEL_UP_TO_PX if finest_waits else least_px
+        candidates, cascade_odds = self.cascade.propose(pyramid, first_px, greatest_px)
+        search.check(candidates, cascade_odds)
+        if finest_waits and (part := _where_small_ends_may_be(search.confirmed, pyramid)):
+            small, cascade_odds = self.cascade.propose(Pyramid(picture[part]), 0, SMALLEST_END_PX)
+            small[:, :2] += (part[1].start, part[0].start)
+            search.check(small, cascade_odds)
+        boxes, log_odds = select_ends(search.boxes, search.log_odds, candidates)
+        return boxes, probability(log_odds)
+
+    def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
+        return self.scrutiny.check(Pyramid(picture), boxes)[1]
 
     def save(self, path: Path) -> None:
         arrays = {
@@ -66,8 +76,9 @@ class DetectorModel:
             for stage, forest in asdict(self.cascade).items()
             for name, array in forest.items()
         }
-        for name, layers in asdict(self.network).items():
-            arrays |= {f"{name}.{index}": array for index, array in enumerate(layers)}
+        for stage, network in (("glance", self.glance), ("scrutiny", self.scrutiny)):
+            for name, layers in (("weights", network.weights), ("biases", network.biases)):
+                arrays |= {f"{stage}.{name}.{index}": array for index, array in enumerate(layers)}
         FORMAT.write(path, self.provenance, arrays)
 
     @classmethod
@@ -77,7 +88,20 @@ class DetectorModel:
         cascade = Cascade(
             _read_forest(archive, "screen", SCREEN_DEPTH), _read_forest(archive, "sift", SIFT_DEPTH)
         )
-        return cls(cascade, _read_network(archive), archive.metadata)
+        glance = _read_network(archive, "glance", GLANCE)
+        return cls(cascade, glance, _read_network(archive, "scrutiny", SCRUTINY), archive.metadata)
+
+
+def _where_small_ends_may_be(ends: Boxes, pyramid: Pyramid) -> tuple[slice, slice] | None:
+    """Rows and columns around the small ends found so far; everywhere, if nothing was found."""
+    if not len(ends):
+        return slice(0, pyramid.height), slice(0, pyramid.width)
+    small = ends[sizes(ends) < _SMALL_END_PX]
+    if not len(small):
+        return None
+    left, top = np.maximum(small[:, :2].min(axis=0) - 2 * _SMALL_END_PX, 0).astype(int)
+    right, bottom = (small[:, :2].max(axis=0) + 3 * _SMALL_END_PX).astype(int)
+    return slice(top, bottom), slice(left, right)
 
 
 def _read_forest(archive: Archive[Provenance], stage: str, depth: int) -> Forest:
@@ -93,11 +117,11 @@ def _read_forest(archive: Archive[Provenance], stage: str, depth: int) -> Forest
     )
 
 
-def _read_network(archive: Archive[Provenance]) -> Network:
-    network = Network([], [])
-    for index, layer in enumerate(LAYERS):
-        weights = archive.array(f"weights.{index}", np.float32, layer.inputs, layer.outputs)
-        biases = archive.array(f"biases.{index}", np.float32, layer.outputs)
+def _read_network(archive: Archive[Provenance], stage: str, design: Design) -> Network:
+    network = Network(design, [], [])
+    for index, layer in enumerate(design.layers):
+        weights = archive.array(f"{stage}.weights.{index}", np.float32, layer.inputs, layer.outputs)
+        biases = archive.array(f"{stage}.biases.{index}", np.float32, layer.outputs)
         # Within this bound no sum can overflow, so every box that follows is finite.
         if max(np.abs(weights).max(), np.abs(biases).max()) > 100:
             raise archive.damaged("the network's weights are out of range")

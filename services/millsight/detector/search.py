@@ -1,7 +1,7 @@
 """Check the cascade's candidates outwards from the likeliest, so that most need no check at all.
 
 A weak candidate is checked only when it lies beside a confirmed end of about its size, in a
-place that no confirmed end already fills.
+place that confirmed ends do not already fill.
 """
 
 import numpy as np
@@ -15,47 +15,71 @@ from millsight.detector.pyramid import Pyramid
 _STRONG_CANDIDATE = 1.0
 """The cascade's log odds at which a small candidate is checked wherever it lies."""
 _ALWAYS_CHECKED = 8
-_HOPELESS, _CONFIRMED, _CERTAIN = -2.0, 1.0, 4.0
-"""The network's log odds. Between the first and the last, a box is centred and checked again."""
+_HOPELESS, _CONFIRMED, _CERTAIN = -2.0, 0.5, 3.0
+"""The networks' log odds. Between the first and the last, a glance is not enough."""
+_LARGE_END_PX = 120
+_ENDS_IN_A_STACK = 12
 _NEIGHBOUR_SIZE_RATIO = 3.0
+_MAX_FILLED = 0.55
 
 
-def search(
-    network: Network, pyramid: Pyramid, candidates: Boxes, cascade_odds: Scores
-) -> tuple[Boxes, Scores]:
-    """One box for each thing that may be an end, and its log odds."""
-    # Large windows are few, so a weak one is much less often a false one.
-    promise = cascade_odds + np.maximum(np.log2(sizes(candidates) / 40), 0)
-    due = promise > _STRONG_CANDIDATE
-    due[np.argsort(-promise)[:_ALWAYS_CHECKED]] = True
-    order = np.argsort(candidates[:, 0] + candidates[:, 2] / 2)
-    candidates, due, waiting = candidates[order], due[order], ~due[order]
-    again = candidates[:0]
-    found, odds = [candidates[:0]], [cascade_odds[:0]]
-    while due.any() or len(again):
-        boxes, log_odds = network.check(pyramid, np.concatenate([again, candidates[due]]))
-        final = (np.arange(len(boxes)) < len(again)) | (log_odds > _CERTAIN)
-        distinct = suppress(boxes, log_odds + 100 * final, 0.5)
-        distinct = distinct[log_odds[distinct] > _HOPELESS]
-        boxes, log_odds, final = boxes[distinct], log_odds[distinct], final[distinct]
-        found.append(boxes[final])
-        odds.append(log_odds[final])
-        again = boxes[~final]
-        due = _wake_neighbours(candidates, waiting, boxes[log_odds > _CONFIRMED])
-    boxes, log_odds = np.concatenate(found), np.concatenate(odds)
-    best = suppress(boxes, log_odds, 0.35, 0.7)
-    return boxes[best], log_odds[best]
+class Search:
+    """What has been found in one picture so far."""
+
+    def __init__(self, glance: Network, scrutiny: Network, pyramid: Pyramid) -> None:
+        self._glance, self._scrutiny, self._pyramid = glance, scrutiny, pyramid
+        self.boxes: Boxes = np.empty((0, 4), np.float32)
+        """Whatever may be an end. One end may have several."""
+        self.log_odds: Scores = np.empty(0, np.float32)
+
+    @property
+    def confirmed(self) -> Boxes:
+        return self.boxes[self.log_odds > _CONFIRMED]
+
+    def check(self, candidates: Boxes, cascade_odds: Scores) -> None:
+        order = np.argsort(candidates[:, 0] + candidates[:, 2] / 2)
+        candidates = candidates[order]
+        # Large windows are few, so a weak one is much less often a false one.
+        promise = cascade_odds[order] + np.maximum(np.log2(sizes(candidates) / 40), 0)
+        wanted = promise > _STRONG_CANDIDATE
+        wanted[np.argsort(-promise)[:_ALWAYS_CHECKED]] = True
+        filled = np.zeros(len(candidates), np.float32)
+        confirmed = self.confirmed
+        while True:
+            _want_neighbours(candidates, confirmed, wanted, filled)
+            due = wanted & (filled < _MAX_FILLED)
+            if not due.any():
+                return
+            filled[due] = 1
+            confirmed = self._look(candidates[due])
+
+    def _look(self, candidates: Boxes) -> Boxes:
+        """Keep those that may be ends, and return the ones that are confirmed."""
+        boxes, log_odds = self._glance.check(self._pyramid, candidates)
+        hopeful = np.flatnonzero(log_odds > _HOPELESS)
+        kept = hopeful[suppress(boxes[hopeful], log_odds[hopeful], 0.5)]
+        boxes, log_odds = boxes[kept], log_odds[kept]
+        doubtful = (log_odds < _CERTAIN) | (sizes(boxes) > _LARGE_END_PX)
+        # A glance is trusted only in a stack, where ends vouch for each other.
+        doubtful |= (~doubtful).sum() + len(self.confirmed) < _ENDS_IN_A_STACK
+        if doubtful.any():
+            boxes[doubtful], log_odds[doubtful] = self._scrutiny.check(
+                self._pyramid, boxes[doubtful]
+            )
+        hopeful = log_odds > _HOPELESS
+        self.boxes = np.concatenate([self.boxes, boxes[hopeful]])
+        self.log_odds = np.concatenate([self.log_odds, log_odds[hopeful]])
+        return boxes[log_odds > _CONFIRMED]
 
 
 @kernel
-def _wake_neighbours(
-    candidates: Boxes, waiting: NDArray[np.bool_], ends: Boxes
-) -> NDArray[np.bool_]:
-    """Return the waiting candidates beside these ends. Those, and any on the ends, stop waiting.
+def _want_neighbours(
+    candidates: Boxes, ends: Boxes, wanted: NDArray[np.bool_], filled: NDArray[np.float32]
+) -> None:
+    """Mark the candidates beside these ends, and add up the share of each that the ends fill.
 
     Candidates are in order of their centres, from the left.
     """
-    due = np.full(len(candidates), False, np.bool_)
     middles = np.empty(len(candidates), np.float32)
     for i in range(len(candidates)):
         middles[i] = candidates[i, 0] + candidates[i, 2] / 2
@@ -66,14 +90,13 @@ def _wake_neighbours(
             if middles[i] > x + 2 * end_size:
                 break
             size = (candidates[i, 2] + candidates[i, 3]) / 2
-            distance = np.hypot(middles[i] - x, candidates[i, 1] + candidates[i, 3] / 2 - y)
-            if not waiting[i] or distance > 0.9 * (size + end_size):
+            across, down = middles[i] - x, candidates[i, 1] + candidates[i, 3] / 2 - y
+            distance = np.sqrt(across * across + down * down)
+            if distance > 0.9 * (size + end_size):
                 continue
-            shared = shared_area(candidates, i, ends, end)
-            if distance < 0.5 * end_size and shared > 0.45 * candidates[i, 2] * candidates[i, 3]:
-                waiting[i] = due[i] = False
-            elif max(size / end_size, end_size / size) < _NEIGHBOUR_SIZE_RATIO:
-                due[i] = True
-    for i in range(len(candidates)):
-        waiting[i] &= not due[i]
-    return due
+            wanted[i] |= max(size / end_size, end_size / size) < _NEIGHBOUR_SIZE_RATIO
+            # Ends are round, so the corners of their boxes are free; and a much smaller end may
+            # prove to be the heart or a wedge of the candidate.
+            if distance < 0.42 * (size + end_size) and size < 1.5 * end_size:
+                area = candidates[i, 2] * candidates[i, 3]
+                filled[i] += shared_area(candidates, i, ends, end) / area

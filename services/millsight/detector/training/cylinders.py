@@ -33,7 +33,10 @@ class Logs(NamedTuple):
 def cast_rays(
     logs: Logs, camera_distance: float, depth: Floats, owner: NDArray[np.int32], around: Floats
 ) -> None:
-    """For each pixel: its depth, i for log i's face or ~i for its side, and its angle on the log."""
+    """Fill in each pixel's depth, and its owner: i for log i's face, or ~i for its side.
+
+    `around` gets the share of the way out to the rim on a face, and the angle on a side.
+    """
     height, width = depth.shape
     points = logs.outlines.shape[1]
     for i in range(len(logs.radii)):

@@ -6,52 +6,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.compiled import kernel
-from millsight.detector.network import LAYERS, Floats, Network, index_tables
+from millsight.detector.network import Design, Floats, Network, index_tables
 from millsight.detector.products import multiply
 from millsight.detector.selection import probability
 
 BATCH = 240
 _CACHED_BATCH = 24  # A part of the batch whose activations stay in the processor's cache.
-_BOX_WEIGHT = 0.6
 _MOMENTUM = 0.9
-_WEIGHT_DECAY = 0.02
+_WEIGHT_DECAY = 0.08
 
 
-def untrained_network(rng: np.random.Generator) -> Network:
+def untrained_network(rng: np.random.Generator, design: Design) -> Network:
     weights = [
         rng.normal(0, (2 / layer.inputs) ** 0.5, (layer.inputs, layer.outputs)).astype(np.float32)
-        for layer in LAYERS
+        for layer in design.layers
     ]
     weights[-1] *= 0.1
-    return Network(weights, [np.zeros(layer.outputs, np.float32) for layer in LAYERS])
+    return Network(
+        design, weights, [np.zeros(layer.outputs, np.float32) for layer in design.layers]
+    )
 
 
 def gradients(
-    network: Network, patches: NDArray[np.uint8], targets: Floats
+    network: Network, patches: NDArray[np.uint8], targets: Floats, box_weight: float
 ) -> tuple[list[Floats], Floats]:
     """The summed loss's gradient for the weights and then the biases, and the network's outputs.
 
-    A row of targets is the chance of an end, then four box corrections, or NaN where there are
+    A row of targets is the chance of an end, then four box corrections; each is NaN where there is
     none. The loss is cross-entropy on the first and a smoothed absolute error on the rest.
     """
-    parameters = network.weights + network.biases
+    layers, parameters = network.design.layers, network.weights + network.biases
     totals, outputs = [np.zeros_like(parameter) for parameter in parameters], []
     transposed = [np.ascontiguousarray(weights.T) for weights in network.weights]
     for start in range(0, len(patches), _CACHED_BATCH):
         *inputs, output = network.activations(patches[start : start + _CACHED_BATCH])
         wanted = targets[start : start + _CACHED_BATCH]
         slope = np.zeros_like(output)
-        slope[:, 0] = probability(output[:, 0]) - wanted[:, 0]
+        slope[:, 0] = np.where(np.isnan(wanted[:, 0]), 0, probability(output[:, 0]) - wanted[:, 0])
         box_error = np.where(np.isnan(wanted[:, 1:]), 0, output[:, 1:5] - wanted[:, 1:])
-        slope[:, 1:5] = _BOX_WEIGHT * np.clip(box_error * 4, -1, 1)
+        slope[:, 1:5] = box_weight * np.clip(box_error * 4, -1, 1)
         outputs.append(output)
-        for index in reversed(range(len(LAYERS))):
-            layer = LAYERS[index]
+        for index in reversed(range(len(layers))):
+            layer = layers[index]
             starts, taps = index_tables(layer, len(output))
             totals[index] += multiply(
                 inputs[index], taps, starts, slope, _zeros(layer.outputs), False
             )
-            _add_rows(slope, totals[len(LAYERS) + index])
+            _add_rows(slope, totals[len(layers) + index])
             if index:
                 rows = _steps(len(slope), layer.outputs), _steps(layer.outputs, 1)
                 windows = multiply(slope, *rows, transposed[index], _zeros(layer.inputs), False)
@@ -65,15 +66,15 @@ class Descent:
     Muon (Jordan and others, 2024) evens out the singular values of each step.
     """
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, box_weight: float) -> None:
+        self._network, self._box_weight = network, box_weight
         self._parameters = network.weights + network.biases
         self._means = [np.zeros_like(parameter) for parameter in self._parameters]
         self._squares = [np.zeros_like(parameter) for parameter in self._parameters]
 
     def step(self, patches: NDArray[np.uint8], targets: Floats, rate: float) -> Floats:
         """Learn from one batch. Return the chances that the network gave it beforehand."""
-        slopes, outputs = gradients(self._network, patches, targets)
+        slopes, outputs = gradients(self._network, patches, targets, self._box_weight)
         for index, slope in enumerate(slopes):
             parameter, mean, square = (
                 self._parameters[index],
@@ -81,7 +82,7 @@ class Descent:
                 self._squares[index],
             )
             mean += (1 - _MOMENTUM) * (slope - mean)
-            if index < len(LAYERS) - 1:
+            if index < len(self._network.weights) - 1:
                 direction = _orthogonalise(mean + (1 - _MOMENTUM) * (slope - mean))
                 parameter -= rate * (
                     0.2 * len(slope) ** 0.5 * direction + _WEIGHT_DECAY * parameter

@@ -43,7 +43,7 @@ def make_face(
     face *= wear(rng, cracked)
     if rng.random() < 0.45:
         inner = 1 - log_uniform(rng, 0.03, 0.16) * (1 + 0.4 * _noise(rng, 6))
-        bark = rng.uniform(0.25, 0.85) * (1 + 0.2 * _noise(rng, 30))
+        bark = rng.uniform(0.25, 0.95) * np.exp(rng.uniform(0.1, 0.45) * _noise(rng, 20))
         face *= np.where(inner < _RADIUS, bark, np.float32(1))[..., None]
     return face
 

@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import Boxes, Scores, centres, clip_boxes, overlaps, sizes
+from millsight.detector.boxes import Boxes, Scores, centres, clip_boxes, overlaps, sizes, squared
 from millsight.detector.cascade import (
     LEAF_STEPS,
     LEVELS_PER_OCTAVE,
@@ -29,7 +29,7 @@ Features = NDArray[np.uint8]
 Windows = NDArray[np.uint32]
 
 FITS = 4
-SCREEN_TREES, SIFT_TREES = 96, 128
+SCREEN_TREES, SIFT_TREES = 96, 96
 # The share of ends whose best window each forest keeps. Windows beside it give more chances.
 SCREEN_KEEPS, SIFT_KEEPS = 0.94, 0.99
 _ENDS_A_SCENE = 40
@@ -85,7 +85,7 @@ def _collect(
 
 def _best_overlaps(pyramid: Pyramid, level: Level, windows: Windows, ends: Boxes) -> Scores:
     boxes = clip_boxes(level.window_boxes(windows), pyramid.width, pyramid.height)
-    return np.asarray(overlaps(boxes, ends).max(axis=1, initial=0))
+    return np.asarray(overlaps(squared(boxes), squared(ends)).max(axis=1, initial=0))
 
 
 def _passing_windows(level: Level, forests: list[Forest]) -> Windows:
@@ -110,7 +110,7 @@ def _fit(
 ) -> Forest:
     settings = {
         "objective": "binary",
-        "learning_rate": 0.35 if depth == SCREEN_DEPTH else 0.25,
+        "learning_rate": 0.35 if depth == SCREEN_DEPTH else 0.3,
         "max_depth": depth,
         "num_leaves": 2**depth,
         "max_bin": 31,

@@ -6,18 +6,28 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import Boxes, boxes_around, centres, clip_boxes, overlaps, sizes
+from millsight.detector.boxes import (
+    Boxes,
+    boxes_around,
+    centres,
+    clip_boxes,
+    overlaps,
+    sizes,
+    squared,
+)
 from millsight.detector.model import DetectorModel
-from millsight.detector.network import CORRECTION_UNIT, Floats
-from millsight.detector.patches import Patches, cut_patches
+from millsight.detector.network import CORRECTION_UNIT, GLANCE, SCRUTINY, Floats
+from millsight.detector.patches import Patches
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.selection import probability
 from millsight.detector.training.scenes import Scene
 from millsight.vision.pictures import decode_picture, encode_jpeg
 
-_WRONG_IOU, _RIGHT_IOU = 0.35, 0.6
+_WRONG_IOU, _RIGHT_IOU = 0.36, 0.52
 _MOST_ENDS = 80
-_SURELY_AN_END, _SURELY_NO_END = 1.5, -2.5
+_WORTH_SCRUTINY = -2.0
+_SURE = 0.85
+_CLEAR_IOU = 0.3
 
 
 class Lesson:
@@ -44,38 +54,40 @@ class Lesson:
         anywhere = _random_boxes(rng, pyramid.width, pyramid.height)
         boxes = np.concatenate([candidates, near_misses, anywhere, ends])
         boxes = clip_boxes(boxes, pyramid.width, pyramid.height)
-        corrected, log_odds = model.network.check(pyramid, boxes)
-        wanted = _targets(scene, boxes)[:, 0]
-        errors = np.abs(probability(log_odds) - wanted)
+        corrected, log_odds = model.glance.check(pyramid, boxes)
+        targets = _targets(scene, boxes)
+        on_ends, background = ~np.isnan(targets[:, 1]), targets[:, 0] == 0
+        misled = background & (log_odds > _WORTH_SCRUTINY)
+        errors = np.nan_to_num(np.abs(probability(log_odds) - targets[:, 0]))
+        known = on_ends | background
         if not scene.exact and len(scene.ends):
-            # People miss ends and misplace boxes. Where the network is sure, it is not corrected.
-            errors[(log_odds > _SURELY_AN_END) & (wanted == 0)] = np.nan
-            errors[(log_odds < _SURELY_NO_END) & (wanted > 0.5)] = np.nan
-        # Where a mistake leads is what the second look will be shown.
-        misled = (wanted == 0) & (errors > 0.1)
-        boxes, errors = np.r_[boxes, corrected[misled]], np.r_[errors, errors[misled]]
-        on_ends = np.r_[wanted > 0, np.zeros(misled.sum(), bool)]
-        known = ~np.isnan(errors)
-        self._boxes, self.errors = boxes[known], errors[known]
-        self._on_ends = on_ends[known]
+            # People miss ends and misplace boxes. Where the model is sure, it is not corrected.
+            clear = overlaps(boxes, scene.ends).sum(axis=1) < _CLEAR_IOU
+            disputed = np.flatnonzero((errors > 0.5) & (clear | on_ends))
+            verdicts = probability(model.scrutiny.check(pyramid, boxes[disputed])[1])
+            known[disputed] &= np.abs(verdicts - targets[disputed, 0]) < _SURE
+        # Where a mistake of the glance leads is what the scrutiny will be shown.
+        misled &= known
+        self._boxes = np.r_[boxes[known], corrected[misled]]
+        self._on_ends = np.r_[on_ends[known], on_ends[misled]]
+        self.errors = np.r_[errors[known], errors[misled]]
 
-    def draw(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], Patches, Floats]:
-        """Some of the boxes, the hard ones most often: their indices, patches and targets."""
-        chances = np.where(self._on_ends, 0.1 + self.errors, 0.03 + 1.7 * self.errors)
+    def draw(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], Patches, Patches, Floats]:
+        """Some boxes, the hard ones most often: indices, both networks' patches, and targets."""
+        chances = np.where(self._on_ends, 0.1, 0.025) + 1.5 * self.errors
         chances *= max(1, 4 / (chances.sum() + 1e-6))
         chosen = np.flatnonzero(rng.random(len(chances)) < chances)
         scene = self.scene()
         boxes = _jitter(rng, self._boxes[chosen], 0.035, 0.05)
         boxes = clip_boxes(boxes, *scene.picture.shape[1::-1])
-        targets = _targets(scene, boxes)
-        known = ~np.isnan(targets[:, 0])
-        mixing = np.diag(np.exp(rng.normal(0, 0.04, 3))) + rng.normal(0, 0.02, (3, 3))
-        patches, targets = cut_patches(Pyramid(scene.picture), boxes[known]), targets[known]
-        if len(patches) and rng.random() < 0.5:
-            patches = cv2.transform(patches.reshape(len(patches), -1, 3), mixing).reshape(
-                patches.shape
-            )
-        return chosen[known], *_turn(rng, patches, targets)
+        picture = scene.picture
+        if rng.random() < 0.5:
+            mixing = np.diag(np.exp(rng.normal(0, 0.04, 3))) + rng.normal(0, 0.02, (3, 3))
+            picture = np.asarray(cv2.transform(picture, mixing))
+        scene, boxes = _turn(rng, replace(scene, picture=picture), boxes)
+        pyramid = Pyramid(scene.picture)
+        patches = GLANCE.cut(pyramid, boxes), SCRUTINY.cut(pyramid, boxes)
+        return chosen, *patches, _targets(scene, boxes)
 
 
 def _random_boxes(rng: np.random.Generator, width: int, height: int) -> Boxes:
@@ -90,27 +102,30 @@ def _jitter(rng: np.random.Generator, boxes: Boxes, shift: float, growth: float)
 
 
 def _targets(scene: Scene, boxes: Boxes) -> Floats:
-    """For each box, how well it fits an end and how to correct it. NaN where nobody can say."""
+    """For each box, whether it holds an end and how to correct it. NaN where nobody can say."""
     targets = np.full((len(boxes), 5), np.nan, np.float32)
+    squares, size = squared(boxes), sizes(boxes)[:, None]
+    doubt = overlaps(squares, squared(scene.doubtful)).max(axis=1, initial=0)
     fit = np.zeros(len(boxes), np.float32)
     if len(scene.ends):
-        iou = overlaps(boxes, scene.ends)
-        fit, ends, size = iou.max(axis=1), scene.ends[iou.argmax(axis=1)], sizes(boxes)[:, None]
+        iou = overlaps(squares, squared(scene.ends))
+        fit, ends = iou.max(axis=1), scene.ends[iou.argmax(axis=1)]
         corrections = np.c_[(centres(ends) - centres(boxes)) / size, np.log(ends[:, 2:] / size)]
-        targets[fit > _WRONG_IOU, 1:] = corrections[fit > _WRONG_IOU] / CORRECTION_UNIT
-    doubt = overlaps(boxes, scene.doubtful).max(axis=1, initial=0)
-    known = (doubt <= np.maximum(fit, _WRONG_IOU)) & (scene.complete | (fit > _RIGHT_IOU))
-    targets[known, 0] = np.clip((fit[known] - _WRONG_IOU) / (_RIGHT_IOU - _WRONG_IOU), 0, 1)
+        near = fit > np.maximum(doubt, _WRONG_IOU)
+        targets[near, 1:] = corrections[near] / CORRECTION_UNIT
+    targets[fit > _RIGHT_IOU, 0] = 1
+    targets[(np.maximum(fit, doubt) < _WRONG_IOU) & scene.complete, 0] = 0
     return targets
 
 
-def _turn(rng: np.random.Generator, patches: Patches, targets: Floats) -> tuple[Patches, Floats]:
-    """One of the eight ways to mirror and turn a square; upright more often than not."""
-    pixels = patches.view("V3")  # Whole pixels are quicker to move than their colours.
-    if rng.random() < 0.5:
-        pixels, targets[:, 1] = pixels[:, :, ::-1], -targets[:, 1]
-    if rng.random() < 0.3:
-        pixels, targets[:, 2] = pixels[:, ::-1], -targets[:, 2]
-    if rng.random() < 0.3:
-        pixels, targets = pixels.swapaxes(1, 2), targets[:, [0, 2, 1, 4, 3]]
-    return np.ascontiguousarray(pixels).view(np.uint8), targets
+def _turn(rng: np.random.Generator, scene: Scene, boxes: Boxes) -> tuple[Scene, Boxes]:
+    """One of the eight ways to mirror and turn a picture; upright more often than not."""
+    picture, moved = scene.picture, np.concatenate([scene.ends, scene.doubtful, boxes])
+    for axis, chance in ((0, 0.5), (1, 0.25)):
+        if rng.random() < chance:
+            moved[:, axis] = picture.shape[1 - axis] - moved[:, axis] - moved[:, axis + 2]
+            picture = np.asarray(cv2.flip(picture, 1 - axis))
+    if rng.random() < 0.2:
+        picture, moved = np.asarray(cv2.transpose(picture)), moved[:, [1, 0, 3, 2]].copy()
+    ends, doubtful, boxes = np.split(moved, np.cumsum([len(scene.ends), len(scene.doubtful)]))
+    return replace(scene, picture=picture, ends=ends, doubtful=doubtful), boxes

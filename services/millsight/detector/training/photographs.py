@@ -13,7 +13,7 @@ from millsight.vision.pictures import Picture
 
 _USEFUL_END_PX = 90
 _USEFUL_SIDE_PX = 1600
-_SURE, _POSSIBLE = 1.5, -2.0
+_SURE, _POSSIBLE = 0.75, 0.1
 
 
 def labelled_scene(labelled: LabelledPicture) -> Scene:
@@ -23,16 +23,16 @@ def labelled_scene(labelled: LabelledPicture) -> Scene:
 
 def model_labelled_scene(model: DetectorModel, picture: Picture) -> Scene:
     """Only what the model is sure of is taught, as an end or as background."""
-    boxes, log_odds = model.examine(picture)
-    doubtful = boxes[(log_odds > _POSSIBLE) & (log_odds <= _SURE)]
-    return _shrunk(Scene(picture, boxes[log_odds > _SURE], doubtful))
+    boxes, scores = model.find(picture)
+    doubtful = boxes[(scores > _POSSIBLE) & (scores <= _SURE)]
+    return _shrunk(Scene(picture, boxes[scores > _SURE], doubtful, weight=0.5))
 
 
 def weighed_by_difficulty(model: DetectorModel, scene: Scene) -> Scene:
     """A picture with no ends is worth showing as often as it tempts the model."""
     if len(scene.ends):
         return scene
-    return replace(scene, weight=(1 + len(model.examine(scene.picture)[0])) ** 0.4)
+    return replace(scene, weight=(1 + len(model.find(scene.picture)[0])) ** 0.4)
 
 
 def _shrunk(scene: Scene) -> Scene:

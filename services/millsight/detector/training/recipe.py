@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from millsight.detector.boxes import overlaps
+from millsight.detector.boxes import overlaps, squared
 from millsight.detector.cascade import Cascade
 from millsight.detector.labels import LabelledPicture
 from millsight.detector.model import DetectorModel, Provenance
+from millsight.detector.network import GLANCE, SCRUTINY
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.training.descent import untrained_network
 from millsight.detector.training.forests import FITS, grow_cascade
@@ -44,9 +45,9 @@ class Course:
     rates: tuple[float, float]
 
 
-FIRST_COURSE = Course(scenes=2400, passes=5, rates=(5e-3, 1.5e-3))
-MAIN_COURSE = Course(scenes=5000, passes=16, rates=(4e-3, 0))
-ADAPTATION = Course(scenes=700, passes=8, rates=(8e-4, 0))
+FIRST_COURSE = Course(scenes=2400, passes=5, rates=(1.2e-2, 2e-3))
+MAIN_COURSE = Course(scenes=5600, passes=16, rates=(8e-3, 0))
+ADAPTATION = Course(scenes=700, passes=8, rates=(1.2e-3, 0))
 
 
 class Trainer:
@@ -77,7 +78,8 @@ class Trainer:
 
     def from_scratch(self) -> DetectorModel:
         self._add_lessons(FIRST_COURSE)
-        model = DetectorModel(self._grow_cascade(), untrained_network(self._rng), self._provenance)
+        glance, scrutiny = (untrained_network(self._rng, design) for design in (GLANCE, SCRUTINY))
+        model = DetectorModel(self._grow_cascade(), glance, scrutiny, self._provenance)
         self._teach(model, FIRST_COURSE)
         self._photographs = [weighed_by_difficulty(model, scene) for scene in self._photographs]
         self._label_the_rest(model)
@@ -88,7 +90,7 @@ class Trainer:
     def adapt(self, base: DetectorModel) -> DetectorModel:
         """Tune the base's last check. Its forests are grown anew only if they miss ends here."""
         provenance = self._provenance.model_copy(update={"adapted": True})
-        model = DetectorModel(base.cascade, deepcopy(base.network), provenance)
+        model = replace(deepcopy(base), provenance=provenance)
         recall = _recall(base.cascade, self._photographs)
         self._label_the_rest(model)
         self._add_lessons(ADAPTATION, from_photographs=0.5)
@@ -129,7 +131,9 @@ class Trainer:
 def _recall(cascade: Cascade, scenes: Sequence[Scene]) -> float:
     """The share of ends that have a candidate near enough for the last check to work from."""
     fits = [
-        overlaps(scene.ends, cascade.propose(Pyramid(scene.picture))[0]).max(axis=1, initial=0)
+        overlaps(squared(scene.ends), cascade.propose(Pyramid(scene.picture))[0]).max(
+            axis=1, initial=0
+        )
         for scene in scenes
     ]
     return float(np.mean(np.concatenate(fits) > 0.42))

@@ -26,7 +26,7 @@ class Scene:
     exact: bool = False
     """The boxes were drawn with the picture, so none is missing."""
     weight: float = 1
-    """How often it is shown, against other pictures with no ends."""
+    """How often it is shown, against other photographs of its kind."""
 
     def warped(self, matrix: NDArray[np.float64], width: int, height: int) -> Self:
         """The scene through an affine map. Beyond the picture lies black."""

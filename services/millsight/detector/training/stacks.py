@@ -73,7 +73,7 @@ class Woodpile:
     ) -> Scene:
         side, count, radius = len(background), len(radii), float(np.median(radii))
         distance = side * log_uniform(rng, 0.7, 3)
-        eye = side / 2 + rng.normal(0, rng.uniform(0.05, 0.4) * distance, 2)
+        eye = side / 2 + rng.normal(0, rng.uniform(0.05, 0.4) * distance, 2) * (1.5, 0.8)
         depths = rng.normal(0, radius * log_uniform(rng, 0.15, 2.2), count) * (count > 1)
         nearness = distance / (distance + depths.clip(-0.3 * distance))
         wood = _wood_colour(rng)
@@ -87,7 +87,11 @@ class Woodpile:
         flat = not stacked and rng.random() < 0.5
         logs = Logs(
             *_floats(eye + (centres - eye) * nearness[:, None], radii * nearness),
-            *_floats(_outlines(rng, count), depths, np.full(count, 0 if flat else 30 * radius)),
+            *_floats(
+                _outlines(rng, count, 0.05 if stacked else 0.17),
+                depths,
+                np.full(count, 0 if flat else 30 * radius),
+            ),
             *_floats(eye + rng.normal(0, rng.uniform(0, 0.08) * distance, (count, 2))),
             *_floats(rng.uniform(0, 2 * np.pi, count)),
             rng.integers(half, size=count) + half * cracked,
@@ -126,13 +130,18 @@ def _wood_colour(rng: np.random.Generator) -> NDArray[np.float64]:
     return np.asarray(rng.uniform(70, 235) * hue)
 
 
-def _outlines(rng: np.random.Generator, count: int) -> NDArray[np.float64]:
+def _outlines(rng: np.random.Generator, count: int, misshapen: float) -> NDArray[np.float64]:
     waves = np.arange(2, 20)
     strengths = log_uniform(rng, 0.015, 0.1) * np.exp(rng.normal(0, 0.5, (count, 1))) / waves**1.3
     phases = rng.uniform(0, 2 * np.pi, (count, len(waves), 1))
     amplitudes = 1.6 * strengths * rng.standard_normal((count, len(waves)))
     ripples = amplitudes[..., None] * np.cos(waves[:, None] * _ANGLES + phases)
-    return np.asarray(1 + ripples.sum(axis=1).clip(-0.3, 0.3))
+    outlines = 1 + ripples.sum(axis=1).clip(-0.3, 0.3)
+    for _ in range(3):  # Flats, where a butt was trimmed or bark has come away.
+        facing = np.cos(_ANGLES - rng.uniform(0, 2 * np.pi, (count, 1))).clip(1e-3)
+        flat = np.minimum(outlines, rng.uniform(0.62, 0.95, (count, 1)) / facing)
+        outlines = np.where(rng.random((count, 1)) < misshapen, flat, outlines)
+    return np.asarray(outlines)
 
 
 def _bark(rng: np.random.Generator, peeled: bool) -> Floats:

@@ -10,6 +10,9 @@ from millsight.detector.training.lessons import Lesson
 
 _LESSONS_MIXED = 200
 _PASSES_BETWEEN_REVIEWS = 6
+_WARM_UP_STEPS = 50
+# Correcting boxes takes capacity from judging them, so it is mostly left to the glance.
+_GLANCE_BOX_WEIGHT, _SCRUTINY_BOX_WEIGHT = 0.45, 0.1
 
 
 def teach(
@@ -20,9 +23,10 @@ def teach(
     rates: tuple[float, float],
     advance: Callable[[], None],
 ) -> None:
-    """Change the model's network, with a learning rate that moves between the two `rates`."""
-    descent, steps = Descent(model.network), 0
-    groups = -(-len(lessons) // _LESSONS_MIXED)
+    """Change the model's networks, with a learning rate that moves between the two `rates`."""
+    glance = Descent(model.glance, _GLANCE_BOX_WEIGHT)
+    scrutiny = Descent(model.scrutiny, _SCRUTINY_BOX_WEIGHT)
+    groups, steps = -(-len(lessons) // _LESSONS_MIXED), 0
     for done in range(passes):
         for number, indices in enumerate(np.array_split(rng.permutation(len(lessons)), groups)):
             group = [lessons[index] for index in indices]
@@ -30,14 +34,18 @@ def teach(
                 for lesson in group:
                     lesson.review(rng, model)
             chosen, *examples = zip(*(lesson.draw(rng) for lesson in group), strict=True)
-            patches, targets = map(np.concatenate, examples)
-            rate = float(np.interp((done + number / groups) / passes, (0, 1), rates))
-            errors = np.empty(len(patches), np.float32)
-            for batch in np.array_split(rng.permutation(len(patches)), -(-len(patches) // BATCH)):
+            small, large, targets = map(np.concatenate, examples)
+            errors = np.empty(len(targets), np.float32)
+            for batch in np.array_split(rng.permutation(len(targets)), -(-len(targets) // BATCH)):
                 steps += 1
-                chances = descent.step(patches[batch], targets[batch], rate * min(steps / 50, 1))
-                errors[batch] = np.abs(chances - targets[batch, 0])
-            parts = np.split(errors, np.cumsum([len(rows) for rows in chosen]))
+                rate = float(np.interp((done + number / groups) / passes, (0, 1), rates))
+                rate *= min(steps / _WARM_UP_STEPS, 1)
+                wanted = targets[batch]
+                chances = glance.step(small[batch], wanted, rate)
+                errors[batch] = np.abs(chances - wanted[:, 0]) / 4
+                chances = scrutiny.step(large[batch], wanted, rate)
+                errors[batch] += np.abs(chances - wanted[:, 0]) * 3 / 4
+            parts = np.split(np.nan_to_num(errors), np.cumsum([len(rows) for rows in chosen]))
             for lesson, rows, part in zip(group, chosen, parts, strict=False):
                 lesson.errors[rows] = (lesson.errors[rows] + part) / 2
         advance()

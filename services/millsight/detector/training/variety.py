@@ -60,7 +60,7 @@ class SceneMaker:
     def _photographed_ends(self, rng: np.random.Generator) -> Scene:
         # By the root of the count, so that neither a dense stack nor a lone end dominates.
         counts = [len(scene.ends) * (1 if scene.complete else 0.05) for scene in self._with_ends]
-        scene = _choose(rng, self._with_ends, np.sqrt(counts))
+        scene = _choose(rng, self._with_ends, np.sqrt(counts) * [s.weight for s in self._with_ends])
         typical_px = float(np.median(sizes(scene.ends)))
         scene = _view(rng, scene, min(log_uniform(rng, 18, 60) / typical_px, 1.6))
         return self._weather(rng, scene) if rng.random() < 0.5 else scene
@@ -145,9 +145,14 @@ def _choose(rng: np.random.Generator, options: Sequence[Option], weights: ArrayL
 
 def _view(rng: np.random.Generator, scene: Scene, scale: float) -> Scene:
     """Part of a scene, scaled, turned a little and squeezed as if seen from one side."""
-    turn, squeeze = rng.normal(0, 0.06), 1 - 0.4 * rng.random() ** 3
+    turn, squeeze = rng.normal(0, 0.06), 1 - 0.58 * rng.random() ** 3
     linear = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
-    linear = linear * scale * rng.permutation([squeeze, 1])
+    linear = (
+        linear
+        * scale
+        * np.array([squeeze, 1] if rng.random() < 0.85 else [1, squeeze])
+        / squeeze**0.3
+    )
     extent = np.array(scene.picture.shape[1::-1])
     size = np.clip(extent * np.diag(linear) * (1 - 1.2 * abs(turn)), 16, SCENE_PX).astype(int)
     # The farthest that the view's centre may lie from the picture's, with no corner outside.
