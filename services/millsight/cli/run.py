@@ -92,12 +92,13 @@ def _camera_overrides(sources: list[str], kind: str | None, config: Path | None)
     from millsight.config.loading import load_settings
     from millsight.ingest.sources import is_address, name_sources
 
+    cameras = load_settings(config).cameras
     if not sources:
-        return {name: {"kind": kind} for name in load_settings(config).cameras} if kind else {}
+        return {name: {"kind": kind} for name in cameras} if kind else {}
     return {
         name: {
             "kind": kind,
             "source": source if is_address(source) else str(Path(source).absolute()),
         }
-        for name, source in name_sources(sources).items()
+        for name, source in name_sources(sources, cameras).items()
     }

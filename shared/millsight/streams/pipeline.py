@@ -18,7 +18,8 @@ from millsight.streams.transport import Receipt, StreamStopped, Transport
 from millsight.streams.workers import Workers
 
 CONVEYOR_FRAMES_AHEAD = 8
-"""About half of a sorting deadline. Past it, a live camera had better shed frames."""
+CONVEYOR_SECONDS_AHEAD = 0.15
+"""Past either, a live camera had better shed frames than have every decision expire."""
 TRUCK_FRAMES_AHEAD = 32
 STOPPING_S = 20.0
 """How long the last checkpoints may take. Without them, a restart replays a little more."""
@@ -46,7 +47,7 @@ class Pipeline:
         self._on_output = on_output
         self._gives_up = gives_up
         self._runners: list[Runner] = []
-        self._in_line: dict[str, deque[Receipt]] = defaultdict(deque)
+        self._in_line: dict[str, deque[tuple[Receipt, float]]] = defaultdict(deque)
         self.is_ready = False
 
     @asynccontextmanager
@@ -76,9 +77,12 @@ class Pipeline:
         )
         if message.topic == Topic.FRAMES:
             in_line = self._in_line[message.key]
-            in_line.append(receipt)
-            while len(in_line) > self._frames_ahead(message):
-                await self.applied(in_line.popleft())
+            now = time.monotonic()
+            in_line.append((receipt, now))
+            while len(in_line) > self._frames_ahead(message) or (
+                is_live_belt and in_line and now - in_line[0][1] > CONVEYOR_SECONDS_AHEAD
+            ):
+                await self.applied(in_line.popleft()[0])
         return receipt
 
     async def applied(self, receipt: Receipt) -> None:
