@@ -27,7 +27,7 @@ class ToldDetector:
 
     ends: LogEnds
 
-    def detect(self, picture, region, diameter_range_px, least_score=0.5):
+    def detect(self, picture, region, diameter_range_px, least_score):
         return self.ends
 
 

@@ -12,7 +12,7 @@ from millsight.config.cameras import CameraSettings
 from millsight.config.settings import Settings
 from millsight.detector.finder import Detector
 from millsight.detector.tracking.cameras import Cameras
-from millsight.detector.tracking.frames import Frame
+from millsight.detector.tracking.frames import LEAST_SCORE, Frame
 from millsight.detector.tracking.warm_up import warm_up_tracking
 from millsight.errors import InputError
 from millsight.events.base import Topic
@@ -62,7 +62,9 @@ class DetectorStage(Stage[Frame | Closing]):
             return Closing(message.key, headers.closes, headers.frame_id)
         camera = self._camera(message.key, headers)
         picture = decode_picture(message.value)
-        ends = self._detector.detect(picture, camera.region, camera.diameter_range_px)
+        ends = self._detector.detect(
+            picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind]
+        )
         return Frame.measure(message, headers, camera, picture, ends)
 
     def apply(self, prepared: Frame | Closing, state: State) -> list[Message]:

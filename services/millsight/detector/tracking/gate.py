@@ -56,6 +56,7 @@ class Gate:
             saved.load_id = headers.load_id
         if saved.load is None and (headers.load_id or headers.stack):
             saved.load = Face.starting_with(frame)
+        saved.frame_number += 1
         if faulty:
             self._note_fault()
         else:
@@ -107,7 +108,6 @@ class Gate:
 
     def _take(self, frame: Frame) -> None:
         saved, thumbnail = self.saved, frame.quality.thumbnail
-        saved.frame_number += 1
         if saved.load:
             saved.load.add_frame(frame)
         former, saved.thumbnail = saved.thumbnail, thumbnail
