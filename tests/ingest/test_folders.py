@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 from datetime import timedelta
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from millsight.ingest import folders
 from millsight.telemetry import health
 from millsight.vision.pictures import encode_jpeg
 
@@ -172,3 +174,17 @@ async def test_a_watched_folder_that_drops_out_shows_in_health(pipeline, folder,
         )
     assert pipeline.names == ["1.jpg", "2.jpg"]
     assert "camera cam" not in health.problems()
+
+
+async def test_a_subfolder_that_goes_during_a_scan_stops_nothing(
+    pipeline, folder, add, monkeypatch
+):
+    def removed_meanwhile(path):
+        monkeypatch.undo()
+        raise FileNotFoundError(errno.ENOENT, "No such file or directory")
+
+    add("1.jpg")
+    monkeypatch.setattr(folders, "find_pictures", removed_meanwhile)
+    async with pipeline.reading(folder):
+        await pipeline.until(lambda: pipeline.frames)
+    assert "reconnecting" in pipeline.states

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from millsight.config.cameras import CameraSettings
 from millsight.errors import UsageError
 from millsight.ingest.sources import name_sources
 
@@ -20,6 +21,9 @@ def test_cameras_are_named_after_their_sources(tmp_path):
         "rtsp://127.0.0.1/user=admin&password={}&channel=1",
         "http://127.0.0.1/snapshot.cgi?pwd={}",
         "ftp://admin:{}@127.0.0.1/",
+        "rtsp:/admin:{}@127.0.0.1",
+        "admin:{}@127.0.0.1",
+        "/beside/the/settings/admin:{}@127.0.0.1",
     ],
 )
 def test_no_part_of_a_password_reaches_a_name_or_an_error(form, first, second):
@@ -28,3 +32,14 @@ def test_no_part_of_a_password_reaches_a_name_or_an_error(form, first, second):
     except UsageError as error:
         shown = str(error)
     assert "secret" not in shown
+
+
+def test_a_file_that_looks_like_a_login_is_a_file(tmp_path):
+    (tmp_path / "10:30@gate.mp4").touch()
+    assert list(name_sources([str(tmp_path / "10:30@gate.mp4")])) == ["10:30@gate"]
+
+
+def test_a_source_that_the_settings_already_name_is_that_camera(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cameras = {"belt-1": CameraSettings(source=str(tmp_path / "belt.mp4"))}
+    assert list(name_sources(["./belt.mp4", "gate.mp4"], cameras)) == ["belt-1", "gate"]

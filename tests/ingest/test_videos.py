@@ -1,3 +1,4 @@
+import os
 from fractions import Fraction
 
 import av
@@ -7,6 +8,7 @@ import pytest
 
 from millsight.simulator.ends import draw_end
 from millsight.simulator.species import SPECIES
+from millsight.telemetry import health
 
 
 def write_video(path, pictures, *, codec="libx264", stamps=None, muxer=None, tune=None):
@@ -127,3 +129,25 @@ async def test_a_file_that_is_no_video_is_named(pipeline, tmp_path, name, conten
     await pipeline.read(tmp_path / name)
     assert pipeline.frames == []
     assert name in pipeline.problems[0]
+
+
+async def test_a_frame_that_is_too_large_is_named_and_the_rest_go_on(pipeline, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
+    video = write_video(tmp_path / "a.mkv", [noise * 0, noise, noise * 0], codec="ffv1")
+    await pipeline.read(video, streams={"max_message_mb": 0.02})
+    assert pipeline.names == ["a.mkv#1", "a.mkv#3", "end"]
+    [problem] = pipeline.problems
+    assert "a.mkv, frame 2: the picture takes" in problem
+
+
+async def test_a_video_whose_file_time_was_wiped_starts_no_earlier(pipeline, tmp_path, shade):
+    video = write_video(tmp_path / "a.mp4", [shade(90)] * 3)
+    os.utime(video, (0, 0))
+    await pipeline.read(video)
+    assert pipeline.headers[0].captured_at.timestamp() == 0
+
+
+async def test_a_source_that_gave_nothing_shows_in_health(pipeline, tmp_path):
+    await pipeline.read(tmp_path / "missing.mp4", once=False)
+    assert "No such file" in health.problems()["camera cam"]
+    assert pipeline.states[-1] == "finished"

@@ -72,6 +72,9 @@ class Camera(BaseHTTPRequestHandler):
             return self.snapshot()
         return self.begin(401, www_authenticate='Basic realm="cam"')
 
+    def odd_digest(self):
+        self.begin(401, www_authenticate='Digest realm="cam", nonce="n1", qop="auth-int"')
+
     def digest(self):
         scheme, _, answer = self.headers.get("authorization", "").partition(" ")
         self.server.schemes.add(scheme)
@@ -107,6 +110,11 @@ async def test_snapshots_are_asked_for_again_and_again(pipeline, camera, path):
         await pipeline.until(lambda: len({frame.value for frame in pipeline.frames}) >= 3)
     assert set(pipeline.states) == {"streaming"}
     assert "Basic" not in camera.schemes
+
+
+async def test_a_camera_that_upsets_its_library_stops_no_other(pipeline, camera):
+    await pipeline.read(camera.at("odd_digest", "admin:secret@"))
+    assert pipeline.problems == ["camera cam: it cannot be read (NotImplementedError)"]
 
 
 async def test_once_takes_one_snapshot(pipeline, camera):

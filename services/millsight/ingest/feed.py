@@ -9,9 +9,8 @@ from millsight.config.settings import Settings
 from millsight.errors import InputError
 from millsight.events.base import Topic, derive_id
 from millsight.events.cameras import CameraState, CameraStatus
-from millsight.events.frame_headers import FrameHeaders
+from millsight.events.frame_headers import FrameHeaders, picture_limit_bytes
 from millsight.ingest.frames import Frame
-from millsight.ingest.sources import printable
 from millsight.streams.messages import Message
 from millsight.streams.publisher import Publisher
 from millsight.telemetry import health
@@ -21,8 +20,6 @@ FRAMES = Counter(
 )
 RECONNECTIONS = Counter("millsight_camera_reconnections", "Failed connections", ["camera"])
 UP = Gauge("millsight_camera_up", "Whether the source is giving frames", ["camera"])
-
-_HEADER_ALLOWANCE_BYTES = 4096
 
 
 class Feed:
@@ -35,7 +32,7 @@ class Feed:
     ) -> None:
         self.camera_id = camera_id
         self.kind = settings.camera(camera_id).kind
-        self.limit_bytes = int(settings.streams.max_message_mb * 1e6) - _HEADER_ALLOWANCE_BYTES
+        self.limit_bytes = picture_limit_bytes(settings.streams.max_message_mb)
         self._publisher = publisher
         self._on_problem = on_problem
         self._shed_frames = 0
@@ -67,9 +64,9 @@ class Feed:
         self._shed_frames += 1
         self._shed.inc()
 
-    def refuse(self, problem: object) -> None:
+    def refuse(self, problem: str) -> None:
         self._refused.inc()
-        self._on_problem(printable(problem))
+        self._on_problem(problem)
 
     async def report(self, state: CameraState, detail: str | None = None) -> None:
         """Show the state in health and metrics, and publish it if anything has changed."""

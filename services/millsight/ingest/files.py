@@ -14,6 +14,7 @@ from millsight.ingest.feed import Feed
 from millsight.ingest.folders import Folder
 from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, end_of_source
 from millsight.ingest.ledger import Ledger
+from millsight.ingest.sources import printable
 from millsight.ingest.videos import read_video
 from millsight.vision.files import PICTURE_SUFFIXES
 
@@ -27,14 +28,16 @@ async def send_files(feed: Feed, path: Path, settings: Settings, *, once: bool) 
     loop = asyncio.get_running_loop()
     # One thread, which owns the ledger's connection and the decoder.
     reader = ThreadPoolExecutor(1, f"ingest-{feed.camera_id}")
+    has_sent, problem = False, None
     try:
         await feed.report("streaming")
         while True:
             match await loop.run_in_executor(reader, next, frames, None):
                 case Frame() as frame:
                     await feed.send(frame)
+                    has_sent = True
                 case InputError() as error:
-                    feed.refuse(error)
+                    feed.refuse(problem := printable(error))
                 case CameraError() as error:
                     await feed.report("reconnecting", str(error))
                     await asyncio.sleep(_RETRY_S)
@@ -43,7 +46,7 @@ async def send_files(feed: Feed, path: Path, settings: Settings, *, once: bool) 
                     await asyncio.sleep(seconds)
                 case None:
                     break
-        await feed.report("finished")
+        await feed.report("finished", None if has_sent else problem)
     finally:
         await loop.run_in_executor(reader, frames.close)
         reader.shutdown()

@@ -58,7 +58,11 @@ class Folder:
                 yield CameraError("the watched folder is gone")
                 continue
             scanned_s, worked_s = time.monotonic(), time.thread_time()
-            self._scan(scanned_s)
+            try:
+                self._scan(scanned_s)
+            except OSError as error:  # A subfolder was removed meanwhile, or a share dropped out.
+                yield CameraError(f"the watched folder cannot be listed: {error.strerror}")
+                continue
             # A large folder is scanned less often, so that watching stays cheap.
             pause_s = max(_LEAST_PAUSE_S, _PAUSES_PER_SCAN * (time.thread_time() - worked_s))
             yield from self._send_whole_files(scanned_s, settle_s)

@@ -88,7 +88,7 @@ class _Reader:
         self._waiting: deque[LiveFrame] = deque(maxlen=_WAITING_FRAMES)
         self._changed = asyncio.Event()
         self._ended = False
-        self._error: Exception | None = None
+        self._error: CameraError | None = None
         self._closed = threading.Event()
         # A daemon, so that a camera that hangs cannot hold up a shutdown.
         threading.Thread(target=self._read, args=[connect], name="camera", daemon=True).start()
@@ -115,8 +115,11 @@ class _Reader:
                     if self._closed.is_set():
                         return
                     self._loop.call_soon_threadsafe(self._keep, frame)
-        except Exception as error:
+        except CameraError as error:
             failure = error
+        except Exception as error:
+            # One odd camera must not stop the others, and a library's words may quote the address.
+            failure = CameraError(f"it cannot be read ({type(error).__name__})")
         with suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self._end, failure)
 
@@ -126,6 +129,6 @@ class _Reader:
         self._waiting.append(frame)
         self._changed.set()
 
-    def _end(self, error: Exception | None) -> None:
+    def _end(self, error: CameraError | None) -> None:
         self._ended, self._error = True, error
         self._changed.set()

@@ -1,17 +1,21 @@
 """What a source is called. An address may hold a password, so only its host is ever shown."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from millsight.config.cameras import CameraSettings
 from millsight.errors import UsageError
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 
 def is_address(source: str) -> bool:
-    return "://" in source
+    """Also one whose scheme is mistyped or left out: errors and ids would quote it as a path."""
+    has_login = "@" in source.partition(":")[2]
+    return "://" in source or (has_login and not os.path.lexists(source))
 
 
 def host_of(address: str) -> str:
@@ -30,11 +34,17 @@ def host_of(address: str) -> str:
     )
 
 
-def name_sources(sources: Sequence[str]) -> dict[str, str]:
-    """Give each source a camera id: the name of its folder, file or host."""
+def name_sources(
+    sources: Sequence[str], cameras: Mapping[str, CameraSettings] | None = None
+) -> dict[str, str]:
+    """Give each source a camera id: the name of its folder, file or host.
+
+    A source that one of `cameras` already reads is that camera, or its logs would count twice.
+    """
+    readers = {_place(each.source): name for name, each in (cameras or {}).items() if each.source}
     named: dict[str, str] = {}
     for source in sources:
-        name = _plain_name(source)
+        name = readers.get(_place(source)) or _plain_name(source)
         numbered = (name if number == 1 else f"{name}-{number}" for number in count(1))
         named[next(free for free in numbered if free not in named)] = source
     return named
@@ -43,6 +53,10 @@ def name_sources(sources: Sequence[str]) -> dict[str, str]:
 def printable(name: object) -> str:
     """A file's name may be in any encoding, but events and the ledger are UTF-8."""
     return str(name).encode(errors="backslashreplace").decode()
+
+
+def _place(source: str) -> str | Path:
+    return source if is_address(source) else Path(source).resolve()
 
 
 def _plain_name(source: str) -> str:

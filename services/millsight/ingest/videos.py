@@ -39,7 +39,10 @@ def read_video(path: Path, ledger: Ledger, limit_bytes: int) -> FileFrames:
                     frame, offset_s = timed
                     captured_at = started_at + timedelta(seconds=offset_s)
                     frame_id = name_frame(f"{printable(path.name)}#{number}", digest)
-                    yield Frame(frame_id, captured_at, encoder.encode(frame), recorded=True)
+                    try:
+                        yield Frame(frame_id, captured_at, encoder.encode(frame), recorded=True)
+                    except InputError as error:
+                        yield InputError(f"{path}, frame {number}: {error}")
                     ledger.record(digest, str(number), captured_at)
     except av.FFmpegError as error:
         yield InputError(f"{path}: not a readable video: {error.strerror}")
@@ -97,4 +100,5 @@ def _started_at(container: InputContainer, path: Path, length_s: float) -> datet
     try:
         return datetime.fromisoformat(container.metadata["creation_time"]).astimezone(UTC)
     except (KeyError, ValueError):
-        return datetime.fromtimestamp(path.stat().st_mtime - length_s, UTC)
+        # Some archives and container images set every file's time to zero.
+        return datetime.fromtimestamp(max(0, path.stat().st_mtime - length_s), UTC)

@@ -17,6 +17,12 @@ from millsight.events.base import CameraKind, Record
 
 _Name = Annotated[str, Field(max_length=500)]
 _DENIALS = frozenset({"false", "f", "no", "n", "off", "0", "none", "null"})
+_HEADER_ROOM_BYTES = 4096
+
+
+def picture_limit_bytes(max_message_mb: float) -> int:
+    """What a frame's headers leave of a message."""
+    return int(max_message_mb * 1e6) - _HEADER_ROOM_BYTES
 
 
 class FrameHeaders(Record):
