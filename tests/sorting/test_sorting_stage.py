@@ -162,3 +162,13 @@ async def test_a_clock_that_is_behind_is_shown_until_it_is_set(start, make_log):
     assert "clock is behind" in health.problems()["sorting belt"]
     assert not sort(stage, make_log(6)).expired
     assert "sorting belt" not in health.problems()
+
+
+async def test_a_late_decision_of_a_recording_keeps_its_bin_but_reaches_no_plc(
+    start, make_log, plc
+):
+    stage = await start()
+    decision = sort(stage, make_log(age_s=61, seen_at=datetime(2026, 6, 1, tzinfo=UTC)))
+    assert (decision.bin, decision.rule, decision.expired) == (1, 1, True)
+    await plc.connect(stage.plc.port)
+    assert not await plc.poll()

@@ -13,20 +13,22 @@ def elapsed_ms(since: datetime, now: datetime) -> float:
 
 
 def decide(log: Log, plan: SortPlan, now: datetime, skew_ms: float = 0) -> Decision:
-    """Give a log its bin, unless it may be too late. The camera's clock is `skew_ms` ahead."""
+    """Give a log its bin, and say if it is too late. The camera's clock is `skew_ms` ahead."""
     latency_ms = elapsed_ms(log.read_at, now) + skew_ms
     expiry = _expiry(latency_ms, skew_ms, plan.deadline_ms)
-    choice = plan.choose(log)
-    rule = None if expiry else choice.rule
+    # No kicker waits for a recording, so its bins need not depend on the speed of the computer.
+    is_recorded = log.read_at != log.seen_at
+    choice = plan.choose(log) if is_recorded or not expiry else None
+    rule = choice.rule if choice else None
     return Decision(
         id=derive_id("decision", log.id),
         log_id=log.id,
         camera_id=log.camera_id,
         load_id=log.load_id,
-        bin=None if expiry else choice.bin,
+        bin=choice.bin if choice else None,
         rule=rule.number if rule else None,
         rule_name=rule.title if rule else None,
-        reason=expiry or choice.reason,
+        reason="; ".join(filter(None, [expiry, choice.reason if choice else None])),
         expired=expiry is not None,
         decided_at=now,
         latency_ms=round(latency_ms, 1),

@@ -147,5 +147,5 @@ def _count(decision: Decision) -> None:
     metrics.LATENCY.observe(decision.latency_ms / 1000)
     if decision.expired:
         metrics.DEADLINE_MISSES.inc()
-    else:
+    if decision.bin is not None:
         metrics.SORTED_LOGS.labels(decision.bin).inc()

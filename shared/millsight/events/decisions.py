@@ -15,13 +15,14 @@ class Decision(Event):
     camera_id: str
     load_id: str
     bin: int | None
-    """Null when the decision expired."""
+    """Null when a live camera's decision expired."""
     rule: int | None = None
     """The rule that fitted, numbered from 1."""
     rule_name: str | None = None
     """Its name, or else what it asks for."""
     reason: str
     expired: bool
+    """Past its deadline, so never shown to the PLC."""
     decided_at: AwareDatetime
     latency_ms: float
     """From the capture of the frame in which the log crossed, or from reading a recording's."""

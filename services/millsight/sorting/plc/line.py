@@ -60,7 +60,7 @@ class Line:
         """An expired decision is never shown, but uses up its sequence number."""
         plan = self._plan()
         crossed_s = decided_s - decision.latency_ms / 1000
-        if decision.bin is None:
+        if decision.expired or decision.bin is None:
             offer = Offer(plan.default_bin, Reason.LATE, crossed_s, expires_s=crossed_s)
         else:
             offer = Offer(
