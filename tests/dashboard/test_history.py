@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from datetime import date, timedelta
+from itertools import permutations
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,7 @@ from tests.dashboard.mill import NOON
 
 from millsight.dashboard.history import retention
 from millsight.dashboard.history.database import MIGRATIONS, History, HistoryError, one
+from millsight.dashboard.history.sorting import sorting_line
 from millsight.dashboard.history.volumes import volumes
 from millsight.dashboard.periods import Period
 from millsight.errors import InputError, UsageError
@@ -283,3 +285,14 @@ def test_simulated_records_stay_out_of_the_real_history(open_dashboard, tmp_path
     open_dashboard(simulated=True).feed(*mill.truck("T-1"))
     with closing(sqlite3.connect(tmp_path / "mill" / "history.db")) as db:
         assert one(db, "SELECT count(*) FROM loads") == 0
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_the_last_decision_that_gave_a_bin_counts(open_dashboard, order):
+    dashboard, log = open_dashboard(), mill.log("B", 1, kind="conveyor")
+    decided = [mill.decision(log, 1), mill.decision(log, 2, 1e6), mill.decision(log, None, 2e6)]
+    dashboard.feed(*(decided[turn] for turn in order))
+    with dashboard.stage.history.reading() as db:
+        line = sorting_line(db, Period(NOON.date(), 1, ZoneInfo("UTC")))
+    assert (line.logs_by_bin, line.expired_count) == ({2: 1}, 0)
+    assert [shown.decision for shown in line.latest] == [decided[1]]

@@ -81,3 +81,19 @@ def test_a_manifest_file_loses_only_its_bad_rows(dashboard):
     assert "line 3" in answer["problems"][0]
     refused = dashboard.http.post("/api/manifests", files={"file": ("m.csv", b"a,b\n1,2")})
     assert (refused.status_code, "load_id" in refused.text) == (422, True)
+
+
+def test_a_photo_sent_again_with_another_scale_replaces_its_earlier_self(dashboard):
+    measured = {}
+
+    def volume_after_sending(distance_mm):
+        sent = send(dashboard, mill.phone_photo(), **POINTS | {"distance_mm": distance_mm}).json()
+        fields = {"camera_id": "upload", "face": sent["frame_id"], "frame_id": sent["frame_id"]}
+        measured[distance_mm] = mill.logs(sent["load_id"], 5, diameter_mm=distance_mm, **fields)
+        logs = [log for face in measured.values() for log in face]
+        dashboard.feed(*logs, mill.load_of(logs, revision=len(measured)))
+        return dashboard.get("/api/loads").json()["volume_m3"]
+
+    first = volume_after_sending(200)
+    assert volume_after_sending(400) == pytest.approx(4 * first, rel=0.02)
+    assert volume_after_sending(200) == first

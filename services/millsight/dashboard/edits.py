@@ -102,7 +102,7 @@ def edited_ends(load: Load, logs: Sequence[Log], edits: Sequence[Edit]) -> list[
                 ends[end.log_id] = end
             case RemoveEnd(action=action, log_id=log_id) if log_id in ends:
                 ends[log_id] = ends[log_id].model_copy(update={"removed": action == "remove"})
-    discarded = _discarded_faces(edits)
+    discarded = discarded_face_ids(edits)
     return [
         end.model_copy(update={"removed": True}) if end.face_id in discarded else end
         for end in ends.values()
@@ -116,7 +116,7 @@ def edited_load(
     lengths = {change.stack: change.length_m for change in changes if isinstance(change, SetLength)}
     tallied = []
     for face in faces_of(load):
-        if face.face_id in _discarded_faces(edits):
+        if face.face_id in discarded_face_ids(edits):
             continue
         tally = Tally()
         kept = [end for end in ends if end.face_id == face.face_id and not end.removed]
@@ -149,7 +149,7 @@ def check_change(change: Change, load: Load, ends: Sequence[LoadEnd]) -> None:
             _check_circle(change, faces[change.face_id], ends)
 
 
-def _discarded_faces(edits: Sequence[Edit]) -> set[str]:
+def discarded_face_ids(edits: Sequence[Edit]) -> set[str]:
     last = {e.change.face_id: e.change.action for e in edits if isinstance(e.change, DiscardFace)}
     return {face_id for face_id, action in last.items() if action == "discard_face"}
 

@@ -19,7 +19,6 @@ from millsight.vision.pictures import decode_picture, encode_jpeg
 UPLOAD_CAMERA = "upload"
 # A click is a pixel or two off, and volume goes with the square of the scale.
 LEAST_POINT_DISTANCE_PX = 50
-_HEADER_ROOM_BYTES = 4096
 
 
 class PhotoDetails(Record):
@@ -61,16 +60,16 @@ def frame_of_photo(photo: bytes, details: PhotoDetails, limit_bytes: int, now: d
     picture = decode_picture(photo)
     height, width = picture.shape[:2]
     mm_per_px = details.mm_per_px(width, height)
-    room = limit_bytes - _HEADER_ROOM_BYTES
     jpeg, shrunk = encode_jpeg(picture, 95), 1.0
-    while len(jpeg) > room:
-        shrunk *= 0.95 * math.sqrt(room / len(jpeg))
+    while len(jpeg) > limit_bytes:
+        shrunk *= 0.95 * math.sqrt(limit_bytes / len(jpeg))
         # Given as factors, not as a size, the scale is exact and the same along both axes.
         smaller = cv2.resize(picture, None, fx=shrunk, fy=shrunk, interpolation=cv2.INTER_AREA)
         jpeg = encode_jpeg(np.asarray(smaller), 90)
     digest = hashlib.sha256(photo).hexdigest()
+    details_id = derive_id(details.model_dump_json(include=set(PhotoDetails.model_fields)))
     headers = FrameHeaders(
-        frame_id=derive_id(digest, details.model_dump_json(include=set(PhotoDetails.model_fields))),
+        frame_id=f"{digest[:16]}-{details.stack}@{details_id[:16]}",
         captured_at=now,
         load_id=details.load_id or f"photo-{digest[:8]}",
         load_end=True,
@@ -81,3 +80,8 @@ def frame_of_photo(photo: bytes, details: PhotoDetails, limit_bytes: int, now: d
         log_length_m=details.log_length_m,
     )
     return Message(Topic.FRAMES, UPLOAD_CAMERA, jpeg, headers.write())
+
+
+def photo_of(frame_id: str) -> str:
+    """The same for each upload of one photo as one stack, whatever its scale and log length."""
+    return frame_id.partition("@")[0]

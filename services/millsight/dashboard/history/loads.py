@@ -9,9 +9,11 @@ from pydantic import BaseModel
 from millsight.config.scaling import ScalingSettings
 from millsight.dashboard.edits import (
     Change,
+    DiscardFace,
     Edit,
     LoadEnd,
     check_change,
+    discarded_face_ids,
     edited_ends,
     edited_load,
     end_of,
@@ -19,6 +21,7 @@ from millsight.dashboard.edits import (
 )
 from millsight.dashboard.history.alerts import ListedAlert, alerts_of_load
 from millsight.dashboard.history.database import parsed
+from millsight.dashboard.uploads import UPLOAD_CAMERA, photo_of
 from millsight.errors import InputError
 from millsight.events.alerts import Verdict
 from millsight.events.loads import Face, Load
@@ -101,10 +104,22 @@ def add_edit(db: sqlite3.Connection, case: LoadCase, change: Change, now: dateti
     if not case.editable:
         raise InputError("not all the logs of this load are stored, so its totals cannot change")
     check_change(change, case.original, case.ends)
-    db.execute(
-        "INSERT INTO edits (load, at, change) VALUES (?, ?, ?)",
-        [case.load.id, now.timestamp(), change.model_dump_json()],
-    )
+    _store_edit(db, case.load, change, now)
+
+
+def correct_upload(db: sqlite3.Connection, load_id: str, frame_id: str, now: datetime) -> None:
+    """Of one photo's uploads only this one counts: a wrong scale must not be averaged in."""
+    query = "SELECT event FROM loads WHERE load_id = ? AND kind = 'truck'"
+    for load in parsed(db, Load, query, load_id):
+        discarded = discarded_face_ids(_edits_of(db, load))
+        uploads = (log for log in _logs_of(db, load) if log.camera_id == UPLOAD_CAMERA)
+        for face_id, sent_as in {log.face_id: log.frame_id for log in uploads}.items():
+            outdated = sent_as != frame_id
+            if photo_of(sent_as) == photo_of(frame_id) and outdated != (face_id in discarded):
+                change = DiscardFace(
+                    action="discard_face" if outdated else "restore_face", face_id=face_id
+                )
+                _store_edit(db, load, change, now)
 
 
 def apply_edits(db: sqlite3.Connection, load_id: str, settings: ScalingSettings) -> None:
@@ -118,6 +133,13 @@ def apply_edits(db: sqlite3.Connection, load_id: str, settings: ScalingSettings)
             db.execute(
                 "UPDATE loads SET edited = ? WHERE id = ?", [edited.model_dump_json(), load.id]
             )
+
+
+def _store_edit(db: sqlite3.Connection, load: Load, change: Change, now: datetime) -> None:
+    db.execute(
+        "INSERT INTO edits (load, at, change) VALUES (?, ?, ?)",
+        [load.id, now.timestamp(), change.model_dump_json()],
+    )
 
 
 def _logs_of(db: sqlite3.Connection, load: Load) -> list[Log]:

@@ -16,6 +16,8 @@ from millsight.streams.messages import Received
 
 YEARS = range(1970, 2200)
 LARGEST_FIGURE = 1e12
+# A recording may be sorted again by a new plan. A replay that expired must not undo a bin.
+_DECIDED_AGAIN = "(excluded.bin IS NOT NULL, excluded.at) > (bin IS NOT NULL, at)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,8 @@ def row_of(message: Received) -> Row:
             return _event_row("logs", log, log.seen_at, columns)
         case Topic.DECISIONS:
             decision = message.parse(Decision)
-            return _event_row("decisions", decision, decision.decided_at, "id bin latency_ms")
+            columns = "id bin latency_ms"
+            return _event_row("decisions", decision, decision.decided_at, columns, _DECIDED_AGAIN)
         case Topic.MANIFESTS:
             manifest, corrects = message.parse(Manifest), "excluded.at >= at"
             return _event_row(

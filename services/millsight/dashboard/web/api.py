@@ -18,7 +18,7 @@ from millsight.dashboard.history.alerts import (
     list_alerts,
 )
 from millsight.dashboard.history.database import one
-from millsight.dashboard.history.loads import LoadCase, add_edit, apply_edits, load_case
+from millsight.dashboard.history.loads import LoadCase, add_edit, load_case
 from millsight.dashboard.history.search import FoundLoads, LoadQuery, find_loads
 from millsight.dashboard.history.sorting import SortingLine, sorting_line
 from millsight.dashboard.history.summaries import summarise
@@ -72,12 +72,10 @@ def get_load(site: ThisSite, event_id: str) -> LoadCase:
 @router.post("/loads/{event_id}/edits")
 def edit_load(site: ThisSite, event_id: str, change: Change) -> LoadCase:
     """Remove or add an end, discard a face, or set a log length. The original is kept."""
-    with site.history.writing() as db:
-        case = found(load_case(db, event_id), "load")
-        add_edit(db, case, change, datetime.now(UTC))
-        apply_edits(db, case.load.load_id, site.settings.scaling)
-        summarise(db, case.load.load_id)
-    site.stage.changes.update(["loads"])
+    with site.history.reading() as db:
+        load_id = found(one(db, "SELECT load_id FROM loads WHERE id = ?", event_id), "load")
+    with site.editing(load_id) as db:
+        add_edit(db, found(load_case(db, event_id), "load"), change, datetime.now(UTC))
     return get_load(site, event_id)
 
 

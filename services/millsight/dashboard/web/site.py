@@ -3,7 +3,8 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, Protocol, TypeVar
 
 from fastapi import Depends, HTTPException, Request
@@ -11,6 +12,8 @@ from fastapi.responses import HTMLResponse, Response
 from fastapi.sse import EventSourceResponse
 
 from millsight.dashboard.history.alerts import count_alerts
+from millsight.dashboard.history.loads import apply_edits
+from millsight.dashboard.history.summaries import summarise
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.web.feeds import Feeds
 from millsight.dashboard.web.guard import Lock
@@ -76,6 +79,15 @@ class Site:
             return HTMLResponse(draw())
         events = self._feeds.follow(f"{request.url.path}?{request.url.query}", version, draw)
         return EventSourceResponse(events, headers={"x-accel-buffering": "no"})
+
+    @contextmanager
+    def editing(self, load_id: str) -> Iterator[sqlite3.Connection]:
+        """One transaction, at whose end the load's totals and pages follow its edits."""
+        with self.history.writing() as db:
+            yield db
+            apply_edits(db, load_id, self.settings.scaling)
+            summarise(db, load_id)
+        self.stage.changes.update(["loads"])
 
     def plain_page(self, template: str, status: int = 200, **context: object) -> Response:
         """A page that shows nothing of the mill, so anyone may see it."""

@@ -7,8 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, Form, HTTPException, UploadFile
 from pydantic import BaseModel
 
+from millsight.dashboard.history.loads import correct_upload
 from millsight.dashboard.uploads import PhotoDetails, frame_of_photo
 from millsight.dashboard.web.site import Site, ThisSite
+from millsight.events.frame_headers import picture_limit_bytes
 from millsight.streams.messages import Message
 
 router = APIRouter(prefix="/api")
@@ -37,13 +39,15 @@ async def upload_photo(
     site: ThisSite, upload: Annotated[PhotoUpload, Form(media_type="multipart/form-data")]
 ) -> SentPhoto:
     """Measure a photo of one face of a stack. The load appears when it has been measured."""
-    limit_bytes = int(site.settings.streams.max_message_mb * 1e6)
+    limit_bytes = picture_limit_bytes(site.settings.streams.max_message_mb)
     async with site.decoding:
         photo = await upload.photo.read()
         now = datetime.now(UTC)
         frame = await asyncio.to_thread(frame_of_photo, photo, upload, limit_bytes, now)
     await _publish(site, frame)
-    return SentPhoto.model_validate(frame.headers)
+    sent = SentPhoto.model_validate(frame.headers)
+    await asyncio.to_thread(_replace_earlier, site, sent, now)
+    return sent
 
 
 @router.post("/manifests", status_code=202)
@@ -56,6 +60,11 @@ async def upload_manifests(site: ThisSite, file: UploadFile) -> SentManifests:
         await asyncio.gather(*(_publish(site, Message.of(manifest)) for manifest in some))
     load_ids = [manifest.load_id for manifest in parsed.manifests]
     return SentManifests(load_ids=load_ids, problems=list(parsed.problems))
+
+
+def _replace_earlier(site: Site, sent: SentPhoto, now: datetime) -> None:
+    with site.editing(sent.load_id) as db:
+        correct_upload(db, sent.load_id, sent.frame_id, now)
 
 
 async def _publish(site: Site, message: Message) -> None:

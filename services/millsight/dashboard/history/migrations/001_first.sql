@@ -193,3 +193,11 @@ CREATE TRIGGER decision_stored AFTER INSERT ON decisions BEGIN
     INSERT INTO bin_tallies VALUES (CAST(new.at / 900 AS INTEGER), coalesce(new.bin, -1), 1)
     ON CONFLICT DO UPDATE SET log_count = log_count + 1;
 END;
+
+CREATE TRIGGER decision_replaced AFTER UPDATE ON decisions BEGIN
+    INSERT INTO bin_tallies VALUES
+        (CAST(old.at / 900 AS INTEGER), coalesce(old.bin, -1), -1),
+        (CAST(new.at / 900 AS INTEGER), coalesce(new.bin, -1), 1)
+    ON CONFLICT DO UPDATE SET log_count = log_count + excluded.log_count;
+    DELETE FROM bin_tallies WHERE quarter = CAST(old.at / 900 AS INTEGER) AND log_count <= 0;
+END;
