@@ -126,8 +126,9 @@ def test_an_ellipse_measures_as_its_outline_does(slant_x, slant_y, degrees, bent
     outline = 600 + 400j + (50 * turn.real + 35j * turn.imag) * np.exp(1j * np.radians(degrees))
     outline = np.column_stack([outline.real, outline.imag])
     [(diameter_mm, *axes_mm)] = plane.diameters_mm([(600, 400, 100, 70, degrees)])
-    assert np.pi / 4e6 * diameter_mm**2 == pytest.approx(plane.area_m2(outline), rel=2e-3)
-    fitted_mm = cv2.fitEllipse(plane.to_mm(outline).astype(np.float32))[1]
+    outline_mm = plane.to_mm(outline).astype(np.float32)
+    assert np.pi / 4 * diameter_mm**2 == pytest.approx(cv2.contourArea(outline_mm), rel=2e-3)
+    fitted_mm = cv2.fitEllipse(outline_mm)[1]
     assert axes_mm == pytest.approx(sorted(fitted_mm), rel=2e-3)
 
 

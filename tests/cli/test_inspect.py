@@ -83,7 +83,8 @@ def test_drawings_replace_neither_a_photograph_nor_each_other(millsight, tmp_pat
         file.write_bytes(photograph)
     assert "[b].jpg" in millsight("inspect", "a", "c", "--draw", "out", "--save-crops", "e").stdout
     millsight("inspect", files[0], "--draw", "a")
-    millsight("inspect", "a", "--draw", "a/out", status=2)
+    millsight("inspect", "c", "--draw", "c/out")
+    millsight("inspect", "c", "--draw", "c/out", status=2)
     drawn = [tmp_path / name for name in ("out/a/[b].jpg", "out/c/[b].jpg", "a/[b].jpg.drawn.jpg")]
     assert all(file.read_bytes() != photograph for file in drawn)
     assert all(file.read_bytes() == photograph for file in files)

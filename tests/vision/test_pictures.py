@@ -120,3 +120,47 @@ def test_a_folder_gives_its_pictures_in_name_order(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_pictures(tmp_path) == [tmp_path / name for name in wanted]
+
+
+def test_linked_folders_are_searched_once(tmp_path):
+    for name in ("camera/monday/a.jpg", "camera/@eaDir/thumbnail.jpg", "archive/b.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    camera = tmp_path / "camera"
+    for link, target in {"latest": "monday", "old": "../archive", "up": ".."}.items():
+        (camera / link).symlink_to(target)
+    assert find_pictures(camera) == [camera / "monday/a.jpg", camera / "old/b.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "slip"),
+    [
+        (b"\x03\x11\x00\x3f\x00", b"\x03\x11\x00\x00\x00"),
+        (b"\xff\xda", b"\x00\x00\x00\xff\xda"),
+        (b"JFIF\x00\x01", b"JFIF\x00\x02"),
+    ],
+)
+def test_a_slip_in_a_cameras_jpeg_markers_is_harmless_but_hides_no_cut(usual, slip):
+    encoded = encode_jpeg(PICTURE)
+    slipped = encoded.replace(usual, slip, 1)
+    assert slipped != encoded
+    assert difference(decode_picture(slipped), decode_picture(encoded)) < 1
+    with pytest.raises(InputError, match="cut short"):
+        decode_picture(slipped[: len(slipped) // 2] + b"\xff\xd9")
+
+
+def test_damaged_exif_data_does_not_cost_the_picture():
+    encoded = saved("JPEG", dpi=(72, 72), exif=b"Exif\0\0not a TIFF header")
+    assert difference(decode_picture(encoded), PICTURE) < 5
+
+
+def test_a_dim_16_bit_picture_stays_dim():
+    deep = (PICTURE // 2).astype(np.uint16) * 257
+    assert difference(decode_picture(cv2.imencode(".png", deep)[1].tobytes()), PICTURE // 2) < 0.5
+
+
+def test_a_picture_too_wide_for_the_decoder_is_refused():
+    file = io.BytesIO()
+    Image.new("L", (1_100_000, 1)).save(file, "BMP")
+    with pytest.raises(InputError):
+        decode_picture(file.getvalue())

@@ -51,7 +51,8 @@ def measure(
     seen = describe_ends(ends, find_plane(pixels, mm_per_px, calibration, marker_mm))
     if species_model is None:
         return seen
-    answers = (species_model.identify([cut_end(pixels, ellipse)]) for ellipse in ends.ellipses)
+    crops = (cut_end(pixels, ellipse) for ellipse in ends.ellipses)
+    answers = (species_model.identify([crop], always_rank=False) for crop in crops)
     return [
         end.model_copy(update={"species": answer.species})
         for end, answer in zip(seen, answers, strict=True)
@@ -75,4 +76,4 @@ def _as_picture(source: PictureSource) -> Picture:
             f"not of {source.dtype}, {source.shape}"
         )
     # The kernels are compiled for contiguous, writable arrays.
-    return np.require(pixels, requirements="CW")
+    return np.require(pixels, requirements=("C", "W"))

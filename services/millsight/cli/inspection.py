@@ -15,6 +15,7 @@ from millsight.errors import UsageError
 from millsight.vision.crops import cut_end, save_crop
 from millsight.vision.drawing import draw_ends
 from millsight.vision.faults import assess
+from millsight.vision.files import find_pictures
 from millsight.vision.pictures import Picture, encode_jpeg
 
 
@@ -59,8 +60,10 @@ class Inspector:
         """Drawings keep the pictures' places under their common folder, so that none collide."""
         folders = [(path if path.is_dir() else path.parent).resolve() for path in sources]
         self._drawings = folder.resolve(), Path(os.path.commonpath(folders))
-        if any(folder.resolve().is_relative_to(path.resolve()) for path in sources):
-            raise UsageError("--draw needs a folder outside those that hold the pictures")
+        # Or earlier drawings would be counted as photographs, or photographs be drawn over.
+        is_searched = any(folder.resolve().is_relative_to(path.resolve()) for path in sources)
+        if is_searched and folder.exists() and find_pictures(folder):
+            raise UsageError("--draw needs an empty folder, or one outside those that are searched")
 
     def inspect(self, path: Path, picture: Picture) -> Inspection:
         ends = self._detector.detect(picture, self._camera.region, self._camera.diameter_range_px)
@@ -88,8 +91,9 @@ class Inspector:
         if fault:
             return f"camera fault ({fault}): logs may have been missed"
         unmeasured = sum(end.diameter_mm is None for end in logs)
-        if self._marker_mm and unmeasured:
-            return f"{unmeasured} ends have no size in mm: no marker was found near enough to them"
+        calibration = self._camera.calibration
+        if unmeasured and (self._marker_mm or (calibration and calibration.has_scale)):
+            return f"{unmeasured} ends have no size in mm: no marker or point is near enough"
         return None
 
 

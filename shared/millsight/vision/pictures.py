@@ -1,6 +1,9 @@
 """The one place where bytes become a picture, and a picture bytes."""
 
 import io
+import re
+import struct
+from contextlib import suppress
 from typing import TypeAlias
 
 import cv2
@@ -21,6 +24,12 @@ FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 Image.MAX_IMAGE_PIXELS = None
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
+# Phones and USB cameras write whole pictures with these slips in their markers.
+_HARMLESS_WARNING = re.compile(
+    r"extraneous bytes before marker 0x(?!d[0-7])|Invalid SOS parameters|unknown JFIF revision"
+)
+_UNDECODED_GREY = 128
+
 # EXIF orientation: whether to transpose, then the axes to reverse.
 _UPRIGHT = {
     2: (False, (1,)),
@@ -37,9 +46,14 @@ def decode_picture(encoded: bytes) -> Picture:
     """Decode a whole picture, or raise InputError with the cause."""
     header = _read_header(encoded)
     if header.format in ("JPEG", "MPO"):
-        return _upright(_decode_jpeg(encoded), header.getexif().get(ExifTags.Base.Orientation, 1))
-    # OpenCV turns these formats upright itself.
-    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        return _upright(_decode_jpeg(encoded, header), _orientation(header))
+    try:
+        # OpenCV turns these formats upright itself.
+        pixels = cv2.imdecode(
+            np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+        )
+    except cv2.error:
+        pixels = None
     if pixels is None:
         raise InputError(f"the {header.format} picture is cut short or damaged")
     return _to_8_bit(pixels)
@@ -68,15 +82,26 @@ def _read_header(encoded: bytes) -> Image.Image:
     return header
 
 
-def _decode_jpeg(encoded: bytes, *, strict: bool = True) -> Picture:
+def _decode_jpeg(encoded: bytes, header: Image.Image) -> Picture:
     try:
-        pixels: Picture = simplejpeg.decode_jpeg(encoded, "BGR", strict=strict)
+        return np.asarray(simplejpeg.decode_jpeg(encoded, "BGR"))
     except ValueError as error:
-        # Many USB and MJPEG cameras pad a complete picture before its end marker.
-        if strict and str(error).endswith("extraneous bytes before marker 0xd9"):
-            return _decode_jpeg(encoded, strict=False)
-        raise InputError(f"the JPEG picture is cut short or damaged: {error}") from None
-    return pixels
+        warning = str(error)
+    if _HARMLESS_WARNING.search(warning):
+        with suppress(OSError):
+            pixels = np.asarray(header.convert("RGB"), np.uint8)[..., ::-1].copy()
+            # Only the first warning is given, so one before the end marker may hide a missing half.
+            if warning.endswith("0xd9") or (pixels[-1, -1] != _UNDECODED_GREY).any():
+                return pixels
+    raise InputError(f"the JPEG picture is cut short or damaged: {warning}")
+
+
+def _orientation(header: Image.Image) -> int:
+    try:
+        return int(header.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, TypeError, ValueError, struct.error):
+        # Viewers show a picture with damaged EXIF data as it is stored.
+        return 1
 
 
 def _upright(pixels: Picture, orientation: int) -> Picture:
@@ -96,5 +121,5 @@ def _to_8_bit(pixels: NDArray[np.generic]) -> Picture:
     # Cameras put 10 to 14 bits in a 16-bit file, and the file does not say how many.
     deep = np.asarray(pixels, np.uint16)
     used_bits = int(deep.max()).bit_length()
-    depth = 8 if used_bits <= 8 else max(10, used_bits)
+    depth = next(depth for depth in (8, 10, 11, 12, 13, 14, 16) if depth >= used_bits)
     return np.asarray(cv2.convertScaleAbs(deep, alpha=255 / (2**depth - 1)))

@@ -39,15 +39,6 @@ class Plane:
         """Points of shape (..., 2), in the plane."""
         return project(self.homography, straighten(points_px, self.lens))
 
-    def area_m2(self, polygon_px: ArrayLike) -> float:
-        """The area inside a contour or polygon; NaN if it crosses the horizon."""
-        corners = np.asarray(polygon_px, np.float64).reshape(-1, 2)
-        # A straight side is a curve once the lens is taken out.
-        steps = np.linspace(0, 1, 8 if self.lens else 1, endpoint=False)[:, None]
-        sides = np.roll(corners, -1, axis=0) - corners
-        x, y = self.to_mm((corners[:, None] + steps * sides[:, None]).reshape(-1, 2)).T
-        return float(abs(x @ np.roll(y, -1) - y @ np.roll(x, -1))) / 2e6
-
     def diameters_mm(self, ellipses: ArrayLike) -> Floats:
         """(n, 3): equal-area, least and greatest diameter of (n, 5) ellipses; NaN off the plane."""
         x, y, major, minor, degrees = np.asarray(ellipses, np.float64).reshape(-1, 5).T
@@ -84,6 +75,8 @@ class Plane:
         return float(np.linalg.norm(shifts.mean(axis=1))) if shifts.size else 0.0
 
     def _scale_shifts(self, points_px: ArrayLike) -> Floats:
+        if not len(self.deviations):
+            return np.empty((0, np.size(points_px) // 2))
         points = straighten(points_px, self.lens).reshape(-1, 2)
         homographies = np.concatenate([self.homography[None], self.deviations])
         divisors = homographies[:, 2, :2] @ points.T + homographies[:, 2, 2:]
