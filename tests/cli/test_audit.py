@@ -22,7 +22,7 @@ def test_each_load_gets_a_verdict_and_a_bad_picture_is_named(millsight, species_
     save_logs(tmp_path / "loads/l2", ["emberoak"] * 10 + ["amberpine"] * 10)
     save_logs(tmp_path / "loads/L3", ["amberpine"] * 8)
     save_logs(tmp_path / "loads/L5", ["amberpine"])
-    rows = "Load ID;Species\nL1;FROSTFIR\nL2;emberoak\nL3;teak\nL4;frostfir\n"
+    rows = "Load ID;Species;Length\nL1;FROSTFIR\nL2;emberoak\nL3;teak\nL4;frostfir;4\nL4;oak;5\n"
     (tmp_path / "manifests.csv").write_text(rows)
     command = "audit", "manifests.csv", "loads", "--model", species_model
 

@@ -29,8 +29,8 @@ def manifest(species="oak", load_id="L1", **fields):
     return Manifest(load_id=load_id, species=species, **fields)
 
 
-def load(seen, load_id="L1", kind="truck", stacks=1, faulty_frames=0, **fields):
-    face = Face(face_id="f", camera_id="gate", log_count=1, faulty_frames=faulty_frames)
+def load(seen, load_id="L1", kind="truck", stacks=1, basis=None, **fields):
+    face = Face(face_id="f", camera_id="gate", log_count=1)
     mix = [
         SpeciesTally(species=name, log_count=count, log_ids=[f"{name}-{n}" for n in range(count)])
         for name, count in seen.items()
@@ -41,7 +41,15 @@ def load(seen, load_id="L1", kind="truck", stacks=1, faulty_frames=0, **fields):
         kind=kind,
         started_at=NOON,
         ended_at=NOON,
-        stacks=[Stack(stack=n + 1, faces=[face], log_count=1) for n in range(stacks)],
+        stacks=[
+            Stack(
+                stack=n + 1,
+                faces=[face],
+                log_count=sum(seen.values()) // stacks,
+                volume_basis=basis,
+            )
+            for n in range(stacks)
+        ],
         log_count=sum(seen.values()),
         species_mix=mix,
         **{"species_models": ["v1"]} | fields,

@@ -20,7 +20,8 @@ Load ID;SUPPLIER;Document no.;Species;Share %;Stacks;Length (cm);Pieces;Volume (
 L1;Skog AB;D-1;épicéa;70;2;450;120;31,5\r
 ;;;;;;;;\r
 L2;;;oak;;;;;\r
-L1;;;pine;30;;;;\r
+l1;;;pine;30;;;;\r
+Total;;;;;;;120;31,5\r
 """
 FIRST = {
     "load_id": "L1",
@@ -46,7 +47,7 @@ JSON_ROWS = [
         ("clean.csv", CLEAN),
         ("german.CSV", GERMAN),
         ("rows.json", json.dumps(JSON_ROWS)),
-        ("wrapped.JSON", "\ufeff" + json.dumps({"manifests": JSON_ROWS})),
+        ("wrapped.JSON", "\ufeff" + json.dumps({"day": "4 May", "loads": JSON_ROWS})),
         ("events.jsonl", "\n".join(each.model_dump_json() for each in WANTED)),
     ],
 )
@@ -62,7 +63,7 @@ def read(*rows, headings="load_id,species,share,count"):
 def test_a_bad_cell_is_named_and_its_species_stays_declared():
     parsed = read("L1,oak,,20", "L1,ash,,many", "L2,fir,,-3")
     assert [entry.species for entry in parsed.manifests[0].species] == ["oak", "ash"]
-    assert [each.log_count for each in parsed.manifests] == [20, None]
+    assert [each.log_count for each in parsed.manifests] == [None, None]
     assert parsed.problems[0] == "m.csv: line 3: log_count 'many' is not a number"
     assert parsed.problems[1].startswith("m.csv: line 4: log_count")
 
@@ -80,11 +81,30 @@ def test_a_lost_first_row_marks_its_own_load_too():
 
 
 def test_figures_that_contradict_each_other_are_reported_and_not_used():
-    parsed = read("L1,oak,80,20", "L1,ash,40,10")
+    parsed = read("L1,oak,80,20", "L1,ash,40,10", "L1,fir,,")
     [manifest] = parsed.manifests
-    assert (manifest.log_count, [entry.share for entry in manifest.species]) == (None, [None] * 2)
+    assert (manifest.log_count, [entry.share for entry in manifest.species]) == (None, [None] * 3)
     assert "differs from that on line 2" in parsed.problems[0]
     assert "more than 100%" in parsed.problems[1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "count", "problems"),
+    [
+        (("L1,oak,,20", "L1,ash,,10"), 30, 0),
+        (("L1,oak,,30", "L1,ash,,"), 30, 0),
+        (("L1,oak,70,30", "L1,ash,30,30"), 30, 0),
+        (("L1,oak,,15", "L1,ash,,15"), None, 1),
+    ],
+)
+def test_a_count_is_the_loads_or_each_species_own(rows, count, problems):
+    parsed = read(*rows)
+    assert (parsed.manifests[0].log_count, len(parsed.problems)) == (count, problems)
+
+
+def test_a_column_of_its_own_name_outranks_one_with_an_alias():
+    parsed = read("Total,L1,hardwood,oak", headings="supplier,load_id,wood,species")
+    assert parsed.manifests == [Manifest(load_id="L1", species="oak", supplier="Total")]
 
 
 def test_each_stack_may_have_its_own_length():

@@ -42,6 +42,11 @@ def shares(**declared):
         ("oak", {}, "inconclusive"),
         ("spf", {SPRUCE: 6, FIR: 6, PINE: 6, None: 2}, "consistent"),
         ("oak / pine", {OAK: 3, PINE: 16, None: 1}, "consistent"),
+        ("Picea abies and Pinus sylvestris", {SPRUCE: 8, PINE: 10, None: 2}, "consistent"),
+        ("Picea abies (40%) Pinus sylvestris (60%)", {SPRUCE: 8, PINE: 10}, "consistent"),
+        ("Picea abies\nLarix decidua", {SPRUCE: 8, PINE: 10}, "inconclusive"),
+        # Shares in tenths, as foresters write them, are read as percentages.
+        (shares(oak=0.07, pine=0.03), {OAK: 28, PINE: 12}, "consistent"),
         ("mixed", {PINE: 20}, "inconclusive"),
         ("teak", {PINE: 20}, "inconclusive"),
         (["oak", "oka"], {PINE: 20}, "inconclusive"),
@@ -60,7 +65,7 @@ def test_a_name_that_matches_nothing_is_reported():
 def test_an_unreadable_row_or_a_part_load_accuses_nobody():
     assert CHECK.judge(manifest(incomplete=True), {PINE: 20}).verdict == "inconclusive"
     declared = manifest(shares(oak=0.8, pine=0.2))
-    assert CHECK.judge(declared, {PINE: 30}, whole_load=False).verdict == "consistent"
+    assert CHECK.judge(declared, {PINE: 30}, whole_load=False).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("log_count", [20, 200])
@@ -107,6 +112,13 @@ def test_the_share_is_estimated_net_of_the_usual_errors():
 def test_names_match_through_aliases(tmp_path, name, species):
     (tmp_path / "aliases.csv").write_text("Our names\n\nSpecies;Names\noak;gardsek, ek\n")
     assert SpeciesNames(SPECIES, {}, tmp_path / "aliases.csv").match(name).species == species
+
+
+def test_a_common_name_covers_classes_that_no_alias_lists():
+    names = SpeciesNames(["red oak", "white_oak", "balsam fir", "Douglas fir", SPRUCE], {})
+    assert names.match("Eiche").species == {"red oak", "white_oak"}
+    assert names.match("red oak").species == {"red oak"}
+    assert names.match("fir").species == {"balsam fir"}
 
 
 def test_protected_wood_is_found_from_its_listing_unless_it_is_declared(tmp_path):

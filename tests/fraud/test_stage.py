@@ -6,7 +6,9 @@ from tests.fraud.sample_loads import NOON, load, manifest, profile
 from millsight.config.settings import Settings
 from millsight.events.alerts import Alert, Verdict
 from millsight.events.base import Topic
+from millsight.events.logs import VolumeBasis
 from millsight.fraud.stage import FraudStage
+from millsight.scaling.stacks import MAY_LACK_LOGS
 from millsight.streams.messages import Received
 from millsight.streams.state import State
 
@@ -17,7 +19,8 @@ DISHONEST = {"oak": 12, "Pinus_sylvestris": 7, None: 1}
 class Site:
     """The stage is restarted from its saved state before every message."""
 
-    def __init__(self):
+    def __init__(self, **fraud):
+        self._settings = Settings(fraud=fraud)
         self.state, self.now, self.verdicts = State(), NOON, []
 
     def receive(self, *events):
@@ -34,7 +37,7 @@ class Site:
 
     def _restart(self, after):
         self.state, self.now = self.state.restarted(), self.now + after
-        return FraudStage(Settings(), profile())
+        return FraudStage(self._settings, profile())
 
     def _alerts(self, messages):
         messages = list(messages)
@@ -86,7 +89,7 @@ def test_another_models_answers_are_not_judged_by_this_ones_rates():
         ({"log_count": 40, "log_lengths_m": [4, 5]}, {"stacks": 2}, ["count"]),
         ({"log_count": 40}, {}, []),
         ({"log_count": 10}, {}, ["count"]),
-        ({"log_count": 40, "stacks": 1}, {"faulty_frames": 1}, []),
+        ({"log_count": 40, "stacks": 1}, {"notes": [f"unusable frames (1): {MAY_LACK_LOGS}"]}, []),
         ({"log_count": 40, "stacks": 1}, {"kind": "conveyor"}, []),
         ({"volume_m3": 30, "stacks": 1}, {}, []),
         ({"volume_m3": 30, "stacks": 1}, {"volume_m3": 20}, ["volume"]),
@@ -96,6 +99,38 @@ def test_another_models_answers_are_not_judged_by_this_ones_rates():
 def test_quantities_count_only_when_the_whole_load_was_seen(declared, seen, found):
     alerts = Site().receive(manifest(**declared), load(HONEST, **seen))
     assert [alert.finding for alert in alerts] == found
+
+
+def test_a_stack_with_no_logs_seen_is_no_short_load():
+    assert Site().receive(manifest(log_count=40, stacks=1), load({})) == []
+
+
+def test_a_volume_is_judged_only_once_it_has_the_manifests_length():
+    def scaled(length_m, source, revision):
+        basis = VolumeBasis(
+            rule="smalian", length_m=length_m, length_source=source, bark="under", end_seen="mixed"
+        )
+        return load(HONEST, basis=basis, volume_m3=5 * length_m, revision=revision)
+
+    site, papers = Site(), {"stacks": 1, "log_lengths_m": [6]}
+    late = manifest(volume_m3=30, **papers)
+    assert site.receive(scaled(4, "camera", 1), late, scaled(6, "manifest", 2)) == []
+    assert findings(site.receive(manifest(volume_m3=40, **papers))) == [("L1", "volume", "raised")]
+
+
+@pytest.mark.parametrize(("log_count", "alerts"), [(None, 0), (100, 0), (30, 1)])
+def test_shares_accuse_on_a_conveyor_only_when_all_of_the_load_has_passed(log_count, alerts):
+    shares = [{"species": "oak", "share": 0.7}, {"species": "pine", "share": 0.3}]
+    pine = load({"Pinus_sylvestris": 30}, kind="conveyor")
+    assert len(Site().receive(manifest(shares, log_count=log_count), pine)) == alerts
+
+
+def test_protected_wood_waits_for_a_manifest_that_may_declare_it(tmp_path):
+    (tmp_path / "list.csv").write_text("species\nDalbergia\n")
+    site = Site(protected=tmp_path / "list.csv")
+    loads = [load({"Dalbergia_nigra": 20}, name, "conveyor") for name in ("L2", "L3")]
+    assert site.receive(manifest(), *loads, manifest("rosewood", "L2")) == []
+    assert findings(site.wait(minutes=31)) == [("L3", "protected_species", "raised")]
 
 
 def test_a_document_number_covers_one_load_of_its_supplier():

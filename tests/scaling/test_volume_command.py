@@ -33,6 +33,7 @@ def test_wrong_usage(millsight, options, cause):
 def test_a_bad_row_is_named_and_the_others_are_scaled(millsight, tmp_path):
     sheet = (
         "Yard 2\nLog No.;Small end;Length (m);Pcs\n=A;30,9;3,65;2\nB;?;4\nC;14;4\nTotal;;11,3;4\n"
+        "Average;22;3,8\n"
     )
     (tmp_path / "tally.csv").write_text(sheet)
     command = ["volume", "tally.csv", "--rule", "jas", "--diameter-unit", "cm"]

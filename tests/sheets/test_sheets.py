@@ -72,7 +72,7 @@ def test_a_split_number_spoils_only_its_own_row():
     [
         (b"", "no row of headings"),
         (b"length\n4", "no column is headed log"),
-        (b"log,tag\nA,B", "both head log"),
+        (b"log,Log\nA,B", "both head log"),
         (b'log,note\nA,"open\nB,\n', "line 2: not valid CSV"),
         ("log\nÉ".encode("cp1252"), "CSV UTF-8"),
         (b"log\n" * (MAX_SHEET_BYTES // 4 + 1), "over the limit"),

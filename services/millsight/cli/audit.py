@@ -34,7 +34,7 @@ def audit(
 
     species_model = SpeciesModel.load(model)
     check = SpeciesCheck(species_model.profile, load_settings(config))
-    declared = read_manifests(manifest)
+    declared = read_manifests(manifest, species_only=True)
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
     auditor = Auditor(check, lambda views: species_model.identify(views).species, workers)

@@ -46,15 +46,16 @@ class Auditor:
         any_case = {name.casefold(): name for name in unclaimed}
         for load_id, manifest in {each.load_id: each for each in manifests}.items():
             name = load_id if load_id in unclaimed else any_case.get(load_id.casefold(), "")
-            yield self._report(load_id, manifest, self._name_logs(unclaimed.pop(name, None)))
+            logs = self._name_logs(unclaimed.pop(name)) if name in unclaimed else {}
+            yield self._report(load_id, manifest, logs)
         for path in sorted(unclaimed.values(), key=name_order):
-            yield self._report(path.name, None, self._name_logs(path))
+            if logs := self._name_logs(path):
+                yield self._report(path.name, None, logs)
 
-    def _name_logs(self, load: Path | None) -> dict[Path, str | None]:
+    def _name_logs(self, load: Path) -> dict[Path, str | None]:
         views: dict[Path, list[Path]] = {}
-        for file in find_pictures(load) if load else ():
-            assert load
-            first, *deeper = file.relative_to(load).parts
+        for file in find_pictures(load):
+            first, *deeper = file.relative_to(load).parts or (file.name,)
             views.setdefault(load / first if deeper else log_of_crop(file), []).append(file)
         with ThreadPoolExecutor(self._threads) as pool:
             answers = list(pool.map(self._name_log, views.values()))

@@ -13,6 +13,7 @@ from millsight.events.manifests import Manifest
 from millsight.fraud import findings
 from millsight.fraud.findings import Finding
 from millsight.fraud.species_check import Judgement, SpeciesCheck
+from millsight.scaling.declared import Declared
 
 
 class Case(BaseModel):
@@ -20,6 +21,8 @@ class Case(BaseModel):
     changed_at: AwareDatetime
     manifest: Manifest | None = None
     loads: dict[CameraKind, Load] = {}
+    awaits_manifest: bool = False
+    """The site uses manifests, and this load's may yet declare what was seen."""
     manifest_is_overdue: bool = False
     document_first_used_on: str | None = None
     verdicts: dict[CameraKind, Verdict] = {}
@@ -31,10 +34,12 @@ class Case(BaseModel):
         found: dict[FindingKind, Finding] = {}
         # The conveyor sees each log closer than the gate does, so its account comes first.
         for _, load in sorted(self.loads.items()):
-            judgement = findings.judge_load(load, self.manifest, check) if self.manifest else None
-            if judgement:
+            judgement = None
+            if self.manifest:
+                whole = self._is_whole(load, self.manifest, settings)
+                judgement = findings.judge_load(load, self.manifest, check, whole_load=whole)
                 changed += self._record_verdict(load, judgement)
-            if check:
+            if check and (self.manifest or not self.awaits_manifest):
                 for finding in findings.species_findings(load, self.manifest, judgement, check):
                     found.setdefault(finding.kind, finding)
         found |= {finding.kind: finding for finding in self._paper_findings(settings)}
@@ -54,6 +59,14 @@ class Case(BaseModel):
     @property
     def _ended_at(self) -> datetime:
         return max((load.ended_at for load in self.loads.values()), default=self.changed_at)
+
+    def _is_whole(self, load: Load, manifest: Manifest, settings: FraudSettings) -> bool:
+        """A conveyor may take a load in parts, so only a count can show that it has had all."""
+        if load.kind == "truck":
+            return findings.shows_every_stack(load, Declared.of(manifest))
+        truck = self.loads.get("truck")
+        expected = manifest.log_count or (truck.log_count if truck else 0)
+        return 0 < (1 - settings.count_tolerance) * expected <= load.log_count
 
     def _paper_findings(self, settings: FraudSettings) -> Iterator[Finding]:
         truck = self.loads.get("truck")

@@ -9,6 +9,8 @@ from millsight.events.loads import Load
 from millsight.events.manifests import Manifest
 from millsight.fraud.names import in_words
 from millsight.fraud.species_check import Judgement, Seen, SpeciesCheck
+from millsight.scaling.declared import Declared
+from millsight.scaling.stacks import MAY_LACK_LOGS
 
 NO_MANIFEST = "no manifest"
 
@@ -27,7 +29,9 @@ class Finding:
         return f"Declared: {self.declared}. Seen: {self.seen}. {self.explanation}"
 
 
-def judge_load(load: Load, manifest: Manifest, check: SpeciesCheck | None) -> Judgement:
+def judge_load(
+    load: Load, manifest: Manifest, check: SpeciesCheck | None, *, whole_load: bool
+) -> Judgement:
     if check is None or not load.species_models:
         return Judgement("inconclusive", "No species model is in use.")
     if load.species_models != [check.model_version]:
@@ -36,7 +40,6 @@ def judge_load(load: Load, manifest: Manifest, check: SpeciesCheck | None) -> Ju
             f"The logs were named by model {', '.join(load.species_models)}, but the error rates "
             f"at hand are those of model {check.model_version}.",
         )
-    whole_load = load.kind == "conveyor" or len(load.stacks) >= (_declared_stacks(manifest) or 1)
     return check.judge(manifest, _seen(load), whole_load=whole_load)
 
 
@@ -63,14 +66,12 @@ def species_findings(
 
 
 def quantity_findings(load: Load, manifest: Manifest, settings: FraudSettings) -> Iterator[Finding]:
-    """Only at the gate: a conveyor may take a load in parts, days apart."""
-    stacks = _declared_stacks(manifest)
-    if load.kind != "truck" or len(load.stacks) < (stacks or 1):
+    """For the gate's load only: a conveyor may take a load in parts, days apart."""
+    papers = Declared.of(manifest)
+    if manifest.incomplete or not shows_every_stack(load, papers):
         return
     # Too little is no finding if a stack, or part of one, may have passed unseen.
-    saw_all = stacks is not None and not any(
-        face.faulty_frames for stack in load.stacks for face in stack.faces
-    )
+    saw_all = papers.stacks and not any(note.endswith(MAY_LACK_LOGS) for note in load.notes)
 
     def beyond(declared: float, low: float, high: float, tolerance: float) -> str | None:
         if low > declared * (1 + tolerance):
@@ -82,11 +83,15 @@ def quantity_findings(load: Load, manifest: Manifest, settings: FraudSettings) -
     count, volume = manifest.log_count, manifest.volume_m3
     if count and (why := beyond(count, load.log_count, load.log_count, settings.count_tolerance)):
         yield Finding("count", f"{count} logs", f"{load.log_count} logs", why)
-    if volume and load.volume_m3 is not None:
+    if volume and load.volume_m3 is not None and _has_declared_lengths(load, papers):
         low, high = load.volume_interval_m3 or (load.volume_m3, load.volume_m3)
         if why := beyond(volume, low, high, settings.volume_tolerance):
             seen = f"{load.volume_m3:.2f} m³ ({low:.2f} to {high:.2f})"
             yield Finding("volume", f"{volume:.2f} m³", seen, why)
+
+
+def shows_every_stack(load: Load, papers: Declared) -> bool:
+    return sum(stack.log_count > 0 for stack in load.stacks) >= (papers.stacks or 1)
 
 
 def reused_document(manifest: Manifest, first_load_id: str) -> Finding:
@@ -120,6 +125,11 @@ def _seen(load: Load) -> Seen:
     return {tally.species: tally.log_count for tally in load.species_mix}
 
 
-def _declared_stacks(manifest: Manifest) -> int | None:
-    lengths = len(manifest.log_lengths_m)
-    return manifest.stacks or (lengths if lengths > 1 else None)
+def _has_declared_lengths(load: Load, papers: Declared) -> bool:
+    """False from a manifest's arrival until the volume stage has revised the load by it."""
+    return all(
+        papers.length_m(load.kind, stack.stack)
+        == (basis.length_m if basis.length_source == "manifest" else None)
+        for stack in load.stacks
+        if (basis := stack.volume_basis) and basis.length_source != "scaler"
+    )

@@ -10,7 +10,8 @@ from typing import Any
 
 from millsight.errors import InputError
 from millsight.events.manifests import Manifest
-from millsight.fraud.manifest_rows import COLUMNS, ManifestRow, csv_cell, json_cell, merge_rows
+from millsight.fraud.manifest_merging import merge_rows
+from millsight.fraud.manifest_rows import COLUMNS, ManifestRow, csv_cell, json_cell
 from millsight.sheets.headings import match_headings
 from millsight.sheets.reading import MAX_SHEET_BYTES, read_sheet, sheet_bytes
 
@@ -26,15 +27,15 @@ class ManifestFile:
     """Each names its line. The other lines are in `manifests`."""
 
 
-def read_manifests(path: Path) -> ManifestFile:
+def read_manifests(path: Path, *, species_only: bool = False) -> ManifestFile:
     """Read a file, or every CSV and JSON file in a folder."""
     if not path.is_dir():
-        return parse_manifests(sheet_bytes(path), str(path))
+        return parse_manifests(sheet_bytes(path), str(path), species_only=species_only)
     found = ManifestFile([], [])
     for file in sorted(path.rglob("[!.~]*")):
         if file.suffix.lower() in (".csv", ".tsv", *_JSON_SUFFIXES):
             try:
-                one = read_manifests(file)
+                one = read_manifests(file, species_only=species_only)
             except InputError as error:
                 one = ManifestFile([], [str(error)])
             found.manifests.extend(one.manifests)
@@ -42,8 +43,11 @@ def read_manifests(path: Path) -> ManifestFile:
     return found
 
 
-def parse_manifests(data: bytes, name: str) -> ManifestFile:
-    """Raises InputError only when nothing in the file can be read."""
+def parse_manifests(data: bytes, name: str, *, species_only: bool = False) -> ManifestFile:
+    """Raises InputError only when nothing in the file can be read.
+
+    With `species_only`, a load's rows need not agree on anything else, and it is left out.
+    """
     is_json = name.lower().endswith(_JSON_SUFFIXES)
     problems: list[str] = []
     loads: dict[str, list[ManifestRow]] = defaultdict(list)
@@ -53,11 +57,13 @@ def parse_manifests(data: bytes, name: str) -> ManifestFile:
     try:
         for place, cell, texts in _json_rows(data) if is_json else _csv_rows(data):
             row = ManifestRow.read(place, cell, problems.append)
+            if species_only:
+                row.details.clear()
             if row.load_id and row.species:
-                loads[row.load_id].append(row)
+                loads[row.load_id.casefold()].append(row)
             else:
                 # A species with no load may belong to the one above, as under merged cells.
-                maybe_incomplete.update([row.load_id or load_above] if row.species else texts)
+                maybe_incomplete.update(map(str.casefold, [load_above] if row.species else texts))
             load_above = row.load_id or load_above
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
@@ -72,7 +78,9 @@ def parse_manifests(data: bytes, name: str) -> ManifestFile:
 
 def _csv_rows(data: bytes) -> Iterator[RawRow]:
     for row in read_sheet(data, COLUMNS):
-        yield f"line {row.line}", partial(csv_cell, row), row.cells
+        # A supplier, too, may be called Total.
+        if not (row.is_summary and row.is_blank("species")):
+            yield f"line {row.line}", partial(csv_cell, row), row.cells
 
 
 def _json_rows(data: bytes) -> Iterator[RawRow]:
@@ -86,7 +94,7 @@ def _json_rows(data: bytes) -> Iterator[RawRow]:
 
 
 def _json_entries(data: bytes) -> list[Any]:
-    """A list, one object, an object with a list of `manifests`, or one object a line."""
+    """A list, one object, an object that wraps a list, or one object a line."""
     if len(data) > MAX_SHEET_BYTES:
         raise InputError(f"the file is over the limit of {MAX_SHEET_BYTES // 10**6} MB")
     try:
@@ -98,5 +106,8 @@ def _json_entries(data: bytes) -> list[Any]:
             content = [json.loads(line) for line in data.splitlines() if line.strip()]
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}") from None
-    entries = content.get("manifests", content) if isinstance(content, dict) else content
-    return entries if isinstance(entries, list) else [entries]
+    if isinstance(content, dict):
+        is_entry = any(each.column.required for each in match_headings(list(content), COLUMNS))
+        lists = [value for value in content.values() if isinstance(value, list)]
+        return lists[0] if len(lists) == 1 and not is_entry else [content]
+    return content if isinstance(content, list) else [content]

@@ -1,8 +1,7 @@
-"""One row of a manifest file, and the manifest that a load's rows make together."""
+"""One row of a manifest file."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -26,6 +25,8 @@ COLUMNS = (
     Column("volume", ("declared volume",), numeric=True),
 )
 _NUMERIC = {column.name for column in COLUMNS if column.numeric}
+AMOUNTS = {"log_count": "log_count", "volume": "volume_m3"}
+"""Columns that may hold the load's figure or one species', with their fields."""
 Report = Callable[[str], None]
 
 
@@ -67,10 +68,13 @@ class ManifestRow:
         for column in COLUMNS:
             try:
                 row._take(column, cell(column.name))
-            except ValidationError as error:
-                problems.append(explain(error))
-            except InputError as error:
-                problems.append(str(error))
+            except (ValidationError, InputError) as error:
+                problems.append(
+                    explain(error) if isinstance(error, ValidationError) else str(error)
+                )
+                if column.name in AMOUNTS:
+                    # Or the other rows' figures would pass for the whole load's.
+                    row.details[AMOUNTS[column.name]] = None
         if problems:
             report(f"{place}: {'; '.join(dict.fromkeys(problems))}")
         return row
@@ -90,27 +94,13 @@ class ManifestRow:
                 self.details[name] = getattr(checked, name)
 
 
-def merge_rows(rows: Sequence[ManifestRow], report: Report, *, incomplete: bool) -> Manifest | None:
-    content = {"load_id": rows[0].load_id, "incomplete": incomplete} | _agreed_details(rows, report)
-    places = f"{rows[0].place} (load {rows[0].load_id})"
-    try:
-        return Manifest.model_validate(content | {"species": _with_shares(rows)})
-    except ValidationError as error:
-        report(f"{places}: {explain(error)}")
-    names = list(dict.fromkeys(entry.species for row in rows for entry in row.species))
-    try:
-        return Manifest.model_validate(content | {"species": names})
-    except ValidationError:
-        return None
-
-
 def _manifest_field(column: str, cell: Any) -> tuple[str, Any]:
     match column:
         case "log_length":
             lengths = (Quantity(each.value, each.unit or "m") for each in cell)
             return "log_lengths_m", [float(metres(length)) for length in lengths]
         case "volume":
-            return "volume_m3", float(_one(cell, column, "m3").value)
+            return AMOUNTS[column], float(_one(cell, column, "m3").value)
         case "stacks" | "log_count":
             return column, _one(cell, column, None).value
     return column, cell
@@ -120,32 +110,3 @@ def _one(quantities: Sequence[Quantity], name: str, unit: str | None) -> Quantit
     if len(quantities) > 1 or quantities[0].unit not in (None, unit):
         raise InputError(f"the {name} must be one number" + (f", in {unit}" if unit else ""))
     return quantities[0]
-
-
-def _agreed_details(rows: Sequence[ManifestRow], report: Report) -> dict[str, Any]:
-    first: dict[str, ManifestRow] = {}
-    disputed = set()
-    for row in rows:
-        for name, value in row.details.items():
-            earlier = first.setdefault(name, row)
-            if str(earlier.details[name]).casefold() != str(value).casefold():
-                disputed.add(name)
-                report(
-                    f"{row.place}: the {name} differs from that on {earlier.place} and is not "
-                    "used; give the whole load's value, once or on each of its rows"
-                )
-    return {name: row.details[name] for name, row in first.items() if name not in disputed}
-
-
-def _with_shares(rows: Sequence[ManifestRow]) -> list[dict[str, Any]]:
-    in_percent = any(row.share.value > 1 for row in rows if row.share and not row.share.unit)
-    declared = []
-    for row in rows:
-        if row.share:
-            share = row.share.value / Decimal(100 if row.share.unit or in_percent else 1)
-            names = " / ".join(entry.species for entry in row.species)
-            declared.append({"species": names, "share": float(share)})
-        else:
-            declared += [entry.model_dump() for entry in row.species]
-    # A row that was pasted twice declares nothing more.
-    return list({tuple(entry.values()): entry for entry in declared}.values())

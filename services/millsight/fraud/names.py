@@ -15,7 +15,7 @@ SPECIES_COLUMN = Column(
     "species", ("declared species", "species name", "scientific name", "wood"), required=True
 )
 _ALIAS_COLUMNS = (SPECIES_COLUMN, Column("names", ("name", "alias", "aliases"), required=True))
-_SEPARATORS = re.compile(r"[;,/+|&]")
+_SEPARATORS = re.compile(r"[;,/+|&\n]| (?:and|or|-) ", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,27 @@ class SpeciesNames:
         )
 
     def _fitting(self, name: str) -> frozenset[str]:
+        exact = frozenset(species for species in self._known if _key(species) == _key(name))
         if _SEPARATORS.search(name):
-            return frozenset(species for species in self._known if _key(species) == _key(name))
-        return frozenset(
+            return exact
+        related = frozenset(
             species
             for species, meanings in self._known.items()
             for one in meanings
             for other in self._meanings(name)
             if _includes(one, other) or _includes(other, one)
         )
+        if exact or not related:
+            return related
+        # A declared species that was overlooked would be held against the supplier.
+        return related | {species for species in self._known if self._may_mean(name, species)}
+
+    def _may_mean(self, name: str, species: str) -> bool:
+        """Names that no alias explains go by their words: "oak" covers a class "white oak"."""
+        if _key(name) not in self._aliases and f" {_key(species)} " in f" {_key(name)} ":
+            return True
+        words = [] if _key(species) in self._aliases else _key(species).split()
+        return any(self._meanings(name).intersection(self._aliases.get(word, ())) for word in words)
 
     def _meanings(self, name: str) -> set[str]:
         """The scientific names that a name stands for, following the user's aliases of aliases."""

@@ -45,7 +45,7 @@ class SpeciesCheck:
         return [each.species for each in self._protected if not self._names.certainly(each.species)]
 
     def judge(self, manifest: Manifest, seen: Seen, *, whole_load: bool = True) -> Judgement:
-        """Declared shares are checked only against a `whole_load`."""
+        """Only a `whole_load` is suspect for its shares: a part need not keep to them."""
         judgement = self._judge(manifest, seen, whole_load)
         if manifest.incomplete and judgement.verdict == "suspect":
             doubt = "But a row of the manifest could not be read, and may declare this wood."
@@ -63,9 +63,9 @@ class SpeciesCheck:
         if self._is_proven(excess, _UNDECLARED_PART, declared, seen):
             return _suspect("undeclared", excess, undeclared, seen)
         doubt = self._doubt(excess, declared, seen)
-        for species, surplus in self._surpluses(manifest, seen) if whole_load else ():
+        for species, surplus in self._surpluses(manifest, seen):
             alarm_part = _SHARES_PART / len(manifest.species)
-            if self._is_proven(surplus, alarm_part, declared, seen):
+            if whole_load and self._is_proven(surplus, alarm_part, declared, seen):
                 return _suspect("beyond its declared share", surplus, species, seen)
             if surplus.chance < _DOUBT_RATE and surplus.share >= self._settings.least_share:
                 doubt = doubt or f"The share of {in_words(sorted(species))} looks high."
@@ -116,13 +116,16 @@ class SpeciesCheck:
     def _surpluses(self, manifest: Manifest, seen: Seen) -> Iterator[tuple[Set[str], Excess]]:
         """For each declared share: how much more than that was seen."""
         entries = [(self._names.match(e.species).species, e.share) for e in manifest.species]
+        # What the shares leave over may be any declared species, unless one without a share has it.
+        given = [share for _, share in entries if share]
+        left_over = max(1 - sum(given), 0) if len(given) == len(entries) else 0
         for species in dict.fromkeys(species for species, _ in entries):
             # Overlapping entries, such as a genus and one of its species, pool their shares.
             shares = [share for others, share in entries if others & species]
             rest = self._declared(manifest) - species
             if None in shares or not rest:
                 continue
-            share = min(sum(filter(None, shares)), 1)
+            share = min(sum(filter(None, shares)) + left_over, 1)
             own, other = _mix(species, seen), _mix(rest, seen)
             hits, strays = (self._rates.named_as(species, mix) for mix in (own, other))
             honest = Rate(share * hits.mean + (1 - share) * strays.mean, hits.correlation)

@@ -79,16 +79,17 @@ class FraudStage(Stage[Arrival]):
         return map(Message.of, list(self._stop_waiting(_NEVER, state)))
 
     def _take_load(self, case: Case, load: Load, state: State) -> list[Verdict | Alert]:
+        if not case.loads and not case.manifest:
+            case.awaits_manifest = _uses_manifests(state)
+            state.put(f"waiting/{case.load_id}", Moment(at=case.changed_at))
         earlier = case.loads.get(load.kind)
         if not earlier or load.revision >= earlier.revision:
             case.loads[load.kind] = load
-        if not earlier and not case.manifest and load.kind == "truck":
-            state.put(f"waiting/{case.load_id}", Moment(at=case.changed_at))
         # A source that is run again shows its results again, under the ids that they had.
         return self._review(case, state) or (case.standing() if load == earlier else [])
 
     def _take_manifest(self, case: Case, manifest: Manifest, state: State) -> list[Verdict | Alert]:
-        if not state.get(_FIRST_MANIFEST, Moment):
+        if not _uses_manifests(state):
             state.put(_FIRST_MANIFEST, Moment(at=case.changed_at))
         state.delete(f"waiting/{case.load_id}")
         concerned = {case.load_id}
@@ -100,13 +101,12 @@ class FraudStage(Stage[Arrival]):
         return [event for each in cases if each for event in self._review(each, state)]
 
     def _stop_waiting(self, arrived_before: datetime, state: State) -> Iterator[Verdict | Alert]:
-        uses_manifests = state.get(_FIRST_MANIFEST, Moment) is not None
         for key in state.keys("waiting/"):
             arrival = state.get(key, Moment)
             case = state.get(key.replace("waiting/", "case/", 1), Case)
             if case and arrival and arrival.at <= arrived_before:
                 state.delete(key)
-                case.manifest_is_overdue = uses_manifests
+                case.awaits_manifest, case.manifest_is_overdue = False, _uses_manifests(state)
                 yield from self._review(case, state)
 
     def _review(self, case: Case, state: State) -> list[Verdict | Alert]:
@@ -122,6 +122,10 @@ class FraudStage(Stage[Arrival]):
             else:
                 VERDICTS.labels(event.verdict).inc()
         return changed
+
+
+def _uses_manifests(state: State) -> bool:
+    return state.get(_FIRST_MANIFEST, Moment) is not None
 
 
 def _document_key(manifest: Manifest | None) -> str | None:

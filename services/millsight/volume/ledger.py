@@ -12,9 +12,10 @@ from millsight.events.base import CameraKind, derive_id
 from millsight.events.loads import Load
 from millsight.events.logs import FaceEnd, InLoad, Log
 from millsight.events.manifests import Manifest
+from millsight.scaling.declared import Declared
 from millsight.streams.state import State
 from millsight.volume.counting import FaceRecord
-from millsight.volume.loads import Declared, build_load
+from millsight.volume.loads import build_load
 from millsight.volume.metrics import count_load
 
 MOST_FACES = 2000
@@ -56,9 +57,7 @@ class Ledger:
         return self._revise(end.kind, end.load_id, ended=True) if end.ends_load else []
 
     def declare(self, manifest: Manifest) -> list[Load]:
-        record = _ManifestRecord(
-            news_at=self.now, stacks=manifest.stacks, log_lengths_m=manifest.log_lengths_m
-        )
+        record = _ManifestRecord(news_at=self.now, **dict(Declared.of(manifest)))
         self.state.put(f"manifest/{manifest.load_id}", record)
         kinds = get_args(CameraKind)
         return [load for kind in kinds for load in self._revise(kind, manifest.load_id)]

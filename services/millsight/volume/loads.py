@@ -2,31 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from pydantic import BaseModel
-
 from millsight.config.settings import Settings
 from millsight.events.base import derive_id
 from millsight.events.loads import Face, LengthSource, Load, LoadTotals
 from millsight.events.logs import FaceEnd
-from millsight.scaling.stacks import TalliedFace
+from millsight.scaling.declared import Declared
+from millsight.scaling.stacks import MAY_LACK_LOGS, TalliedFace
 from millsight.scaling.tally import Tally
 from millsight.scaling.totals import total_load
 from millsight.volume.counting import Count, FaceRecord
-
-
-class Declared(BaseModel):
-    """What a manifest says that bears on volume."""
-
-    stacks: int | None = None
-    log_lengths_m: list[float] = []
-
-    def length_m(self, end: FaceEnd) -> float | None:
-        if len(set(self.log_lengths_m)) == 1:
-            return self.log_lengths_m[0]
-        # On a conveyor nothing tells which stack a log came from.
-        if end.kind == "truck" and 1 <= end.stack <= len(self.log_lengths_m):
-            return self.log_lengths_m[end.stack - 1]
-        return None
 
 
 def build_load(records: Sequence[FaceRecord], declared: Declared, settings: Settings) -> Load:
@@ -40,7 +24,7 @@ def build_load(records: Sequence[FaceRecord], declared: Declared, settings: Sett
     totals = total_load(first.kind, faces, settings.scaling)
     notes = [*totals.notes, *_against_manifest(first, totals, declared)]
     if len(ended) < len(records):
-        notes.append("a camera is still looking at this load; a later revision will add its view")
+        notes.append(f"a camera is still looking at this load; until its revision, {MAY_LACK_LOGS}")
     return Load(
         **dict(totals) | {"notes": notes},
         id=derive_id("load", first.kind, first.load_id),
@@ -59,7 +43,7 @@ def _tallied_face(
     length_m = basis.length_m if basis else camera.log_length_m
     source: LengthSource = basis.length_source if basis else "camera"
     # A camera's length is the usual one, a manifest's is this load's, and a scaler measured.
-    if source != "scaler" and (declared_m := declared.length_m(end)):
+    if source != "scaler" and (declared_m := declared.length_m(end.kind, end.stack)):
         length_m, source = declared_m, "manifest"
     face = Face(
         **{name: value for name, value in end if name in Face.model_fields},
@@ -76,8 +60,7 @@ def _tallied_face(
 
 
 def _against_manifest(first: FaceEnd, totals: LoadTotals, declared: Declared) -> Iterator[str]:
-    lengths = len(declared.log_lengths_m)
-    stacks = declared.stacks or (lengths if lengths > 1 else None)
+    stacks = declared.stacks
     if first.kind == "truck" and stacks and stacks != len(totals.stacks):
         yield f"stacks seen: {len(totals.stacks)}; stacks in the manifest: {stacks}"
     if first.kind == "conveyor" and len(set(declared.log_lengths_m)) > 1:

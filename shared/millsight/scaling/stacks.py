@@ -23,6 +23,8 @@ LEAST_MEASURED_SHARE = 0.5
 # A log that was not measured is given the mean volume. Each differs from that by chance, and all
 # may differ together, since it is often the small ones that are missed.
 UNMEASURED_SPREAD, UNMEASURED_BIAS = 0.5, 0.25
+MAY_LACK_LOGS = "logs may be missing from the count"
+"""Ends every note which says that a low figure is no proof of a short load."""
 
 
 @dataclass(frozen=True)
@@ -168,16 +170,16 @@ def _notes(
     if len(set(cameras)) < len(cameras):
         yield "one camera saw this stack twice; the views are taken as the same wood, and not added"
     if faulty := sum(face.faulty_frames for face in lead.faces):
-        yield f"unusable frames ({faulty}): logs may have passed unseen"
+        yield f"unusable frames ({faulty}): {MAY_LACK_LOGS}"
+    if cut := lead.tally.cut_count:
+        yield (
+            f"ends cut by the picture's edge ({cut}) are measured from the part that shows; "
+            f"beyond that edge, {MAY_LACK_LOGS}"
+        )
     if stack.volume_m3 is None:
         return
     if missing := stack.log_count - lead.measured.log_count:
         yield f"ends that were not measured ({missing}) are taken to be of mean size"
-    if cut := lead.tally.cut_count:
-        yield (
-            f"ends cut by the picture's edge ({cut}) are measured from the part that shows; "
-            "logs wholly outside the picture are not counted"
-        )
     if outsized := lead.measured.outsized_count:
         yield f"ends far larger than the rest ({outsized}): check that they are logs"
     if len({face.length_m for face in lead.faces}) > 1:

@@ -67,7 +67,7 @@ class Tally(BaseModel):
         logs.keep_evidence([(round(confidence or 0, 4), log_id)])
         if diameter_mm:
             logs.count_size(diameter_mm, under_bark, 1)
-            self.cut_count += cut_by_edge
+        self.cut_count += cut_by_edge
 
     def add_unseen(self, log_count: int) -> None:
         """Count logs of which nothing is known but that they were there."""

@@ -29,7 +29,6 @@ COLUMNS = (
     Column("log", ("log id", "id", "log no", "log number", "tag")),
     Column("rule"),
 )
-_SUM_LABELS = {"total", "totals", "subtotal", "sum", "grand total"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def scale_sheet(
     for row in read_sheet(content, COLUMNS):
         if not any(row.has(name) for name in (*POSITIONS, "diameter")):
             raise InputError("no column is headed top, mid, butt or diameter")
-        if next(filter(None, row.cells)).casefold().rstrip(":") not in _SUM_LABELS:
+        if not row.is_summary:
             try:
                 yield _scale_row(row, method, units)
             except InputError as error:

@@ -27,18 +27,26 @@ class Heading(NamedTuple):
     unit: str | None
 
 
-def match_headings(cells: Sequence[str], columns: Sequence[Column]) -> Iterator[Heading]:
-    """The cells of a row that name one of the columns."""
-    known = _spellings(tuple(columns))
+def match_headings(cells: Sequence[str], columns: Sequence[Column]) -> list[Heading]:
+    """The cells of a row that name one of the columns. Its own name outranks its aliases."""
+    spelt = list(_spelt_headings(cells, _spellings(tuple(columns))))
+    by_name = [each for spelling, each in spelt if spelling == "".join(_words(each.column.name))]
+    named = {heading.column for heading in by_name}
+    return by_name + [heading for _, heading in spelt if heading.column not in named]
+
+
+def _spelt_headings(
+    cells: Sequence[str], known: dict[str, Column]
+) -> Iterator[tuple[str, Heading]]:
     for position, cell in enumerate(cells):
         words = _words(cell)
         unit = UNITS.get(words[-1]) if words else None
         # "Length in cm" is in centimetres, and "Length in" in inches.
-        before_unit = words[:-2] if words[-2:-1] == ["in"] else words[:-1]
-        if unit and (column := known.get("".join(before_unit))) and column.numeric:
-            yield Heading(column, position, unit)
-        elif column := known.get("".join(words)):
-            yield Heading(column, position, unit if column.numeric else None)
+        before_unit = "".join(words[:-2] if words[-2:-1] == ["in"] else words[:-1])
+        if unit and (column := known.get(before_unit)) and column.numeric:
+            yield before_unit, Heading(column, position, unit)
+        elif column := known.get(whole := "".join(words)):
+            yield whole, Heading(column, position, unit if column.numeric else None)
 
 
 @cache

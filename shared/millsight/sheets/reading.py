@@ -17,6 +17,7 @@ __all__ = ["MAX_SHEET_BYTES", "Column", "Row", "read_sheet", "sheet_bytes"]
 MAX_SHEET_BYTES = 20_000_000
 MAX_TITLE_ROWS = 50
 _SEPARATORS = ",;\t|"
+_SUMMARY_LABELS = {"total", "totals", "subtotal", "sum", "grand total", "average", "avg", "mean"}
 # Spreadsheets separate with semicolons where the comma is the decimal mark.
 _USUAL_DECIMAL_MARK = {",": ".", ";": ","}
 
@@ -39,9 +40,17 @@ class Row:
     cells: list[str]
     _layout: _Layout
 
+    @property
+    def is_summary(self) -> bool:
+        """Whether it starts with a label such as "Total"."""
+        return next(filter(None, self.cells)).casefold().rstrip(":") in _SUMMARY_LABELS
+
     def has(self, name: str) -> bool:
         """Whether the sheet has this column."""
         return name in self._layout.headings
+
+    def is_blank(self, name: str) -> bool:
+        return not _cell(self.cells, self._layout.headings[name])
 
     def text(self, name: str) -> str:
         """Empty when the cell is blank or the sheet has no such column."""
