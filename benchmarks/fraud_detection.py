@@ -3,32 +3,35 @@
     python -m benchmarks.fraud_detection MODEL [--plot FILE]
 
 MODEL is trained on end-grain/train. Loads are drawn, with replacement, from end-grain/test, so
-they share pictures and are not independent. For untrained species, further models are trained,
-each with a third of the species left out.
+they share pictures and are not independent. Further models are trained with a third of the
+species left out, and with a third of the sittings left out.
 """
 
 import argparse
-import os
 from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.species_pictures import end_grain
 from millsight.config.settings import Settings
 from millsight.events.manifests import Manifest
 from millsight.fraud.species_check import SpeciesCheck
 from millsight.species.model import SpeciesModel
 from millsight.species.training import train_species
-from millsight.vision.files import find_pictures, read_picture
 
 LOADS = 2000
 random = np.random.default_rng(0)
 
 
-def read_folder(split):
-    folders = sorted(Path(os.environ["MILLSIGHT_TEST_DATA"], "end-grain", split).iterdir())
-    return {folder.name: list(map(read_picture, find_pictures(folder))) for folder in folders}
+def pictures_of(split, column="species", values=(), among=False):
+    """By species; only those whose value in the index's column is, or is not, among `values`."""
+    pictures = {}
+    for example, row in end_grain(split).items():
+        if (row[column] in values) == among:
+            pictures.setdefault(row["species"], []).append(example.picture())
+    return pictures
 
 
 class Trial:
@@ -65,7 +68,12 @@ class Trial:
 
 def show(title, rates):
     kinds = ("consistent", "inconclusive", "suspect")
-    print(f"{title:44}", *(f"{kind} {rates[kind]:6.1%}" for kind in kinds), sep="  ", flush=True)
+    print(
+        f"{title:44}",
+        *(f"{kind} {rates[kind] / rates.total():6.1%}" for kind in kinds),
+        sep="  ",
+        flush=True,
+    )
 
 
 def plot(trial, path):
@@ -87,7 +95,7 @@ def main():
     parser.add_argument("model", type=Path)
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
-    test = read_folder("test")
+    test = pictures_of("test")
     trial = Trial(SpeciesModel.load(arguments.model), test)
     show("honest, one species", trial.rates())
     show("honest, two species", trial.rates(declared=2))
@@ -98,11 +106,18 @@ def main():
     if arguments.plot:
         plot(trial, arguments.plot)
 
-    train, untrained = read_folder("train"), Counter()
-    for left_out in (trial.known[third::3] for third in range(3)):
-        model = train_species({name: train[name] for name in train if name not in left_out}, 2)
+    untrained, new_sitting = Counter(), Counter()
+    sittings = sorted({row["sitting"] for row in end_grain("test").values()})
+    for third in range(3):
+        left_out = trial.known[third::3]
+        model = train_species(pictures_of("train", "species", left_out), threads=2)
         untrained += Trial(model, test).rates(share=0.3, substitutes=left_out, loads=LOADS // 3)
-    show("30% of an untrained species", Counter({k: v / 3 for k, v in untrained.items()}))
+        model = train_species(pictures_of("train", "sitting", sittings[third::3]), threads=2)
+        unseen = pictures_of("test", "sitting", sittings[third::3], among=True)
+        among = [name for name in unseen if name in model.profile.species]
+        new_sitting += Trial(model, unseen).rates(among=among, loads=LOADS // 3)
+    show("30% of an untrained species", untrained)
+    show("honest, from a sitting never trained on", new_sitting)
 
 
 if __name__ == "__main__":

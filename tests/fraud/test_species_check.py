@@ -37,6 +37,7 @@ def shares(**declared):
         ("spruce", {SPRUCE: 7400, FIR: 1600, None: 1000}, "consistent"),
         ("oak", {OAK: 12, None: 8}, "inconclusive"),
         ("oak", {PINE: 3, None: 37}, "inconclusive"),
+        ("oak", {PINE: 8, None: 12}, "inconclusive"),
         ("oak", {None: 20}, "inconclusive"),
         ("oak", {OAK: 2}, "inconclusive"),
         ("oak", {}, "inconclusive"),

@@ -148,6 +148,7 @@ class SpeciesCheck:
             excess.chance <= alarm_part * self._settings.false_alarm_rate
             and excess.share >= (self._settings.least_share if least_share is None else least_share)
             and excess.count > unusual_unknowns * self._rates.stranger_names_per_unknown
+            and (unusual_unknowns <= 0 or _named(seen) > seen.get(None, 0))
         )
 
     def _doubt(self, excess: Excess, declared: Set[str], seen: Seen) -> str | None:
