@@ -22,7 +22,7 @@ from millsight.events.base import Topic, derive_id
 from millsight.events.decisions import Decision
 from millsight.events.frames import Ellipse, FrameResult, SeenEnd
 from millsight.events.loads import Face, Load
-from millsight.events.logs import Log
+from millsight.events.logs import FaceEnd, Log
 from millsight.events.manifests import Manifest
 from millsight.fraud.manifest_files import parse_manifests
 from millsight.scaling.logs import log_volume
@@ -144,6 +144,20 @@ def log(load_id, number, kind="truck", at=NOON, face="front", length_m=4.0, **fi
 
 def logs(load_id, count, **fields):
     return [log(load_id, number, **fields) for number in range(1, count + 1)]
+
+
+def face_end(its_logs):
+    last = its_logs[-1]
+    end = FaceEnd(
+        **last.model_dump(include={"camera_id", "kind", "load_id", "face_id"}),
+        id=derive_id(last.face_id, "end"),
+        started_at=its_logs[0].seen_at,
+        ended_at=last.seen_at,
+        log_count=len(its_logs),
+        ends_load=True,
+        closed_by="load_end",
+    )
+    return Message.of(end, topic=Topic.LOGS)
 
 
 def load_of(its_logs, length_m=4.0, revision=1, size=(WIDTH, HEIGHT)):

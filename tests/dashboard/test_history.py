@@ -152,7 +152,7 @@ def test_a_bad_result_is_refused_before_it_joins_a_batch(open_dashboard, bad, ca
 
 def test_frames_previews_and_face_ends_are_not_stored(open_dashboard):
     dashboard = open_dashboard()
-    face_end = Message(Topic.LOGS, "T-1", b'{"type": "face_end", "id": "1"}')
+    face_end = mill.face_end(mill.logs("T-1", 2))
     dashboard.feed(mill.frame("belt", "p"), mill.picture("p", "preview", "belt"), face_end)
     assert not any(contents(dashboard).values())
 
@@ -296,3 +296,12 @@ def test_the_last_decision_that_gave_a_bin_counts(open_dashboard, order):
         line = sorting_line(db, Period(NOON.date(), 1, ZoneInfo("UTC")))
     assert (line.logs_by_bin, line.expired_count) == ({2: 1}, 0)
     assert [shown.decision for shown in line.latest] == [decided[1]]
+
+
+@pytest.mark.parametrize("kind", ["truck", "conveyor"])
+def test_a_face_counted_again_keeps_no_logs_of_the_first_count(open_dashboard, kind):
+    dashboard = open_dashboard()
+    for revision, count in enumerate((6, 4), 1):
+        logs = mill.logs("T-1", count, kind=kind)
+        dashboard.feed(*logs, mill.face_end(logs), mill.load_of(logs, revision=revision))
+    assert wood(dashboard, kind).log_count == ask(dashboard, "SELECT count(*) FROM logs") == 4

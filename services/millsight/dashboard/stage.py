@@ -17,7 +17,7 @@ from millsight.dashboard.history.recording import Row, row_of
 from millsight.dashboard.history.retention import delete_expired, make_room
 from millsight.dashboard.history.summaries import summarise
 from millsight.dashboard.uploads import UPLOAD_CAMERA
-from millsight.events.base import Event, Topic
+from millsight.events.base import Topic
 from millsight.events.cameras import CameraStatus
 from millsight.events.frames import FrameResult
 from millsight.streams.messages import Message, Received
@@ -70,8 +70,6 @@ class DashboardStage(Stage[Callable[[], None]]):
                 if camera_id == UPLOAD_CAMERA:
                     return _nothing
                 return partial(self.cameras.note_preview, camera_id, message.key, message.value)
-            case Topic.LOGS if _type_of(message) == "face_end":
-                return _nothing
             case _:
                 return partial(self._unwritten.append, row_of(message))
 
@@ -124,10 +122,6 @@ class DashboardStage(Stage[Callable[[], None]]):
             row.store(db)
             stored.append(row)
         return stored
-
-
-def _type_of(message: Received) -> str:
-    return message.headers.get("type") or message.parse(Event).type
 
 
 def _load_ids(rows: Iterable[Row]) -> set[str]:

@@ -10,7 +10,7 @@ from millsight.events.alerts import Alert, Verdict
 from millsight.events.base import Topic
 from millsight.events.decisions import Decision
 from millsight.events.loads import Load
-from millsight.events.logs import Log
+from millsight.events.logs import FaceEnd, Log
 from millsight.events.manifests import Manifest
 from millsight.streams.messages import Received
 
@@ -38,6 +38,15 @@ class Row:
         return db.execute(statement + conflict, [*self.values.values()]).rowcount > 0
 
 
+class Surplus(Row):
+    """The end of a face. An earlier run of the same frames may have counted more logs on it."""
+
+    def store(self, db: sqlite3.Connection) -> bool:
+        statement = """DELETE FROM logs WHERE (load_id, kind, face_id) = (:load_id, :kind, :face_id)
+            AND json_extract(event, '$.number') > :log_count"""
+        return db.execute(statement, self.values).rowcount > 0
+
+
 def row_of(message: Received) -> Row:
     """The row for a message of a stored topic, or InputError."""
     match message.topic:
@@ -45,6 +54,12 @@ def row_of(message: Received) -> Row:
             at, role = _seconds(message.written_at), message.headers.get("role", "crop")
             return Row(
                 "pictures", {"id": message.key, "at": at, "role": role, "jpeg": message.value}
+            )
+        case Topic.LOGS if message.headers.get("type") == "face_end":
+            end = message.parse(FaceEnd)
+            _check_sizes([end.log_count])
+            return Surplus(
+                "logs", end.model_dump(include={"load_id", "kind", "face_id", "log_count"})
             )
         case Topic.LOGS:
             log = message.parse(Log)
