@@ -168,7 +168,9 @@ async def test_a_late_decision_of_a_recording_keeps_its_bin_but_reaches_no_plc(
     start, make_log, plc
 ):
     stage = await start()
-    decision = sort(stage, make_log(age_s=61, seen_at=datetime(2026, 6, 1, tzinfo=UTC)))
-    assert (decision.bin, decision.rule, decision.expired) == (1, 1, True)
+    for number in range(5):
+        decision = sort(stage, make_log(number, age_s=61, seen_at=datetime(2026, 6, 1, tzinfo=UTC)))
+        assert (decision.bin, decision.rule, decision.expired) == (1, 1, True)
+    assert "sorting belt" not in health.problems()
     await plc.connect(stage.plc.port)
     assert not await plc.poll()

@@ -12,13 +12,16 @@ def elapsed_ms(since: datetime, now: datetime) -> float:
     return (now - since) / timedelta(milliseconds=1)
 
 
+def is_recorded(log: Log) -> bool:
+    return log.read_at != log.seen_at
+
+
 def decide(log: Log, plan: SortPlan, now: datetime, skew_ms: float = 0) -> Decision:
     """Give a log its bin, and say if it is too late. The camera's clock is `skew_ms` ahead."""
     latency_ms = elapsed_ms(log.read_at, now) + skew_ms
     expiry = _expiry(latency_ms, skew_ms, plan.deadline_ms)
     # No kicker waits for a recording, so its bins need not depend on the speed of the computer.
-    is_recorded = log.read_at != log.seen_at
-    choice = plan.choose(log) if is_recorded or not expiry else None
+    choice = plan.choose(log) if is_recorded(log) or not expiry else None
     rule = choice.rule if choice else None
     return Decision(
         id=derive_id("decision", log.id),

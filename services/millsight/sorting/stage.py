@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack, closing
 from datetime import UTC, datetime
+from math import inf
 from pathlib import Path
 
 import structlog
@@ -17,7 +18,7 @@ from millsight.events.decisions import Decision
 from millsight.events.logs import Log
 from millsight.sorting import metrics
 from millsight.sorting.clocks import CameraClock
-from millsight.sorting.deciding import decide, elapsed_ms
+from millsight.sorting.deciding import decide, elapsed_ms, is_recorded
 from millsight.sorting.journal import Journal
 from millsight.sorting.plan import SortPlan
 from millsight.sorting.plan_file import PlanFile
@@ -107,9 +108,9 @@ class SortingStage(Stage[Log | None]):
         label = log.camera_id if log.camera_id in self._settings.cameras else "other"
         metrics.CLOCK_SKEW.labels(label).set(clock.ahead_ms / 1000)
         part = f"sorting {log.camera_id}"
-        if problem := clock.problem(
-            self._settings.sorting.max_clock_skew_ms, self.plan.deadline_ms
-        ):
+        # A recording that is read slowly is no fault, and no later log would clear the report.
+        max_delay_ms = inf if is_recorded(log) else self.plan.deadline_ms
+        if problem := clock.problem(self._settings.sorting.max_clock_skew_ms, max_delay_ms):
             health.report(part, problem)
         else:
             health.clear(part)
