@@ -10,7 +10,7 @@ from millsight.ingest.sources import name_sources
 def test_cameras_are_named_after_their_sources(tmp_path):
     (tmp_path / "gate.2").mkdir()
     sources = [f"{tmp_path}/gate.2/", "a/belt.mp4", "b/belt.mp4", "rtsp://u:p@127.0.0.1:8554/s"]
-    assert list(name_sources(sources)) == ["gate.2", "belt", "belt-2", "127.0.0.1-8554"]
+    assert list(name_sources(sources, {})) == ["gate.2", "belt", "belt-2", "127.0.0.1-8554"]
 
 
 @given(st.text("@:/?#[]%& 1a", max_size=4), st.text("@:/?#[]%& 1a", max_size=4))
@@ -28,7 +28,7 @@ def test_cameras_are_named_after_their_sources(tmp_path):
 )
 def test_no_part_of_a_password_reaches_a_name_or_an_error(form, first, second):
     try:
-        [shown] = name_sources([form.format(f"secret{first}secret{second}secret")])
+        [shown] = name_sources([form.format(f"secret{first}secret{second}secret")], {})
     except UsageError as error:
         shown = str(error)
     assert "secret" not in shown
@@ -36,7 +36,7 @@ def test_no_part_of_a_password_reaches_a_name_or_an_error(form, first, second):
 
 def test_a_file_that_looks_like_a_login_is_a_file(tmp_path):
     (tmp_path / "10:30@gate.mp4").touch()
-    assert list(name_sources([str(tmp_path / "10:30@gate.mp4")])) == ["10:30@gate"]
+    assert list(name_sources([str(tmp_path / "10:30@gate.mp4")], {})) == ["10:30@gate"]
 
 
 def test_a_source_that_the_settings_already_name_is_that_camera(tmp_path, monkeypatch):

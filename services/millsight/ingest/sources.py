@@ -34,14 +34,12 @@ def host_of(address: str) -> str:
     )
 
 
-def name_sources(
-    sources: Sequence[str], cameras: Mapping[str, CameraSettings] | None = None
-) -> dict[str, str]:
+def name_sources(sources: Sequence[str], cameras: Mapping[str, CameraSettings]) -> dict[str, str]:
     """Give each source a camera id: the name of its folder, file or host.
 
     A source that one of `cameras` already reads is that camera, or its logs would count twice.
     """
-    readers = {_place(each.source): name for name, each in (cameras or {}).items() if each.source}
+    readers = {_place(each.source): name for name, each in cameras.items() if each.source}
     named: dict[str, str] = {}
     for source in sources:
         name = readers.get(_place(source)) or _plain_name(source)
