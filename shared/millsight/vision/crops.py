@@ -30,8 +30,8 @@ def cut_end(picture: Picture, ellipse: ArrayLike) -> Picture:
     radii = [round(diameter / 2 * _SUBPIXELS) for diameter in (major, minor)]
     cv2.ellipse(face, middle, radii, degrees, 0, 360, 1, cv2.FILLED, shift=4)
     crop = cv2.bitwise_and(window, window, mask=face)
-    if (shrink := MAX_CROP_PX / max(face.shape)) < 1:
-        size = [max(1, round(side * shrink)) for side in (face.shape[1], face.shape[0])]
+    if (shrink := MAX_CROP_PX / max(window.shape[:2])) < 1:
+        size = [max(1, round(side * shrink)) for side in (window.shape[1], window.shape[0])]
         crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
     return np.asarray(crop, np.uint8)
 
