@@ -1,6 +1,7 @@
 """What only a broker can bring about: replicas, outside producers, retention and outages."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
@@ -153,7 +154,11 @@ async def test_replicas_share_cameras_and_hand_their_state_over(kafka):
         for key in ("belt", "truck"):
             await pipeline.transport.publish(frame(key, value, urgent=key == "belt"))
 
-    async with pipeline_of(settings, Counting()).running() as first:
+    class SlowToSave(Counting):
+        def flush(self):
+            time.sleep(2)
+
+    async with pipeline_of(settings, SlowToSave()).running() as first:
         await send_to_both_partitions(first, b"alone")
         await eventually(lambda: len(first.sent) == 2)
         async with pipeline_of(settings, Counting()).running() as second:
