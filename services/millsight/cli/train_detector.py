@@ -1,8 +1,8 @@
 """`millsight train detector`: a model from labelled photographs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,10 +11,10 @@ import typer
 
 from millsight.cli.console import print_json
 from millsight.cli.options import Json, Threads, claim_threads
+from millsight.cli.progress import progress_bar
 from millsight.errors import InputError, UsageError
 
 if TYPE_CHECKING:
-    from millsight.detector.training.recipe import Track
     from millsight.detector.training.scenes import Scene
 
 
@@ -69,15 +69,13 @@ def detector(
     if not pictures:
         raise InputError("there is nothing to learn from: every picture is for validation or test")
 
-    with _progress_bars() as track:
-        if method == "paper":
-            advance = track("Training the paper's forest", 1)
-            train_paper_model(pictures, out, seed, threads)
-            advance()
-        else:
-            sources = pictures, _pictures_in(unlabelled or []), _simulated_scenes(seed)
-            trainer = Trainer(*sources, effort=effort, seed=seed, threads=threads, track=track)
-            (trainer.adapt(base_model) if base_model else trainer.from_scratch()).save(out)
+    if method == "paper":
+        with _step("Training the paper's forest") as progress:
+            train_paper_model(pictures, out, seed, threads, progress)
+    else:
+        sources = pictures, _pictures_in(unlabelled or []), _simulated_scenes(seed)
+        trainer = Trainer(*sources, effort=effort, seed=seed, threads=threads, step=_step)
+        (trainer.adapt(base_model) if base_model else trainer.from_scratch()).save(out)
 
     ends, left_out = sum(len(picture.labels) for picture in pictures), len(found) - len(pictures)
     if as_json:
@@ -124,14 +122,6 @@ def _simulated_scenes(seed: int) -> "list[Scene]":
     ]
 
 
-@contextmanager
-def _progress_bars() -> "Iterator[Track]":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True)) as bars:
-
-        def track(step: str, parts: int) -> Callable[[], None]:
-            return partial(bars.advance, bars.add_task(step, total=parts))
-
-        yield track
+def _step(doing: str) -> AbstractContextManager[Callable[[float], None]]:
+    print(f"{doing}...", file=sys.stderr)
+    return progress_bar("")

@@ -12,7 +12,7 @@ Scores: TypeAlias = NDArray[np.float32]
 
 
 def centres(boxes: Boxes) -> NDArray[np.float32]:
-    return boxes[:, :2] + boxes[:, 2:] / 2
+    return boxes[:, :2] + boxes[:, 2:] / np.float32(2)
 
 
 def sizes(boxes: Boxes) -> NDArray[np.float32]:

@@ -61,7 +61,7 @@ class Cascade:
             boxes.append(level.window_boxes(windows))
             totals.append(sums)
         found = clip_boxes(np.concatenate(boxes), width, height)
-        odds = np.concatenate(totals).astype(np.float32) / LEAF_STEPS
+        odds = np.concatenate(totals).astype(np.float32) / np.float32(LEAF_STEPS)
         best = suppress(found, odds, MAX_CANDIDATE_IOU)
         found, odds = found[best], odds[best]
         if least_px <= max(width, height) <= 1.5 * greatest_px:
@@ -83,7 +83,7 @@ def end_sizes(least_px: float, greatest_px: float) -> list[float]:
 def screen_windows(level: Level, forest: Forest) -> NDArray[np.uint32]:
     """The windows that pass, each as the index of its first cell."""
     _, rows, columns = level.cells.shape
-    offsets = level.feature_offsets[forest.features]
+    offsets = level.feature_offsets.take(forest.features)
     trees = offsets, forest.thresholds, forest.leaves, forest.floors
     return _screen(level.cells.reshape(-1), rows, columns, *trees)
 
@@ -92,8 +92,9 @@ def sift_windows(
     level: Level, forest: Forest, windows: NDArray[np.uint32]
 ) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
     """Those of the windows that pass, and their sums of leaves."""
-    trees = forest.features, forest.thresholds, forest.leaves, forest.floors
-    return _sift(level.cells.reshape(-1), windows.copy(), level.feature_offsets, *trees)
+    offsets = level.feature_offsets.take(forest.features)
+    trees = offsets, forest.thresholds, forest.leaves, forest.floors
+    return _sift(level.cells.reshape(-1), windows.copy(), *trees)
 
 
 @kernel
@@ -171,7 +172,6 @@ def _sift(
     cells: NDArray[np.uint8],
     windows: NDArray[np.uint32],
     offsets: NDArray[np.uint32],
-    features: NDArray[np.uint16],
     thresholds: NDArray[np.uint8],
     leaves: NDArray[np.int8],
     floors: NDArray[np.int32],
@@ -187,7 +187,7 @@ def _sift(
                 for i in range(alive):
                     node = np.uint64(0)
                     for _ in range(SIFT_DEPTH):
-                        value = cells[run[i] + offsets[features[tree, node]]]
+                        value = cells[run[i] + offsets[tree, node]]
                         node += node + one + np.uint64(value > thresholds[tree, node])
                     totals[i] += leaves[tree, node - np.uint64(2**SIFT_DEPTH - 1)]
             floor, kept = floors[group + GROUP_TREES - 1], 0

@@ -67,7 +67,8 @@ def compute_level(pyramid: Pyramid, end_px: float) -> Level:
 
 def _fit(plane: Plane, width: int, height: int, border: int) -> Plane:
     resized = cv2.resize(plane, (width, height), interpolation=cv2.INTER_LINEAR)
-    return np.asarray(cv2.copyMakeBorder(resized, *[border] * 4, cv2.BORDER_REPLICATE))
+    borders = border, border, border, border
+    return np.asarray(cv2.copyMakeBorder(resized, *borders, cv2.BORDER_REPLICATE))
 
 
 @kernel

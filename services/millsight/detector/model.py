@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from millsight.detector.boxes import Boxes, Scores, sizes
+from millsight.detector.boxes import Boxes, Scores
 from millsight.detector.cascade import (
     GROUP_TREES,
     SCREEN_DEPTH,
@@ -26,7 +26,8 @@ from millsight.vision.pictures import Picture
 
 SHIPPED_MODEL = Path(__file__).with_name("log-ends.model")
 _FINEST_LEVEL_UP_TO_PX = 21
-_SMALL_END_PX = 32
+_SMALL_END_PX = 29
+_SURE, _FEW_ENDS = 1.5, 5
 
 
 class Provenance(BaseModel):
@@ -60,7 +61,7 @@ class DetectorModel:
         first_px = _FINEST_LEVEL_UP_TO_PX if finest_waits else least_px
         candidates, cascade_odds = self.cascade.propose(pyramid, first_px, greatest_px)
         search.check(candidates, cascade_odds)
-        if finest_waits and (part := _where_small_ends_may_be(search.confirmed, pyramid)):
+        if finest_waits and (part := _where_small_ends_may_be(search, pyramid)):
             small, cascade_odds = self.cascade.propose(Pyramid(picture[part]), 0, SMALLEST_END_PX)
             small[:, :2] += (part[1].start, part[0].start)
             search.check(small, cascade_odds)
@@ -92,11 +93,12 @@ class DetectorModel:
         return cls(cascade, glance, _read_network(archive, "scrutiny", SCRUTINY), archive.metadata)
 
 
-def _where_small_ends_may_be(ends: Boxes, pyramid: Pyramid) -> tuple[slice, slice] | None:
-    """Rows and columns around the small ends found so far; everywhere, if nothing was found."""
-    if not len(ends):
+def _where_small_ends_may_be(search: Search, pyramid: Pyramid) -> tuple[slice, slice] | None:
+    """Rows and columns around the small ends found so far; everywhere, if few were found."""
+    ends = search.boxes[search.log_odds > _SURE]
+    if len(ends) < _FEW_ENDS:
         return slice(0, pyramid.height), slice(0, pyramid.width)
-    small = ends[sizes(ends) < _SMALL_END_PX]
+    small = ends[ends[:, 2:].max(axis=1) < _SMALL_END_PX]
     if not len(small):
         return None
     left, top = np.maximum(small[:, :2].min(axis=0) - 2 * _SMALL_END_PX, 0).astype(int)

@@ -76,8 +76,8 @@ SCRUTINY = Design(
 @cache
 def index_tables(layer: Layer, batch: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Where each window of a batch starts, and where its values lie from there."""
-    places = np.arange(batch * layer.side**2 * layer.channels, dtype=np.int64)
-    places = places.reshape(batch, layer.side, layer.side, layer.channels)
+    shape = batch, layer.side, layer.side, layer.channels
+    places = np.arange(np.prod(shape), dtype=np.int64).reshape(shape)
     corners = slice(0, layer.output_side * layer.stride, layer.stride)
     starts, taps = places[:, corners, corners, 0], places[0, : layer.window, : layer.window]
     return starts.flatten(), taps.flatten()

@@ -66,9 +66,8 @@ class Search:
             boxes[doubtful], log_odds[doubtful] = self._scrutiny.check(
                 self._pyramid, boxes[doubtful]
             )
-        hopeful = log_odds > _HOPELESS
-        self.boxes = np.concatenate([self.boxes, boxes[hopeful]])
-        self.log_odds = np.concatenate([self.log_odds, log_odds[hopeful]])
+        self.boxes = np.concatenate([self.boxes, boxes[log_odds > _HOPELESS]])
+        self.log_odds = np.concatenate([self.log_odds, log_odds[log_odds > _HOPELESS]])
         return boxes[log_odds > _CONFIRMED]
 
 

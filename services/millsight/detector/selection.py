@@ -76,7 +76,7 @@ def _not_nested(boxes: Boxes, log_odds: Scores, pairs: NDArray[np.int64]) -> NDA
 def _company(
     pairs: NDArray[np.int64], size: Scores, log_odds: Scores, chances: Scores
 ) -> tuple[Scores, Scores]:
-    """The mean log odds of like-sized boxes a few steps around each, and the ends that adjoin it."""
+    """The mean log odds of like-sized boxes a few steps around each, and how many adjoin it."""
     company, totals = log_odds.copy(), log_odds.copy()
     counts, support = log_odds.copy(), log_odds.copy()
     for _ in range(_NEIGHBOUR_STEPS):

@@ -99,7 +99,7 @@ def _orthogonalise(matrix: Floats) -> Floats:
     for _ in range(4):
         gram = _product(matrix, matrix, transpose=True)
         matrix = 3.4445 * matrix + _product(matrix, 2.0315 * _product(gram, gram) - 4.775 * gram)
-    return matrix
+    return np.asarray(matrix)
 
 
 def _product(left: Floats, right: Floats, transpose: bool = False) -> Floats:

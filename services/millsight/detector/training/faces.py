@@ -26,7 +26,7 @@ def cut_faces(scenes: Sequence[Scene]) -> list[NDArray[np.uint8]]:
         for centre, side in zip(centres(scene.ends[usable]), sides[usable], strict=True):
             size = (round(0.84 * side[0]), round(0.84 * side[1]))
             face = cv2.getRectSubPix(scene.picture, size, centre.tolist())
-            faces.append(np.asarray(cv2.resize(face, (FACE_PX, FACE_PX))))
+            faces.append(np.asarray(cv2.resize(face, (FACE_PX, FACE_PX)), np.uint8))
     return faces
 
 
@@ -35,7 +35,7 @@ def make_face(
 ) -> Floats:
     """A face whose outline is the circle that fits the square, as factors on a wood colour."""
     if photographed and rng.random() < 0.5:
-        face = photographed[rng.integers(len(photographed))].astype(np.float32) + 4
+        face: Floats = photographed[int(rng.integers(len(photographed)))].astype(np.float32) + 4
         face /= face[24:-24, 24:-24].mean(axis=(0, 1))
         face **= rng.uniform(0.7, 1.6)
     else:
@@ -100,9 +100,9 @@ def _draw_cracks(rng: np.random.Generator) -> Floats:
         start = 0 if rng.random() < 0.8 else rng.uniform(0.2, 0.7)
         reach = np.linspace(start, 1.2 if rng.random() < 0.65 else rng.uniform(0.4, 1), 6)
         path = pith + np.outer(reach, along) + np.outer(rng.normal(0, 0.025, 6).cumsum(), across)
-        half = np.outer(np.linspace(*rng.uniform(0, widest, 2), 6), across)
+        half = np.outer(np.linspace(rng.uniform(0, widest), rng.uniform(0, widest), 6), across)
         _fill(cover, np.r_[path + half, (path - half)[::-1]])
-    return cover.astype(np.float32) / 255
+    return cover.astype(np.float32) / np.float32(255)
 
 
 def _draw_marks(rng: np.random.Generator) -> Floats:
@@ -118,7 +118,7 @@ def _draw_marks(rng: np.random.Generator) -> Floats:
     else:
         strokes = rng.integers(12, 84, (rng.integers(1, 4), rng.integers(2, 4), 2), np.int32)
         cv2.polylines(cover, list(strokes), False, 255, int(rng.integers(2, 9)))
-    return np.asarray(cv2.blur(cover, (3, 3)), np.float32) / 255
+    return np.asarray(cv2.blur(cover, (3, 3)), np.float32) / np.float32(255)
 
 
 def _fill(cover: NDArray[np.uint8], polygon: NDArray[np.floating]) -> None:

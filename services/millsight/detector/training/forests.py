@@ -28,7 +28,6 @@ from millsight.detector.training.scenes import Scene
 Features = NDArray[np.uint8]
 Windows = NDArray[np.uint32]
 
-FITS = 4
 SCREEN_TREES, SIFT_TREES = 96, 96
 # The share of ends whose best window each forest keeps. Windows beside it give more chances.
 SCREEN_KEEPS, SIFT_KEEPS = 0.94, 0.99
@@ -38,19 +37,21 @@ _MAX_BACKGROUND_IOU, _MIN_END_IOU = 0.35, 0.55
 
 
 def grow_cascade(
-    rng: np.random.Generator, scenes: Callable[[], Iterable[Scene]], advance: Callable[[], None]
+    rng: np.random.Generator,
+    scenes: Callable[[], Iterable[Scene]],
+    progress: Callable[[float], None],
 ) -> Cascade:
-    """`scenes` gives a fresh sample at each call; `advance` is called after each of the FITS."""
+    """`scenes` gives a fresh sample at each call."""
     forests: list[Forest] = []
     stages = (SCREEN_DEPTH, SCREEN_TREES, SCREEN_KEEPS), (SIFT_DEPTH, SIFT_TREES, SIFT_KEEPS)
     for depth, trees, keeps in stages:
         ends, background = _collect(rng, scenes(), forests, bool(forests))
         draft = _fit(rng, ends[::2], background[::2], depth, trees // 2, keeps)
-        advance()
+        progress((len(forests) + 0.4) / len(stages))
         more_ends, mistakes = _collect(rng, scenes(), [*forests, draft], bool(forests))
         ends, background = np.r_[ends, more_ends], np.r_[background, mistakes]
         forests.append(_fit(rng, ends, background, depth, trees, keeps))
-        advance()
+        progress(len(forests) / len(stages))
     return Cascade(*forests)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from millsight.detector.model import DetectorModel, Provenance
 from millsight.detector.network import GLANCE, SCRUTINY
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.training.descent import untrained_network
-from millsight.detector.training.forests import FITS, grow_cascade
+from millsight.detector.training.forests import grow_cascade
 from millsight.detector.training.lessons import Lesson
 from millsight.detector.training.photographs import (
     labelled_scene,
@@ -28,8 +29,8 @@ from millsight.detector.training.variety import SceneMaker
 from millsight.errors import InputError
 from millsight.vision.files import read_picture
 
-Track = Callable[[str, int], Callable[[], None]]
-"""Given the name of a step and its number of parts, returns what to call after each part."""
+Step = Callable[[str], AbstractContextManager[Callable[[float], None]]]
+"""Announces a step by name, and yields a function to call with the share of it that is done."""
 
 _FEWEST_SCENES = 60
 _CASCADE_SCENES = 1000
@@ -62,10 +63,10 @@ class Trainer:
         effort: float = 1,
         seed: int = 0,
         threads: int = 1,
-        track: Track = lambda _step, _parts: lambda: None,
+        step: Step = lambda _: nullcontext(lambda _: None),
     ) -> None:
         self._unlabelled, self._simulated = unlabelled, simulated
-        self._effort, self._threads, self._track = effort, threads, track
+        self._effort, self._threads, self._step = effort, threads, step
         self._rng = np.random.default_rng(seed)
         self._lessons: list[Lesson] = []
         self._photographs = [labelled_scene(picture) for picture in labelled]
@@ -107,25 +108,24 @@ class Trainer:
 
     def _add_lessons(self, course: Course, from_photographs: float = 0.27) -> None:
         count = max(round(course.scenes * self._effort), _FEWEST_SCENES)
-        advance = self._track("Making scenes", count)
         maker = SceneMaker(self._rng, self._photographs, self._simulated, count, from_photographs)
-        with ThreadPoolExecutor(self._threads) as pool:
-            for lesson in pool.map(
-                lambda rng: Lesson(rng, maker.make(rng)), self._rng.spawn(count)
-            ):
+        with self._step("Making scenes") as progress, ThreadPoolExecutor(self._threads) as pool:
+            lessons = pool.map(lambda rng: Lesson(rng, maker.make(rng)), self._rng.spawn(count))
+            for made, lesson in enumerate(lessons):
                 self._lessons.append(lesson)
-                advance()
+                progress(made / count)
 
     def _grow_cascade(self) -> Cascade:
         def sample() -> Iterator[Scene]:
             for index in self._rng.permutation(len(self._lessons))[:_CASCADE_SCENES]:
                 yield self._lessons[index].scene()
 
-        return grow_cascade(self._rng, sample, self._track("Growing the forests", FITS))
+        with self._step("Growing the forests") as progress:
+            return grow_cascade(self._rng, sample, progress)
 
     def _teach(self, model: DetectorModel, course: Course) -> None:
-        advance = self._track("Training the last check", course.passes)
-        teach(self._rng, model, self._lessons, course.passes, course.rates, advance)
+        with self._step("Training the last check") as progress:
+            teach(self._rng, model, self._lessons, course.passes, course.rates, progress)
 
 
 def _recall(cascade: Cascade, scenes: Sequence[Scene]) -> float:

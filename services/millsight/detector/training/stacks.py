@@ -86,16 +86,18 @@ class Woodpile:
         half, cracked = len(self.faces) // 2, rng.random(count) < rng.uniform(-0.4, 1.3)
         flat = not stacked and rng.random() < 0.5
         logs = Logs(
-            *_floats(eye + (centres - eye) * nearness[:, None], radii * nearness),
-            *_floats(
-                _outlines(rng, count, 0.05 if stacked else 0.17),
-                depths,
-                np.full(count, 0 if flat else 30 * radius),
+            centres=_floats(eye + (centres - eye) * nearness[:, None]),
+            radii=_floats(radii * nearness),
+            outlines=_floats(_outlines(rng, count, misshapen=0.05 if stacked else 0.17)),
+            depths=_floats(depths),
+            lengths=np.full(count, 0 if flat else 30 * radius, np.float32),
+            vanishing_points=_floats(
+                eye + rng.normal(0, rng.uniform(0, 0.08) * distance, (count, 2))
             ),
-            *_floats(eye + rng.normal(0, rng.uniform(0, 0.08) * distance, (count, 2))),
-            *_floats(rng.uniform(0, 2 * np.pi, count)),
-            rng.integers(half, size=count) + half * cracked,
-            *_floats(colours, sides * np.exp(rng.normal(0, 0.15, (count, 1)))),
+            turns=_floats(rng.uniform(0, 2 * np.pi, count)),
+            faces=rng.integers(half, size=count) + half * cracked,
+            face_colours=_floats(colours),
+            side_colours=_floats(sides * np.exp(rng.normal(0, 0.15, (count, 1)))),
         )
         depth = np.full((side, side), NOTHING, np.float32)
         owner, around = np.full(depth.shape, count, np.int32), np.zeros_like(depth)
@@ -119,8 +121,8 @@ class Woodpile:
         return Scene(np.asarray(cv2.convertScaleAbs(picture)), ends, doubtful, exact=True)
 
 
-def _floats(*arrays: NDArray[np.floating]) -> list[Floats]:
-    return [np.ascontiguousarray(array, np.float32) for array in arrays]
+def _floats(array: NDArray[np.floating]) -> Floats:
+    return np.ascontiguousarray(array, np.float32)
 
 
 def _wood_colour(rng: np.random.Generator) -> NDArray[np.float64]:

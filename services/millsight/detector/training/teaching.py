@@ -21,7 +21,7 @@ def teach(
     lessons: Sequence[Lesson],
     passes: int,
     rates: tuple[float, float],
-    advance: Callable[[], None],
+    progress: Callable[[float], None],
 ) -> None:
     """Change the model's networks, with a learning rate that moves between the two `rates`."""
     glance = Descent(model.glance, _GLANCE_BOX_WEIGHT)
@@ -29,6 +29,8 @@ def teach(
     groups, steps = -(-len(lessons) // _LESSONS_MIXED), 0
     for done in range(passes):
         for number, indices in enumerate(np.array_split(rng.permutation(len(lessons)), groups)):
+            share = (done + number / groups) / passes
+            progress(share)
             group = [lessons[index] for index in indices]
             if done % _PASSES_BETWEEN_REVIEWS == 0:
                 for lesson in group:
@@ -38,8 +40,7 @@ def teach(
             errors = np.empty(len(targets), np.float32)
             for batch in np.array_split(rng.permutation(len(targets)), -(-len(targets) // BATCH)):
                 steps += 1
-                rate = float(np.interp((done + number / groups) / passes, (0, 1), rates))
-                rate *= min(steps / _WARM_UP_STEPS, 1)
+                rate = float(np.interp(share, (0, 1), rates)) * min(steps / _WARM_UP_STEPS, 1)
                 wanted = targets[batch]
                 chances = glance.step(small[batch], wanted, rate)
                 errors[batch] = np.abs(chances - wanted[:, 0]) / 4
@@ -48,4 +49,3 @@ def teach(
             parts = np.split(np.nan_to_num(errors), np.cumsum([len(rows) for rows in chosen]))
             for lesson, rows, part in zip(group, chosen, parts, strict=False):
                 lesson.errors[rows] = (lesson.errors[rows] + part) / 2
-        advance()
