@@ -147,8 +147,11 @@ class Gate:
         followed = None
         if view := views.get(current):
             followed = follow(view, frame, view.expected(self.saved.frame_number))
-        if followed and not views[current].is_key_frame(frame, followed.placement):
-            return {current: followed}
+            # In a video, most frames show nothing that could reach another view.
+            if followed and not view.is_key_frame(frame, followed.placement):
+                step = abs(followed.placement.offset - view.placement.offset)
+                if step < frame.usual_diameter_px * view.placement.scale:
+                    return {current: followed}
         fits = {
             key: (followed if key == current else None) or search(view, frame)
             for key, view in views.items()

@@ -35,7 +35,8 @@ SIDEWAYS = 0.45
 """Cameras and trucks move sideways, and so does parallax: a miss that way counts for less."""
 SAME_PLACE = 0.45
 WORST_GAIN = -1.0
-SURE_EVIDENCE = 14.0
+SURE_EVIDENCE = 12.0
+"""A thousand pairs of unrelated photographs gave at most 8."""
 LEAST_GRAIN = 0.18
 NO_MATCH = -99.0
 
