@@ -34,7 +34,7 @@ def leaf_sums(forest, features):
 
 @given(seeds, st.integers(0, 80))
 def test_meeting_pairs_are_all_that_overlap(seed, count):
-    boxes = random_boxes(np.random.default_rng(seed), count)
+    boxes = 8 * random_boxes(np.random.default_rng(seed), count)
     expected = np.argwhere(np.tril(overlaps(boxes, boxes) > 0, -1))
     assert sorted(meeting_pairs(boxes).tolist()) == expected.tolist()
 

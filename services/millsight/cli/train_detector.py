@@ -26,7 +26,7 @@ def detector(
     method: Annotated[
         Literal["adapt", "scratch", "paper"],
         typer.Option(
-            help="Adapt the shipped model (about a minute), train one from scratch (about 15), "
+            help="Adapt the shipped model (about a minute), train one from scratch (about 20), "
             "or train the paper's, which is slower and weaker."
         ),
     ] = "adapt",
@@ -73,7 +73,10 @@ def detector(
         with _step("Training the paper's forest") as progress:
             train_paper_model(pictures, out, seed, threads, progress)
     else:
-        sources = pictures, _pictures_in(unlabelled or []), _simulated_scenes(seed)
+        # A test picture stays out even if --unlabelled names its folder too.
+        with_labels = {picture.path.resolve() for picture in found}
+        others = [p for p in _pictures_in(unlabelled or []) if p.resolve() not in with_labels]
+        sources = pictures, others, _simulated_scenes(seed)
         trainer = Trainer(*sources, effort=effort, seed=seed, threads=threads, step=_step)
         (trainer.adapt(base_model) if base_model else trainer.from_scratch()).save(out)
 

@@ -10,6 +10,8 @@ from millsight.detector.compiled import kernel
 Boxes: TypeAlias = NDArray[np.float32]
 Scores: TypeAlias = NDArray[np.float32]
 
+_BAND_PX = 256
+
 
 def centres(boxes: Boxes) -> NDArray[np.float32]:
     return boxes[:, :2] + boxes[:, 2:] / np.float32(2)
@@ -53,18 +55,39 @@ def meeting_pairs(boxes: Boxes) -> NDArray[np.int64]:
 
 @kernel
 def _sweep(boxes: Boxes, names: NDArray[np.int64]) -> NDArray[np.int64]:
-    """With boxes in order from the left, each need only be compared with the next few."""
-    room = 8 * len(boxes)
+    """With boxes in order from the left, each need only be compared with the next few.
+
+    A tall picture is swept in bands, so that the work grows no faster than its area.
+    """
+    bands = np.empty((len(boxes), 2), np.int64)
+    first_band = last_band = 0
+    for i in range(len(boxes)):
+        bands[i, 0], bands[i, 1] = boxes[i, 1] // _BAND_PX, (boxes[i, 1] + boxes[i, 3]) // _BAND_PX
+        first_band, last_band = min(first_band, bands[i, 0]), max(last_band, bands[i, 1])
+    members, room = np.empty(len(boxes), np.uint32), 8 * len(boxes)
     while True:
         pairs, found = np.empty((room + 1, 2), np.int64), 0
-        for i in range(len(boxes)):
-            right, top, bottom = boxes[i, 0] + boxes[i, 2], boxes[i, 1], boxes[i, 1] + boxes[i, 3]
-            for j in range(i + 1, len(boxes)):
-                if boxes[j, 0] >= right:
-                    break
-                row = min(found, room)
-                pairs[row, 0], pairs[row, 1] = max(names[i], names[j]), min(names[i], names[j])
-                found += (boxes[j, 1] < bottom) & (boxes[j, 1] + boxes[j, 3] > top)
+        for band in range(first_band, last_band + 1):
+            count = 0
+            for i in range(len(boxes)):
+                members[count] = i
+                count += (bands[i, 0] <= band) & (band <= bands[i, 1])
+            for place in range(count):
+                i = members[place]
+                right, top, bottom = (
+                    boxes[i, 0] + boxes[i, 2],
+                    boxes[i, 1],
+                    boxes[i, 1] + boxes[i, 3],
+                )
+                for later in range(place + 1, count):
+                    j = members[later]
+                    if boxes[j, 0] >= right:
+                        break
+                    row = min(found, room)
+                    pairs[row, 0], pairs[row, 1] = max(names[i], names[j]), min(names[i], names[j])
+                    meet = (boxes[j, 1] < bottom) & (boxes[j, 1] + boxes[j, 3] > top)
+                    # A pair belongs to the band in which its overlap begins.
+                    found += meet & (max(bands[i, 0], bands[j, 0]) == band)
         if found <= room:
             return pairs[:found]
         room = found

@@ -14,7 +14,7 @@ from millsight.detector.pyramid import Pyramid
 
 _STRONG_CANDIDATE = 1.0
 """The cascade's log odds at which a small candidate is checked wherever it lies."""
-_ALWAYS_CHECKED = 8
+_ALWAYS_CHECKED = 20
 _HOPELESS, _CONFIRMED, _CERTAIN = -2.0, 0.5, 3.0
 """The networks' log odds. Between the first and the last, a glance is not enough."""
 _LARGE_END_PX = 120

@@ -1,6 +1,7 @@
 """Back-propagation and gradient descent for the last check's network."""
 
-from functools import cache
+from concurrent.futures import Executor
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,24 +41,25 @@ def gradients(
     transposed = [np.ascontiguousarray(weights.T) for weights in network.weights]
     for start in range(0, len(patches), _CACHED_BATCH):
         *inputs, output = network.activations(patches[start : start + _CACHED_BATCH])
-        wanted = targets[start : start + _CACHED_BATCH]
-        slope = np.zeros_like(output)
-        slope[:, 0] = np.where(np.isnan(wanted[:, 0]), 0, probability(output[:, 0]) - wanted[:, 0])
-        box_error = np.where(np.isnan(wanted[:, 1:]), 0, output[:, 1:5] - wanted[:, 1:])
-        slope[:, 1:5] = box_weight * np.clip(box_error * 4, -1, 1)
         outputs.append(output)
-        for index in reversed(range(len(layers))):
-            layer = layers[index]
+        slope = _loss_slope(output, targets[start : start + _CACHED_BATCH], box_weight)
+        for index, layer in reversed(list(enumerate(layers))):
             starts, taps = index_tables(layer, len(output))
-            totals[index] += multiply(
-                inputs[index], taps, starts, slope, _zeros(layer.outputs), False
-            )
+            no_bias = _zeros(layer.outputs)
+            totals[index] += multiply(inputs[index], taps, starts, slope, no_bias, False)
             _add_rows(slope, totals[len(layers) + index])
             if index:
-                rows = _steps(len(slope), layer.outputs), _steps(layer.outputs, 1)
-                windows = multiply(slope, *rows, transposed[index], _zeros(layer.inputs), False)
+                windows = _product(slope, transposed[index])
                 slope = _spread(windows, starts, taps, layer.window * layer.channels, inputs[index])
     return totals, np.concatenate(outputs)
+
+
+def _loss_slope(outputs: Floats, targets: Floats, box_weight: float) -> Floats:
+    slope = np.zeros_like(outputs)
+    slope[:, 0] = probability(outputs[:, 0]) - targets[:, 0]
+    slope[:, 1:5] = box_weight * np.clip(4 * (outputs[:, 1:5] - targets[:, 1:]), -1, 1)
+    slope[np.isnan(slope)] = 0
+    return slope
 
 
 class Descent:
@@ -66,15 +68,20 @@ class Descent:
     Muon (Jordan and others, 2024) evens out the singular values of each step.
     """
 
-    def __init__(self, network: Network, box_weight: float) -> None:
-        self._network, self._box_weight = network, box_weight
+    def __init__(self, network: Network, box_weight: float, pool: Executor) -> None:
+        self._network, self._box_weight, self._pool = network, box_weight, pool
         self._parameters = network.weights + network.biases
         self._means = [np.zeros_like(parameter) for parameter in self._parameters]
         self._squares = [np.zeros_like(parameter) for parameter in self._parameters]
 
     def step(self, patches: NDArray[np.uint8], targets: Floats, rate: float) -> Floats:
         """Learn from one batch. Return the chances that the network gave it beforehand."""
-        slopes, outputs = gradients(self._network, patches, targets, self._box_weight)
+        # Always in the same two halves, so that the sums do not depend on the number of threads.
+        half = partial(gradients, self._network, box_weight=self._box_weight)
+        halves = self._pool.map(half, np.array_split(patches, 2), np.array_split(targets, 2))
+        (first, first_outputs), (second, second_outputs) = halves
+        slopes = [one + other for one, other in zip(first, second, strict=True)]
+        outputs = np.concatenate([first_outputs, second_outputs])
         for index, slope in enumerate(slopes):
             parameter, mean, square = (
                 self._parameters[index],
@@ -93,9 +100,9 @@ class Descent:
         return probability(outputs[:, 0])
 
 
-def _orthogonalise(matrix: Floats) -> Floats:
+def _orthogonalise(step: NDArray[np.floating]) -> Floats:
     """Bring a tall matrix's singular values near 1, by Newton-Schulz steps."""
-    matrix = matrix / (np.linalg.norm(matrix) + 1e-12)
+    matrix = np.asarray(step / (np.linalg.norm(step) + 1e-12), np.float32)
     for _ in range(4):
         gram = _product(matrix, matrix, transpose=True)
         matrix = 3.4445 * matrix + _product(matrix, 2.0315 * _product(gram, gram) - 4.775 * gram)

@@ -47,7 +47,7 @@ class Course:
 
 
 FIRST_COURSE = Course(scenes=2400, passes=5, rates=(1.2e-2, 2e-3))
-MAIN_COURSE = Course(scenes=5600, passes=16, rates=(8e-3, 0))
+MAIN_COURSE = Course(scenes=5600, passes=14, rates=(8e-3, 0))
 ADAPTATION = Course(scenes=700, passes=8, rates=(1.2e-3, 0))
 
 
@@ -124,8 +124,11 @@ class Trainer:
             return grow_cascade(self._rng, sample, progress)
 
     def _teach(self, model: DetectorModel, course: Course) -> None:
-        with self._step("Training the last check") as progress:
-            teach(self._rng, model, self._lessons, course.passes, course.rates, progress)
+        with (
+            self._step("Training the last check") as progress,
+            ThreadPoolExecutor(self._threads) as pool,
+        ):
+            teach(self._rng, model, self._lessons, course.passes, course.rates, pool, progress)
 
 
 def _recall(cascade: Cascade, scenes: Sequence[Scene]) -> float:

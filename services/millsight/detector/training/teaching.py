@@ -1,6 +1,8 @@
 """Train the last check on the boxes that the cascade really proposes."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from itertools import repeat
 
 import numpy as np
 
@@ -21,11 +23,12 @@ def teach(
     lessons: Sequence[Lesson],
     passes: int,
     rates: tuple[float, float],
+    pool: Executor,
     progress: Callable[[float], None],
 ) -> None:
     """Change the model's networks, with a learning rate that moves between the two `rates`."""
-    glance = Descent(model.glance, _GLANCE_BOX_WEIGHT)
-    scrutiny = Descent(model.scrutiny, _SCRUTINY_BOX_WEIGHT)
+    glance = Descent(model.glance, _GLANCE_BOX_WEIGHT, pool)
+    scrutiny = Descent(model.scrutiny, _SCRUTINY_BOX_WEIGHT, pool)
     groups, steps = -(-len(lessons) // _LESSONS_MIXED), 0
     for done in range(passes):
         for number, indices in enumerate(np.array_split(rng.permutation(len(lessons)), groups)):
@@ -33,9 +36,10 @@ def teach(
             progress(share)
             group = [lessons[index] for index in indices]
             if done % _PASSES_BETWEEN_REVIEWS == 0:
-                for lesson in group:
-                    lesson.review(rng, model)
-            chosen, *examples = zip(*(lesson.draw(rng) for lesson in group), strict=True)
+                list(pool.map(Lesson.review, group, rng.spawn(len(group)), repeat(model)))
+            chosen, *examples = zip(
+                *pool.map(Lesson.draw, group, rng.spawn(len(group))), strict=True
+            )
             small, large, targets = map(np.concatenate, examples)
             errors = np.empty(len(targets), np.float32)
             for batch in np.array_split(rng.permutation(len(targets)), -(-len(targets) // BATCH)):
