@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-
 from benchmarks.species_pictures import end_grain
+
 from millsight.config.settings import Settings
 from millsight.events.manifests import Manifest
 from millsight.fraud.species_check import SpeciesCheck
@@ -112,7 +112,8 @@ def main():
         left_out = trial.known[third::3]
         model = train_species(pictures_of("train", "species", left_out), threads=2)
         untrained += Trial(model, test).rates(share=0.3, substitutes=left_out, loads=LOADS // 3)
-        model = train_species(pictures_of("train", "sitting", sittings[third::3]), threads=2)
+        kept = pictures_of("train", "sitting", sittings[third::3])
+        model = train_species({name: kept[name] for name in kept if len(kept[name]) >= 3}, 2)
         unseen = pictures_of("test", "sitting", sittings[third::3], among=True)
         among = [name for name in unseen if name in model.profile.species]
         new_sitting += Trial(model, unseen).rates(among=among, loads=LOADS // 3)

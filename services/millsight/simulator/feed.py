@@ -43,16 +43,19 @@ def mill_settings(data_dir: Path, species_model: Path) -> Settings:
 
 
 async def mill_messages(loads: int | None, *, in_real_time: bool) -> AsyncIterator[Message]:
+    clock = datetime.now(UTC)
     for number in range(1, loads + 1) if loads else count(1):
         delivery = mill.deliver(number)
         yield Message.of(delivery.manifest)
-        shots = delivery.shots(datetime.now(UTC))
+        # At full speed the mill's clock runs ahead of ours, and must never step back.
+        shots = delivery.shots(max(clock, datetime.now(UTC)))
         while shot := await asyncio.to_thread(next, shots, None):
             value = await asyncio.to_thread(
                 encode_jpeg, shot.picture, JPEG_QUALITY, full_colour=True
             )
-            if in_real_time and shot.headers.captured_at:
-                await asyncio.sleep((shot.headers.captured_at - datetime.now(UTC)).total_seconds())
+            clock = shot.headers.captured_at or clock
+            if in_real_time:
+                await asyncio.sleep((clock - datetime.now(UTC)).total_seconds())
             headers = shot.headers.model_copy(update={"read_at": datetime.now(UTC)})
             is_belt = shot.camera_id == mill.BELT
             yield Message(Topic.FRAMES, shot.camera_id, value, headers.write(), urgent=is_belt)
