@@ -8,6 +8,7 @@ import numpy as np
 from millsight.detector.tracking.frames import DIAMETER, Frame, Y
 from millsight.detector.tracking.pairing import NONE, Indices
 from millsight.detector.tracking.registration import Match, register
+from millsight.detector.tracking.second_look import is_borne_out
 from millsight.detector.tracking.stack_logs import looks_in
 from millsight.detector.tracking.view import Fit, View
 from millsight.detector.tracking.warping import Placement, centres_of, fit_placement
@@ -43,7 +44,10 @@ def follow(view: View, frame: Frame, expected: Placement) -> Fit | None:
 def search(view: View, frame: Frame) -> Fit | None:
     """Look for the frame anywhere on the face."""
     found = _match(view, frame, np.arange(len(view.logs)))
-    return found[1] if found and found[0].is_sure else None
+    if found is None:
+        return None
+    match, fit = found
+    return fit if match.is_sure or is_borne_out(match, frame, looks_in(view.logs)) else None
 
 
 def is_next_stack(view: View, frame: Frame, expected: Placement) -> bool:

@@ -36,7 +36,8 @@ SIDEWAYS = 0.45
 SAME_PLACE = 0.45
 WORST_GAIN = -1.0
 SURE_EVIDENCE = 12.0
-"""A thousand pairs of unrelated photographs gave at most 8."""
+FEW_PAIRINGS = 1000
+"""Ends times logs. Beyond this, chance has more ways to agree, and more evidence is asked."""
 LEAST_GRAIN = 0.18
 NO_MATCH = -99.0
 
@@ -65,18 +66,21 @@ class Match:
     """The evidence is far beyond what unrelated pictures give by chance."""
 
 
+def proof_weights(spots: Floats) -> Floats:
+    """Small ends are easily hidden, or belong to a stack behind this one: they prove little."""
+    return np.asarray(np.minimum(spots[:, DIAMETER] / (0.85 * usual_diameter(spots)), 1) ** 2)
+
+
 def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats) -> Match | None:
     """The best match, which may be a poor one. None if its cut faces are plainly different."""
     likeness = (looks[:, :PATTERN] * _SEED_WEIGHTS) @ log_looks[:, :PATTERN].T
     both = _Both(spots, centres_of(spots), log_spots, centres_of(log_spots), looks, log_looks)
-    # Small ends are easily hidden, or belong to a stack behind this one: they prove little.
-    weights = np.minimum(spots[:, DIAMETER] / (0.85 * usual_diameter(spots)), 1) ** 2
+    weights = proof_weights(spots)
     seed_logs = likeness.argmax(axis=1)
     seeds = np.argsort(-weights * likeness.max(axis=1), kind="stable")[:SEEDS_TRIED]
     supports = _supports(both, seeds, seed_logs)
     least_support = LEAST_SUPPORT if min(len(spots), len(log_spots)) >= NEIGHBOURS else 0.0
-    # A few ends can give little evidence, but have as few ways to agree by chance.
-    sure_evidence = min(SURE_EVIDENCE, 1 + 4.0 * min(len(spots), len(log_spots)))
+    sure_evidence = _sure_evidence(len(spots), len(log_spots))
     best: Match | None = None
     tried: list[Indices] = []
     for index in np.argsort(-supports, kind="stable"):
@@ -97,6 +101,12 @@ def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats)
             is_sure = evidence >= max(sure_evidence, 0.7 * len(anchored))
             best = Match(log_of_end, anchored, evidence, scale, is_sure)
     return best
+
+
+def _sure_evidence(ends: int, logs: int) -> float:
+    """A few ends can give little evidence, but have as few ways to agree by chance."""
+    crowding = math.log(max(ends * logs / FEW_PAIRINGS, 1))
+    return min(SURE_EVIDENCE + crowding, 1 + 4.0 * min(ends, logs))
 
 
 @kernel
