@@ -34,8 +34,8 @@ def is_borne_out(match: Match, frame: Frame, log_looks: Floats) -> bool:
         return False
     ends = ends[:: len(ends) // MOST_PAIRS + 1]
     shares_as_alike = np.empty(len(ends))
-    for index, end in enumerate(ends):
-        likeness = (log_looks[:, :GRAIN] @ _nudged_grains(frame, end).T).max(axis=1)
+    for index, end in enumerate(ends.tolist()):
+        likeness = np.inner(log_looks[:, :GRAIN], _nudged_grains(frame, end)).max(axis=1)
         shares_as_alike[index] = np.mean(likeness >= likeness[match.log_of_end[end]])
     # Among very many logs, one lucky likeness must not carry the match.
     surprises = -np.log(np.maximum(shares_as_alike, 0.005))
