@@ -1,4 +1,7 @@
-"""python -m benchmarks.faults [FRAMES [FAULTS]]"""
+"""python -m benchmarks.faults [FRAMES [FAULTS]]
+
+Exits with 1 if the faults changed a result, or if some kind of result never came.
+"""
 
 import asyncio
 import os
@@ -9,11 +12,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
-from benchmarks.faults.injections import EVERY_FAULT
-from benchmarks.faults.trial import run_trial
+
+from millsight.cli.options import claim_threads
 
 
-def main(frames: int = 1500, fault_count: int = len(EVERY_FAULT)) -> None:
+def main(frames: int = 1500, fault_count: int = 20) -> None:
+    # Before numpy loads: its idle threads would spin, and starve the stages.
+    claim_threads(1)
+    from benchmarks.faults.injections import EVERY_FAULT
+    from benchmarks.faults.trial import run_trial
+
     faults = list(islice(cycle(EVERY_FAULT), fault_count))
     with (
         TemporaryDirectory() as name,
@@ -22,16 +30,15 @@ def main(frames: int = 1500, fault_count: int = len(EVERY_FAULT)) -> None:
         expected, actual = asyncio.run(run_trial(Path(name), broker, frames, faults))
     print(f"{len(faults)} faults: {dict(Counter(fault.__name__ for fault, _ in faults))}")
     for kind in expected:
-        differing = {
-            key
-            for key in expected[kind] | actual[kind]
-            if expected[kind].get(key) != actual[kind].get(key)
-        }
-        counts = f"{len(expected[kind]):7} expected{len(actual[kind]):7} found"
-        print(f"{kind:14}{counts}{len(differing):7} differ")
-        for key in list(differing)[:2]:
-            print(f"  {expected[kind].get(key)}\n  {actual[kind].get(key)}")
-    sys.exit(expected != actual)
+        compare(kind, expected[kind], actual[kind])
+    sys.exit(expected != actual or not all(expected.values()))
+
+
+def compare(kind: str, expected: dict, actual: dict) -> None:
+    differing = [key for key in expected | actual if expected.get(key) != actual.get(key)]
+    print(f"{kind:14}{len(expected):7} expected{len(actual):7} found{len(differing):7} differ")
+    for key in differing[:2]:
+        print(f"  {key}\n  {expected.get(key)}\n  {actual.get(key)}")
 
 
 main(*map(int, sys.argv[1:]))

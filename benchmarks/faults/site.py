@@ -26,6 +26,7 @@ class Site:
         self.poison: list[Receipt] = []
         self._sent = 0
         self._allowed = 0
+        self._trickle_until = 0
         self._hurry = asyncio.Event()
 
     def launch(self, stage: str) -> Replica:
@@ -45,11 +46,14 @@ class Site:
                 await until(replica.is_healthy, f"{replica.log.name} to be healthy")
 
     async def send(self, frames: list[Message]) -> None:
-        """Quickly up to what is allowed, and a trickle beyond it."""
+        """Quickly up to what is allowed, then a trickle that leaves frames for the next fault."""
         for frame in frames:
             if self._sent >= self._allowed:
                 self._hurry.clear()
-                await wait_for(self._hurry, TRICKLE_S)
+                if self._sent < self._trickle_until:
+                    await wait_for(self._hurry, TRICKLE_S)
+                else:
+                    await self._hurry.wait()
             await self.transport.publish(frame)
             self.recent.append(frame)
             self._sent += 1
@@ -57,7 +61,8 @@ class Site:
 
     async def allow(self, frame_count: int) -> None:
         """Return once half of these are sent, so that what comes next finds work in progress."""
-        halfway = (self._allowed + frame_count) // 2
+        halfway = (self._sent + frame_count) // 2
+        self._trickle_until = frame_count + (frame_count - self._allowed) // 2
         self._allowed = frame_count
         self._hurry.set()
         await until(lambda: self._sent >= halfway, "frames to be sent")

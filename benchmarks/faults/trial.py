@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sqlite3
-import sys
+import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -21,6 +21,7 @@ from millsight.streams.dead_letters import distinct_letters
 from millsight.streams.messages import Message
 from millsight.streams.opening import choose_transport
 from millsight.streams.pipeline import Pipeline
+from millsight.streams.stage import Stage
 from millsight.streams.transport import Interrupted, Reader, Transport
 from millsight.telemetry.logs import set_up_logging
 
@@ -40,9 +41,25 @@ async def run_trial(
     )
     manifests, frames = make_messages(frame_count)
     calm = load_settings(config, {"data_dir": folder / "calm"})
-    expected, readers = await _run_calmly(calm, manifests + frames)
-
+    stages = [build_stage(name, calm) for name in whole_pipeline(calm)]
+    readers = [Reader(stage.name, stage.inputs, stage.partitioned) for stage in stages]
     config.write_text(config.read_text() + f'kafka = "{broker.address}"\n')
+    # Side by side, because the run with faults spends much of its time waiting.
+    async with asyncio.TaskGroup() as group:
+        calmly = group.create_task(_run_calmly(calm, stages, manifests + frames))
+        poison, actual = await _run_with_faults(config, broker, readers, manifests, frames, faults)
+    return calmly.result() | {"dead letter": poison}, actual
+
+
+async def _run_with_faults(
+    config: Path,
+    broker: OwnBroker,
+    readers: list[Reader],
+    manifests: list[Message],
+    frames: list[Message],
+    faults: list,
+) -> tuple[dict, Outcome]:
+    """The messages that should have become dead letters, and what came out."""
     settings = load_settings(config)
     transport = choose_transport(settings)
     await transport.open(readers)
@@ -56,7 +73,9 @@ async def run_trial(
             group.create_task(site.send(frames))
             for number, (fault, target) in enumerate(faults, 1):
                 await site.allow(len(frames) * number // (len(faults) + 1))
-                print(f"fault {number}: {fault.__name__} {target or ''}", file=sys.stderr)
+                print(
+                    f"{time.strftime('%X')} {number}: {fault.__name__} {target or ''}", flush=True
+                )
                 await fault(site, target)
             await site.allow(len(frames))
         await _drain(transport, readers)
@@ -67,14 +86,11 @@ async def run_trial(
     sources = {(h["source_topic"], h["source_partition"], h["source_offset"]) for h in letters}
     results = [message for topic in RESULT_TOPICS async for message in transport.read(topic)]
     await transport.close()
-    actual = _outcome(results, settings)
-    return expected | {"dead letter": dict.fromkeys(poison, 1)}, actual | {
-        "dead letter": dict.fromkeys(sources, 1)
-    }
+    actual = _outcome(results, settings) | {"dead letter": dict.fromkeys(sources, 1)}
+    return dict.fromkeys(poison, 1), actual
 
 
-async def _run_calmly(settings: Settings, messages: list[Message]) -> tuple[Outcome, list[Reader]]:
-    stages = [build_stage(name, settings) for name in whole_pipeline(settings)]
+async def _run_calmly(settings: Settings, stages: list[Stage], messages: list[Message]) -> Outcome:
     results: list[Message] = []
 
     def note(message: Message) -> None:
@@ -88,7 +104,7 @@ async def _run_calmly(settings: Settings, messages: list[Message]) -> tuple[Outc
         for message in messages:
             await pipeline.publish(message)
         await pipeline.drain()
-    return _outcome(results, settings), [Reader(s.name, s.inputs, s.partitioned) for s in stages]
+    return _outcome(results, settings)
 
 
 async def _drain(transport: Transport, readers: list[Reader]) -> None:

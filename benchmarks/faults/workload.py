@@ -17,12 +17,15 @@ from millsight.vision.pictures import encode_jpeg
 
 LINES = ("north", "east", "south")
 DRAWN_DELIVERIES = 3
+QUIET_S = 3600
+"""The cameras pause while a slow fault lasts, and a real silence would rightly close a load."""
 
 
 def camera_settings() -> str:
     return "".join(
         f'[cameras.{camera}-{line}]\nkind = "{kind}"\nmm_per_px = {mill.MM_PER_PX}\n'
         f"log_length_m = {mill.LOG_LENGTH_M}\ndiameter_range_px = {list(mill.DIAMETER_RANGE_PX)}\n"
+        f"quiet_s = {QUIET_S}\n"
         for line in LINES
         for camera, kind in ((mill.GATE, "truck"), (mill.BELT, "conveyor"))
     )

@@ -54,8 +54,13 @@ def healthy_at_first(monkeypatch):
 
 
 @pytest.fixture
-def own_broker(tmp_path):
+def broker_tool():
     if not (tool := os.environ.get(TOOL_VARIABLE)):
         pytest.skip(f"needs a broker that it may kill: set {TOOL_VARIABLE}")
-    with OwnBroker(tool, tmp_path / "broker") as broker:
+    return tool
+
+
+@pytest.fixture
+def own_broker(broker_tool, tmp_path):
+    with OwnBroker(broker_tool, tmp_path / "broker") as broker:
         yield broker

@@ -1,8 +1,11 @@
-from benchmarks.faults.injections import EVERY_FAULT
-from benchmarks.faults.trial import run_trial
+import subprocess
+import sys
+
+import pytest
 
 
-async def test_faults_change_no_log_load_or_alert(own_broker, tmp_path):
-    expected, actual = await run_trial(tmp_path, own_broker, 500, EVERY_FAULT[:15])
-    assert all(expected.values())
-    assert actual == expected
+@pytest.mark.usefixtures("broker_tool")
+def test_faults_change_no_log_load_or_alert(pytestconfig):
+    """In a process of its own, since a trial sets up logging and limits the libraries' threads."""
+    command = [sys.executable, "-m", "benchmarks.faults", "500", "15"]
+    assert subprocess.run(command, cwd=pytestconfig.rootpath, check=False).returncode == 0
