@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, Scores, clip_boxes, suppress
 from millsight.detector.channels import WINDOW_CELLS, Level, compute_level
-from millsight.detector.compiled import kernel
 from millsight.detector.pyramid import Pyramid
+from millsight.vision.kernels import kernel
 
 SMALLEST_END_PX = 24 / math.sqrt(2)
 """Every other level is then an octave of the picture as it is, and needs no resizing."""

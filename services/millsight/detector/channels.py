@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.gradients import row_gradients
 from millsight.detector.pyramid import Plane, Pyramid
+from millsight.vision.kernels import kernel
 
 ORIENTATIONS = 6
 MAGNITUDE, LIGHTNESS, WARMTH, CHANNELS = range(ORIENTATIONS, ORIENTATIONS + 4)

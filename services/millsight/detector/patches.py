@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, sizes
-from millsight.detector.compiled import kernel
 from millsight.detector.pyramid import Pyramid
+from millsight.vision.kernels import kernel
 
 Patches = NDArray[np.uint8]
 f32 = np.float32

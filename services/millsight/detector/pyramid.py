@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
+from millsight.vision.kernels import kernel
 from millsight.vision.pictures import Picture
 
 Plane = NDArray[np.uint8]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, Scores, shared_area, sizes, suppress
-from millsight.detector.compiled import kernel
 from millsight.detector.network import Network
 from millsight.detector.pyramid import Pyramid
+from millsight.vision.kernels import kernel
 
 _STRONG_CANDIDATE = 1.0
 """The cascade's log odds at which a small candidate is checked wherever it lies."""

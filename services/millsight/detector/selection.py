@@ -17,7 +17,7 @@ from millsight.detector.boxes import (
     sizes,
     suppress,
 )
-from millsight.detector.compiled import kernel
+from millsight.vision.kernels import kernel
 
 _MAX_IOU, _NESTED_SHARE = 0.35, 0.65
 _OUTER_ADVANTAGE = 3.0

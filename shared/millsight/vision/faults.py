@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from millsight.vision.kernels import inlined, kernel
 from millsight.vision.pictures import Picture
 
 Fault: TypeAlias = Literal["black", "blown out", "blurred", "covered"]
@@ -84,7 +84,7 @@ class _Edges(NamedTuple):
     sharp: int
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _probe(picture: Picture) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     height, width = picture.shape[:2]
     step = max(1, round(max(height, width) / PROBE_SCALE_PX))
@@ -105,7 +105,7 @@ def _probe(picture: Picture) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     return thumbnail, tally
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@inlined
 def _profile(
     picture: Picture, top: int, left: int, down: int, right: int
 ) -> tuple[float, float, float]:

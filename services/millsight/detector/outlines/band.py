@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.rays import COS, RAYS, SIN, Floats, Oval, f32, radius_px
+from millsight.vision.kernels import kernel
 from millsight.vision.pictures import Picture
 
 STEPS = 32

@@ -6,10 +6,10 @@ it as a shelf: a second fall (or, before a pale background, a rise) parted from 
 
 import numpy as np
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import MIDDLE, STEPS
 from millsight.detector.outlines.rays import RAYS, Floats, f32
 from millsight.detector.outlines.tracing import Trace
+from millsight.vision.kernels import kernel
 
 # Of the radius. Heartwood begins further in than this.
 THICKEST_BARK = 0.16

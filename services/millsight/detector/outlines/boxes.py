@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.rays import Floats, Oval
+from millsight.vision.kernels import kernel
 
 # The cut face spans about this much of its box.
 FACE_SHARE = 0.92

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, Band
 from millsight.detector.outlines.rays import RAYS, Floats, f32
+from millsight.vision.kernels import kernel
 
 # The filters reach this many steps to each side.
 MARGIN = 2

@@ -1,8 +1,8 @@
 """How unlike the cut face each sample of a band is: bark, a gap, or the side of the log."""
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import SAMPLES, Band
 from millsight.detector.outlines.rays import RAYS, Floats, f32
+from millsight.vision.kernels import kernel
 
 # The innermost rows of a band lie on the face.
 FACE_SAMPLES = 6 * RAYS

@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from millsight.detector.boxes import clip_boxes
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import SPARSE_STEP_PX, Pixels, pixels_of
 from millsight.detector.outlines.bark import find_bark, find_fringe, line_up
 from millsight.detector.outlines.boxes import is_cut, oval_in, settle_boxes
 from millsight.detector.outlines.ovals import describe_oval, enclosing_box, oval_through
 from millsight.detector.outlines.rays import RAYS, Floats, Oval, point_on, radius_px
 from millsight.detector.outlines.tracing import Search, Trace, follow_edge, new_trace
+from millsight.vision.kernels import kernel
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.rays import ANGLES, RAYS, Floats, Oval, f32, point_on
+from millsight.vision.kernels import kernel
 
 # Size, shift and squash: to first order, every ellipse near the unit circle.
 WAVES = np.array(

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import STEPS
 from millsight.detector.outlines.edges import MARGIN
 from millsight.detector.outlines.rays import RAYS, Floats, f32
+from millsight.vision.kernels import kernel
 
 MOST_JUMP = 3
 # Running on past both ends of the circle closes the path, at a fraction of the exact cost.

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
+from millsight.vision.kernels import kernel
 
 Floats: TypeAlias = NDArray[np.float32]
 # Plain numbers are 64-bit in a kernel, and one of them in a loop halves its speed.

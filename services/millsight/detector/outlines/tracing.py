@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, Band, Pixels, new_band, unroll
 from millsight.detector.outlines.edges import MARGIN, fall, rate_boundaries, rate_edges
 from millsight.detector.outlines.face import compare_with_face
 from millsight.detector.outlines.ovals import TERMS, fit_waves
 from millsight.detector.outlines.path import best_path, new_totals
 from millsight.detector.outlines.rays import RAYS, Floats, Oval, f32
+from millsight.vision.kernels import kernel
 
 # An edge of this strength has half the greatest weight in the oval.
 HALF_EVIDENCE = 0.8

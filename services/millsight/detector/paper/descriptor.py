@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.gradients import row_gradients
+from millsight.vision.kernels import kernel
 from millsight.vision.pictures import Picture
 
 Grey: TypeAlias = NDArray[np.uint8]

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from millsight.detector.compiled import kernel
 from millsight.detector.tracking.frames import CUT, DIAMETER, Window, X, Y
 from millsight.detector.tracking.looks import Floats, grain_likeness, tone_difference
 from millsight.detector.tracking.pairing import NONE, Indices, best_first, pair_best_first
+from millsight.vision.kernels import kernel
 
 DRIFT_X, DRIFT_Y, ROLE = range(4, 7)
 """A track's columns, after those of a spot."""

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
+from millsight.vision.kernels import kernel
 from millsight.vision.pictures import Picture
 
 Floats: TypeAlias = NDArray[np.float32]

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from millsight.detector.compiled import kernel
 from millsight.detector.tracking.frames import CUT, DIAMETER, usual_diameter
 from millsight.detector.tracking.looks import (
     GRAIN,
@@ -23,6 +22,7 @@ from millsight.detector.tracking.looks import (
 )
 from millsight.detector.tracking.pairing import NONE, Indices, pair_best_first
 from millsight.detector.tracking.warping import Points, centres_of, nearest_first, warp_point
+from millsight.vision.kernels import kernel
 
 SEEDS_TRIED = 24
 SEEDS_GROWN = 4

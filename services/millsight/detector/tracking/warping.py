@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.tracking.frames import X, Y
 from millsight.detector.tracking.looks import Floats
 from millsight.detector.tracking.pairing import Indices, best_first
+from millsight.vision.kernels import kernel
 
 Points: TypeAlias = NDArray[np.complex128]
 

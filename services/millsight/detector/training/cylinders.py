@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
+from millsight.vision.kernels import kernel
 
 Floats = NDArray[np.float32]
 NOTHING = 1e6

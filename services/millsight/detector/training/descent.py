@@ -6,10 +6,10 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.compiled import kernel
 from millsight.detector.network import Design, Floats, Network, index_tables
 from millsight.detector.products import multiply
 from millsight.detector.selection import probability
+from millsight.vision.kernels import kernel
 
 BATCH = 240
 _CACHED_BATCH = 24  # A part of the batch whose activations stay in the processor's cache.

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import cv2
-import numba
 import numpy as np
 
 from millsight.species.arrays import Floats, Integers
 from millsight.species.descriptors.shapes import measure_shapes
 from millsight.species.tiles import Tiles
+from millsight.vision.kernels import kernel
 
 LEVELS = 4
 
@@ -64,7 +64,7 @@ def resized(planes: Floats, like: Floats, into: Floats | None = None) -> Floats:
     return into
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _centred_window(planes: Floats, mask: Floats, box: Integers) -> tuple[Floats, float]:
     top, bottom, left, right = box
     wood = mask[top:bottom, left:right].copy().ravel()

@@ -1,10 +1,10 @@
 """Haralick's statistics of the grey-level co-occurrence matrix, one pixel apart at four angles."""
 
-import numba
 import numpy as np
 
 from millsight.species.arrays import Bytes, Floats
 from millsight.species.tiles import Tiles, grey
+from millsight.vision.kernels import kernel
 
 _STEPS = ((0, 1), (1, 1), (1, 0), (1, -1))
 
@@ -15,7 +15,7 @@ def co_occurrence(tiles: Tiles) -> Floats:
     return np.array([np.hstack([_statistics(w, *step) for step in _STEPS]) for w in windows])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _statistics(window: Bytes, down: int, across: int) -> Floats:
     height, width = window.shape
     darkest, levels = window.min(), window.max() - window.min() + 1

@@ -6,12 +6,12 @@ Descriptors with the same ring of neighbours share its codes.
 import functools
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from millsight.species.arrays import Floats, Integers
 from millsight.species.tiles import Tiles, grey
+from millsight.vision.kernels import inlined, kernel
 
 Codes = NDArray[np.uint32]
 
@@ -82,7 +82,7 @@ def _shares(bins: NDArray[np.uint8], count: int) -> Floats:
     return np.bincount(bins.ravel(), minlength=count) / bins.size
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
+@inlined
 def _differences(
     padded: Floats, y: int, left: int, corner: Integers, beyond: Floats, into: Floats
 ) -> None:
@@ -97,7 +97,7 @@ def _differences(
         into[x] = above + down * (below - above)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _signs_and_magnitudes(
     padded: Floats, corners: Integers, beyond: Floats
 ) -> tuple[Codes, Floats]:
@@ -116,7 +116,7 @@ def _signs_and_magnitudes(
     return signs, sums
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _completed_counts(
     padded: Floats,
     signs: Codes,
@@ -147,14 +147,14 @@ def _completed_counts(
     return counts
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@inlined
 def _invariant_bin(code: int, points: int) -> int:
     """The number of set bits in a uniform pattern; otherwise points + 1."""
     turned = code >> 1 | (code & 1) << (points - 1)
     return _count_bits(code) if _count_bits(code ^ turned) <= 2 else points + 1
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@inlined
 def _count_bits(code: int) -> int:
     pairs = code - (code >> 1 & 0x55555555)
     fours = (pairs & 0x33333333) + (pairs >> 2 & 0x33333333)

@@ -4,10 +4,10 @@ These do not change when the log turns. Pores are dark spots; parenchyma and ray
 The kernels are many short loops with one output each, because those are what LLVM vectorises.
 """
 
-import numba
 import numpy as np
 
 from millsight.species.arrays import Floats, Integers
+from millsight.vision.kernels import kernel
 
 SHAPES = 5
 """Edge, dark line, bright line, dark spot, bright spot."""
@@ -18,7 +18,7 @@ _TINY = np.float32(1e-3)
 _ZERO, _TWO = np.float32(0), np.float32(2)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def measure_shapes(padded: Floats, mask: Floats, boxes: Integers) -> tuple[Floats, Floats, Floats]:
     """From brightness with a border of one pixel: `shapes`, `powers` and `directions` of a Band."""
     height, width = mask.shape
@@ -73,7 +73,7 @@ def measure_shapes(padded: Floats, mask: Floats, boxes: Integers) -> tuple[Float
     return shapes, sums[:, : 3 * SHAPES], sums[:, 3 * SHAPES : -1]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _derivatives(a: Floats, b: Floats, c: Floats, into: Floats) -> None:
     """Sobel's derivatives of the middle row: x, y, (xx + yy) / 2, (xx - yy) / 2 and xy."""
     width, quarter, eighth = into.shape[1], np.float32(0.25), np.float32(0.125)
@@ -89,7 +89,7 @@ def _derivatives(a: Floats, b: Floats, c: Floats, into: Floats) -> None:
         into[4, x] = (a[x] - a[x + 2] - c[x] + c[x + 2]) * quarter
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _add_powers(columns: Floats, first: int, root: Floats) -> None:
     for x in range(len(root)):
         columns[first, x] += root[x]
@@ -99,7 +99,7 @@ def _add_powers(columns: Floats, first: int, root: Floats) -> None:
         columns[first + 2, x] += (root[x] * root[x]) * (root[x] * root[x])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _add_direction(columns: Floats, first: int, weight: Floats, cos: Floats, sin: Floats) -> None:
     for x in range(len(weight)):
         columns[first, x] += weight[x]
@@ -113,7 +113,7 @@ def _add_direction(columns: Floats, first: int, weight: Floats, cos: Floats, sin
         columns[first + 4, x] += weight[x] * _TWO * cos[x] * sin[x]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _settle(columns: Floats, y: int, boxes: Integers, sums: Floats) -> None:
     """If a box starts or ends above row y, add the columns to the boxes they lie in, and reset."""
     at_edge = False
