@@ -88,7 +88,7 @@ def main(footage: str = "belt", seconds: str = "5") -> None:
         alone = inspect_rate(pictures, clip, float(seconds))
         print(f"{footage}, {sum(map(len, clip)) / len(clip) / 1000:.0f} KB a frame")
         print(f"inspect, 1 thread   {alone:6.1f} frames/s")
-        asyncio.run(fill(broker, "millsight.", clip, int(alone * 3.2 * (float(seconds) + 2.5))))
+        asyncio.run(fill(broker, "millsight.", clip, int(alone * 4 * (float(seconds) + 2.5))))
         config = Path(name, "mill.toml")
         config.write_text(
             f'[streams]\nkafka = "{broker.address}"\n'
