@@ -19,7 +19,8 @@ Seen = Mapping[str | None, int]
 # A load can meet three tests, which split the false-alarm rate between them.
 _UNDECLARED_PART, _SHARES_PART, _PROTECTED_PART = 0.9, 0.05, 0.05
 # Doubt accuses nobody, so it is raised more readily than an alarm.
-_DOUBT_RATE = 0.05
+_DOUBT_RATE = 0.07
+_LEAST_NAMED_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ class SpeciesCheck:
             excess.chance <= alarm_part * self._settings.false_alarm_rate
             and excess.share >= (self._settings.least_share if least_share is None else least_share)
             and excess.count > unusual_unknowns * self._rates.stranger_names_per_unknown
-            and (unusual_unknowns <= 0 or _named(seen) > seen.get(None, 0))
+            and (unusual_unknowns <= 0 or _named(seen) >= _LEAST_NAMED_SHARE * _total(seen))
         )
 
     def _doubt(self, excess: Excess, declared: Set[str], seen: Seen) -> str | None:

@@ -3,7 +3,6 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
@@ -17,9 +16,10 @@ Result = TypeVar("Result")
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     compiled = njit(nogil=True, fastmath=True, error_model="numpy")(function)
-    # numba raises when it can write nowhere; the kernel is then compiled at each start.
-    with suppress(RuntimeError):
+    try:
         compiled._cache = _KernelCache(function)
+    except RuntimeError:
+        _say_once("compiling at every start: set NUMBA_CACHE_DIR to a folder that can be written")
     return cast(Callable[Parameters, Result], compiled)
 
 
@@ -39,7 +39,7 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         compiled = super().load_overload(signature, context)
         if compiled is None:
-            _announce_compiling()
+            _say_once("compiling for this processor; later starts are quick")
         return compiled
 
 
@@ -51,6 +51,6 @@ def _fingerprint(package: str) -> str:
 
 
 @cache
-def _announce_compiling() -> None:
+def _say_once(notice: str) -> None:
     if sys.stderr:
-        print("millsight: compiling for this processor; later starts are quick", file=sys.stderr)
+        print(f"millsight: {notice}", file=sys.stderr)
