@@ -20,7 +20,7 @@ Seen = Mapping[str | None, int]
 _UNDECLARED_PART, _SHARES_PART, _PROTECTED_PART = 0.9, 0.05, 0.05
 # Doubt accuses nobody, so it is raised more readily than an alarm.
 _DOUBT_RATE = 0.07
-_LEAST_NAMED_SHARE = 0.45
+_LEAST_NAMED_SHARE = 0.5
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ Result = TypeVar("Result")
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    compiled = njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    compiled: Any = njit(nogil=True, fastmath=True, error_model="numpy")(function)
     try:
-        compiled._cache = _KernelCache(function)
+        compiled._cache = _KernelCache(function)  # type: ignore[no-untyped-call]
     except RuntimeError:
         _say_once("compiling at every start: set NUMBA_CACHE_DIR to a folder that can be written")
     return cast(Callable[Parameters, Result], compiled)
@@ -29,15 +29,16 @@ def inlined(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
     return cast(Callable[Parameters, Result], compiler(function))
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
+class _KernelCache(FunctionCache):
     """numba watches only a kernel's own file, so after an upgrade it would run stale callees."""
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         package = ".".join(self._py_func.__module__.split(".")[:2])
-        return *super()._index_key(signature, codegen), _fingerprint(package)
+        key = super()._index_key(signature, codegen)  # type: ignore[no-untyped-call]
+        return *key, _fingerprint(package)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        compiled = super().load_overload(signature, context)  # type: ignore[no-untyped-call]
         if compiled is None:
             _say_once("compiling for this processor; later starts are quick")
         return compiled
