@@ -27,6 +27,8 @@ from millsight.telemetry.logs import set_up_logging
 
 Outcome = dict[str, dict]
 RESULT_TOPICS = (Topic.DETECTIONS, Topic.LOGS, Topic.DECISIONS, Topic.LOADS, Topic.ALERTS)
+ALERT_EVIDENCE = ("at", "reason", "seen", "log_ids")
+"""From the gate or the conveyor, whichever reports the load first: a race even with no fault."""
 
 
 async def run_trial(
@@ -126,8 +128,10 @@ def _outcome(messages: Iterable[Message], settings: Settings) -> Outcome:
     )
     for event in sorted(events, key=lambda event: event.get("revision", 0)):
         found = outcome[event["type"]]
-        if event["type"] in ("load", "alert"):
+        if event["type"] == "load":
             found[event["id"]] = event | {"revision": None}
+        elif event["type"] == "alert":
+            found[event["id"]] = event | dict.fromkeys(("revision", *ALERT_EVIDENCE))
         elif event["type"] == "log":
             found.setdefault(event["id"], set()).add(json.dumps(event))
         elif event["type"] == "decision":
