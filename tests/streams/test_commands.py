@@ -68,8 +68,10 @@ def test_a_folder_run_twice_shows_its_results_again_and_is_counted_once(
 
 
 def test_a_run_that_was_killed_goes_on_and_counts_each_log_once(
-    millsight, millsight_command, gate, stacks, tmp_path
+    millsight, millsight_command, gate, stacks, tmp_path, monkeypatch
 ):
+    # Or a fast machine is killed before its first checkpoint, and rightly starts again.
+    monkeypatch.setenv("MILLSIGHT_STREAMS__CHECKPOINT_INTERVAL_S", "0.001")
     for number in range(3, 60):
         (gate / f"{number}.jpg").write_bytes(stacks[2])
     command = ["run", str(gate), "--kind", "truck", "--once", "--json"]
@@ -77,7 +79,7 @@ def test_a_run_that_was_killed_goes_on_and_counts_each_log_once(
         [millsight_command, *command], stdout=subprocess.PIPE, cwd=tmp_path
     ) as run:
         frames = (line for line in run.stdout if b'"type":"frame"' in line)
-        for _ in range(20):
+        for _ in range(30):
             next(frames)
         run.kill()
     assert run.returncode == -signal.SIGKILL
