@@ -32,7 +32,8 @@ def _describe_load(load: dict[str, Any]) -> str:
     ]
     revised = " (revised)" if load["revision"] > 1 else ""
     totals = f"{load['kind']} load {load['load_id']}{revised}: {', '.join(parts)}"
-    return "\n  note: ".join([totals, *load["notes"]])
+    doubts = [f"DOUBT {doubt['code']}: {doubt['message']}" for doubt in load.get("doubts", ())]
+    return "\n  ".join([totals, *doubts, *(f"note: {note}" for note in load["notes"])])
 
 
 def _describe_volume(load: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from pydantic import AwareDatetime
 
 from millsight.events.base import CameraKind, EndSeen, Event, Record, Topic
+from millsight.events.doubts import Doubt
 from millsight.events.logs import VolumeBasis
 
 LengthSource: TypeAlias = Literal["camera", "manifest", "scaler"]
@@ -33,6 +34,7 @@ class Face(Record):
     """Its pictures could not be joined to earlier ones, which may show some of the same logs."""
     overlap_log_count: int = 0
     """How many logs those pictures may share with it, going by its ends at the picture's edge."""
+    doubts: list[Doubt] = []
 
 
 class Stack(Record):
@@ -80,7 +82,9 @@ class LoadTotals(Record):
     diameter_classes: dict[str, int] = {}
     species_mix: list[SpeciesTally] = []
     notes: list[str] = []
-    """What a scaler should know before relying on the figures."""
+    """What a scaler should know, though it needs no action."""
+    doubts: list[Doubt] = []
+    """Why the figures may be wrong. A load with any needs review."""
 
 
 class Load(LoadTotals, Event):

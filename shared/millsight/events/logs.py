@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from pydantic import AwareDatetime
 
 from millsight.events.base import CameraKind, EndSeen, Event, Record, Topic
+from millsight.events.doubts import Doubt
 from millsight.events.frames import Ellipse
 
 ClosedBy: TypeAlias = Literal[
@@ -117,3 +118,4 @@ class FaceEnd(InLoad):
     """Its pictures could not be joined to earlier ones, which may show some of the same logs."""
     overlap_log_count: int = 0
     """How many logs those pictures may share with it, going by its ends at the picture's edge."""
+    doubts: list[Doubt] = []

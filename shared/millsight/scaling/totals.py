@@ -45,6 +45,11 @@ def total_load(
         },
         species_mix=_species_mix(filled, with_volumes=not no_volume_reason),
         notes=[of_stack(each, note) for each in stacks for note in each.notes],
+        doubts=[
+            doubt.model_copy(update={"message": of_stack(each, doubt.message)})
+            for each in stacks
+            for doubt in dict.fromkeys(doubt for face in each.stack.faces for doubt in face.doubts)
+        ],
     )
     return totals if no_volume_reason else totals.model_copy(update=_volumes(filled, settings))
 
