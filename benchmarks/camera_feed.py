@@ -8,13 +8,13 @@ import numpy as np
 
 from millsight.config.cameras import CameraSettings
 from millsight.config.settings import Settings
-from millsight.detector.stage import DetectorStage
 from millsight.events.base import Topic
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.frames import FrameResult
 from millsight.events.logs import End, FaceEnd
 from millsight.streams.messages import Received
 from millsight.streams.state import State
+from millsight.tracking.stage import DetectorStage
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import encode_jpeg
 

@@ -22,15 +22,14 @@ import numpy as np
 from benchmarks.camera_feed import CameraFeed, ends_at
 from threadpoolctl import threadpool_limits
 
-from millsight.detector import stage
 from millsight.detector.finder import Detector
-from millsight.detector.tracking import cameras, frames, reporting, view
-from millsight.detector.tracking.warm_up import warm_up_tracking
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import draw_end
 from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import stack_up
 from millsight.simulator.trucks import pan_across
+from millsight.tracking import cameras, frames, reporting, stage, view
+from millsight.tracking.warm_up import warm_up_tracking
 from millsight.vision.files import find_pictures, read_picture
 from millsight.vision.pictures import encode_jpeg
 

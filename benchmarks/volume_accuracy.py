@@ -14,7 +14,6 @@ import numpy as np
 
 from millsight.config.settings import Settings
 from millsight.detector.finder import Detector
-from millsight.detector.stage import DetectorStage
 from millsight.events.base import Topic
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.loads import Load
@@ -23,6 +22,7 @@ from millsight.simulator.species import SPECIES
 from millsight.simulator.trucks import load_bunk
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State
+from millsight.tracking.stage import DetectorStage
 from millsight.vision.calibration import describe_ends, find_plane
 from millsight.vision.pictures import decode_picture, encode_jpeg
 from millsight.volume.stage import VolumeStage

@@ -24,7 +24,7 @@ from millsight.events.frames import Ellipse, FrameResult, SeenEnd
 from millsight.events.loads import Face, Load
 from millsight.events.logs import FaceEnd, Log
 from millsight.events.manifests import Manifest
-from millsight.fraud.manifest_files import parse_manifests
+from millsight.manifests.files import parse_manifests
 from millsight.scaling.logs import log_volume
 from millsight.scaling.tally import Tally
 from millsight.scaling.totals import total_load

@@ -3,7 +3,7 @@ import pytest
 from millsight.dashboard.app import create_app
 from millsight.dashboard.web import guard
 from millsight.errors import UsageError
-from millsight.fraud.manifest_files import parse_manifests
+from millsight.manifests.files import parse_manifests
 
 PASSWORD = "a long pässword"
 SHEET = {"file": ("m.csv", b"load_id,species\nT-1,oak")}

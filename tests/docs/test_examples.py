@@ -13,7 +13,7 @@ import typer
 from millsight.cli.main import app
 from millsight.config.loading import load_settings
 from millsight.events.schema import event_schema
-from millsight.fraud.manifest_files import parse_manifests
+from millsight.manifests.files import parse_manifests
 from millsight.simulator.mill import training_crops
 from millsight.simulator.stacks import draw_stack
 from millsight.vision.crops import save_crop

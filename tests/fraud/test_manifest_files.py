@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from millsight.errors import InputError
 from millsight.events.manifests import Manifest
-from millsight.fraud.manifest_files import parse_manifests, read_manifests
+from millsight.manifests.files import parse_manifests, read_manifests
 
 CLEAN = """load_id,supplier,document,species,share,stacks,log_length_m,count,volume_m3
 L1,Skog AB,D-1,épicéa,0.7,2,4.5,120,31.5

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from millsight.config.cameras import CameraSettings
 from millsight.detector.finder import Detector
-from millsight.detector.tracking import gate
 from millsight.errors import InputError
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.stacks import draw_stack, stack_up
 from millsight.simulator.trucks import pan_across
 from millsight.telemetry import health
+from millsight.tracking.stack import gate
 from millsight.vision.pictures import decode_picture
 
 

@@ -28,8 +28,8 @@ def audit(
     workers = options.claim_threads(threads)
     from millsight.config.loading import load_settings
     from millsight.fraud.audit import Auditor
-    from millsight.fraud.manifest_files import read_manifests
     from millsight.fraud.species_check import SpeciesCheck
+    from millsight.manifests.files import read_manifests
     from millsight.species.model import SpeciesModel
 
     species_model = SpeciesModel.load(model)

@@ -114,7 +114,7 @@ class Hosting:
     def _pages(self, stage: Stage[Any], pipeline: Pipeline) -> Any:
         from millsight.dashboard.app import create_app
         from millsight.dashboard.stage import DashboardStage
-        from millsight.fraud.manifest_files import parse_manifests
+        from millsight.manifests.files import parse_manifests
 
         assert isinstance(stage, DashboardStage)
         return create_app(stage, pipeline, parse_manifests, host=self.host)

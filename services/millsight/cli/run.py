@@ -46,8 +46,8 @@ def run(
     workers = options.claim_threads(threads)
     from millsight.cli.hosting import Hosting
     from millsight.cli.results import Results
-    from millsight.fraud.manifest_files import ManifestFile, read_manifests
     from millsight.ingest.service import run_cameras
+    from millsight.manifests.files import ManifestFile, read_manifests
     from millsight.streams.messages import Message
 
     settings = stream_options.settings_from(

@@ -28,7 +28,7 @@ def build_stage(
 ) -> "Stage[Any]":
     match name:
         case "detector":
-            from millsight.detector.stage import DetectorStage
+            from millsight.tracking.stage import DetectorStage
 
             return DetectorStage(settings)
         case "species":

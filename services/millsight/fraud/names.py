@@ -8,12 +8,10 @@ from pathlib import Path
 
 from millsight.errors import InputError, UsageError
 from millsight.events.species import species_key
+from millsight.manifests.rows import SPECIES_COLUMN
 from millsight.sheets.reading import Column, Row, read_sheet, sheet_bytes
 
 BUILT_IN_ALIASES = Path(__file__).with_name("aliases.csv")
-SPECIES_COLUMN = Column(
-    "species", ("declared species", "species name", "scientific name", "wood"), required=True
-)
 _ALIAS_COLUMNS = (SPECIES_COLUMN, Column("names", ("name", "alias", "aliases"), required=True))
 _SEPARATORS = re.compile(r"[;,/+|&\n]| (?:and|or|-) ", re.IGNORECASE)
 

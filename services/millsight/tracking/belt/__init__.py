@@ -1,0 +1,1 @@
+"""Counts the logs that a conveyor carries past a camera."""

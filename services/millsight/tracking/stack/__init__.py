@@ -1,0 +1,1 @@
+"""Counts the logs on the face of a stack, from overlapping frames."""

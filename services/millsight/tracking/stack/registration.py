@@ -1,0 +1,248 @@
+"""Finds a frame's ends among the known logs of a stack, from the ends alone.
+
+A pair of ends that look alike is a seed. From the best seed the match spreads to ever further
+ends, each predicted from the matches nearest to it. That follows perspective and the parallax
+of a ragged face, which no single transform does. A gain is roughly the logarithm of the odds
+that two ends are one log.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from millsight.tracking.frames import CUT, DIAMETER, usual_diameter
+from millsight.tracking.looks import (
+    GRAIN,
+    PATTERN,
+    Floats,
+    grain_likeness,
+    surround_likeness,
+)
+from millsight.tracking.stack.pairing import NO_MATCH, NONE, Indices, pair_best_first
+from millsight.tracking.stack.warping import Points, centres_of, nearest_first, warp_point
+from millsight.vision.kernels import kernel, subroutine
+
+MOST_COMPARED_ENDS = 600
+"""With every log, to find seeds. All the ends of a huge picture would take gigabytes."""
+SEEDS_TRIED = 24
+SEEDS_GROWN = 4
+NEIGHBOURS = 8
+LEAST_SUPPORT, AMPLE_SUPPORT = 1.0 * NEIGHBOURS, 5.0 * NEIGHBOURS
+ANCHOR_GAIN = 1.5
+REACH = 1.0
+"""In diameters, up or down from an end's predicted place."""
+SIDEWAYS = 0.45
+"""Cameras and trucks move sideways, and so does parallax: a miss that way counts for less."""
+SAME_PLACE = 0.45
+WORST_GAIN = -1.0
+SURE_EVIDENCE = 12.0
+FEW_PAIRINGS = 1000
+"""Ends times logs. Beyond this, chance has more ways to agree, and more evidence is asked."""
+LEAST_GRAIN, SURE_GRAIN = 0.18, 0.38
+"""Unrelated even stacks reach 0.34 by chance. Neighbours in a walk mostly give 0.45 or more."""
+
+_SEED_WEIGHTS = np.where(np.arange(PATTERN) < GRAIN, 1, 0.4).astype(np.float32)
+
+
+class _Both(NamedTuple):
+    """The frame's ends, and the logs that they are matched with."""
+
+    spots: Floats
+    centres: Points
+    log_spots: Floats
+    log_centres: Points
+    looks: Floats
+    log_looks: Floats
+
+
+@dataclass(frozen=True)
+class Match:
+    log_of_end: Indices
+    anchored: Indices
+    """The ends whose match is sure enough to place others by."""
+    evidence: float
+    """The sum of the gains, less a cost for each end that finds no log where logs are known."""
+    scale: float
+    """From the ends to the logs, going by the seed."""
+    grain: float
+    """How alike the anchored cut faces are: near 1 at best, and near 0 by chance."""
+    is_sure: bool
+    """The evidence is far beyond what unrelated pictures give by chance."""
+
+
+def proof_weights(spots: Floats) -> Floats:
+    """Small ends are easily hidden, or belong to a stack behind this one: they prove little."""
+    return np.asarray(np.minimum(spots[:, DIAMETER] / (0.85 * usual_diameter(spots)), 1) ** 2)
+
+
+def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats) -> Match | None:
+    """The best match, which may be a poor one. None if its cut faces are plainly different."""
+    both = _Both(spots, centres_of(spots), log_spots, centres_of(log_spots), looks, log_looks)
+    weights = proof_weights(spots)
+    seeds, seed_logs = _seeds(looks, log_looks, weights)
+    supports = _supports(both, seeds, seed_logs)
+    least_support = LEAST_SUPPORT if min(len(spots), len(log_spots)) >= NEIGHBOURS else 0.0
+    matches: list[Match] = []
+    for index in np.argsort(-supports, kind="stable"):
+        seed, log = seeds[index], seed_logs[index]
+        share = 0.7 if any(match.is_sure for match in matches) else 0.4
+        outdone = supports[index] < max(share * supports.max(), least_support)
+        if outdone or len(matches) == SEEDS_GROWN:
+            break
+        if not any(match.log_of_end[seed] == log for match in matches):
+            matches.append(_match_from(both, seed, log, weights))
+    return _best(matches)
+
+
+def _match_from(both: _Both, seed: int, log: int, weights: Floats) -> Match:
+    scale = float(both.log_spots[log, DIAMETER] / both.spots[seed, DIAMETER])
+    anchored, sources, targets = _grow(both, seed, log, scale)
+    log_of_end, evidence = _settle(both, sources, targets, scale, weights)
+    anchored = anchored[log_of_end[anchored] != NONE]
+    grain = _grain(both.looks, both.log_looks, log_of_end, anchored) if len(anchored) else 0.0
+    needed = max(_sure_evidence(len(both.spots), len(both.log_spots)), 0.7 * len(anchored))
+    is_sure = evidence >= needed and grain >= LEAST_GRAIN
+    return Match(log_of_end, anchored, evidence, scale, grain, is_sure)
+
+
+def _best(matches: list[Match]) -> Match | None:
+    """In an even stack of even logs, places and sizes agree wherever the frame is laid.
+
+    So when several matches have evidence, only the grain can make one of them sure.
+    """
+    if sum(match.evidence > SURE_EVIDENCE / 2 for match in matches) > 1:
+        matches = [
+            replace(match, is_sure=match.is_sure and match.grain >= SURE_GRAIN) for match in matches
+        ]
+    alike = (match for match in matches if match.grain >= LEAST_GRAIN)
+    return max(alike, key=lambda match: (match.is_sure, match.evidence), default=None)
+
+
+def _seeds(looks: Floats, log_looks: Floats, weights: Floats) -> tuple[Indices, Indices]:
+    """The ends that most resemble a log, and those logs."""
+    ends = np.arange(0, len(looks), len(looks) // MOST_COMPARED_ENDS + 1)
+    likeness = (looks[ends, :PATTERN] * _SEED_WEIGHTS) @ log_looks[:, :PATTERN].T
+    best = np.argsort(-weights[ends] * likeness.max(axis=1), kind="stable")[:SEEDS_TRIED]
+    return ends[best], likeness[best].argmax(axis=1)
+
+
+def _sure_evidence(ends: int, logs: int) -> float:
+    """A few ends can give little evidence, but have as few ways to agree by chance."""
+    crowding = math.log(max(ends * logs / FEW_PAIRINGS, 1))
+    return min(SURE_EVIDENCE + crowding, 1 + 4.0 * min(ends, logs))
+
+
+@kernel
+def _grain(looks: Floats, log_looks: Floats, log_of_end: Indices, anchored: Indices) -> float:
+    """As a share of the most that faces with so much pattern could agree."""
+    agreed = possible = 0.05 * len(anchored) + 1e-6
+    for end in anchored:
+        look, log_look = looks[end], log_looks[log_of_end[end]]
+        agreed += grain_likeness(look, log_look)
+        possible += math.sqrt(grain_likeness(look, look) * grain_likeness(log_look, log_look))
+    return agreed / possible
+
+
+@subroutine
+def _is_within_reach(offset: complex, size_px: float) -> bool:
+    return (SIDEWAYS * offset.real) ** 2 + offset.imag**2 < (REACH * size_px) ** 2
+
+
+@subroutine
+def _gain(both: _Both, end: int, log: int, offset: complex, stretch: float) -> float:
+    diameter, log_diameter = stretch * both.spots[end, DIAMETER], both.log_spots[log, DIAMETER]
+    cut = both.spots[end, CUT] or both.log_spots[log, CUT]
+    miss = offset / (max(log_diameter, 0.7 * diameter) * (1.5 if cut else 1))
+    growth = abs(math.log(diameter / log_diameter)) / (2.5 if cut else 1)
+    on_the_spot = 2.0 - 0.5 * (abs(miss) / 0.1) ** 2
+    nearby = 0.6 - 4.5 * math.hypot(SIDEWAYS * miss.real, miss.imag)
+    # After a step sideways, a log that juts out is far to one side, but at just the same height.
+    level = 0.6 - 0.5 * (miss.imag / 0.08) ** 2 - 0.5 * miss.real**2
+    place = max(on_the_spot, nearby, level)
+    size = max(0.8 - 0.5 * (growth / 0.07) ** 2, 0.3 - 7 * growth)
+    look, log_look = both.looks[end], both.log_looks[log]
+    grain = min(max(11 * (grain_likeness(look, log_look) - 0.27), -1.5), 4.5)
+    surround = min(max(5 * (surround_likeness(look, log_look) - 0.4), -1.0), 2.0)
+    return place + size + grain + surround
+
+
+@subroutine
+def _best_log(both: _Both, end: int, at: complex, stretch: float) -> tuple[int, float]:
+    best, best_gain = NONE, NO_MATCH
+    log_centres, size_px = both.log_centres, stretch * both.spots[end, DIAMETER]
+    for log in range(len(log_centres)):
+        if _is_within_reach(log_centres[log] - at, size_px):
+            gain = _gain(both, end, log, log_centres[log] - at, stretch)
+            if gain > best_gain:
+                best, best_gain = log, gain
+    return best, best_gain
+
+
+@kernel
+def _supports(both: _Both, seeds: Indices, seed_logs: Indices) -> Floats:
+    """How well each seed's neighbours agree with it."""
+    spots, centres, logs, log_centres, _, _ = both
+    supports = np.zeros(len(seeds), np.float32)
+    for index in range(len(seeds)):
+        seed, log = seeds[index], seed_logs[index]
+        stretch = np.float64(logs[log, DIAMETER] / spots[seed, DIAMETER])
+        for end in nearest_first(centres, centres[seed], min(NEIGHBOURS, len(spots))):
+            at = log_centres[log] + stretch * (centres[end] - centres[seed])
+            supports[index] += max(_best_log(both, end, at, stretch)[1], 0.0)
+        if supports[index] > AMPLE_SUPPORT:
+            break
+    return supports
+
+
+@kernel
+def _grow(both: _Both, seed: int, seed_log: int, guess: float) -> tuple[Indices, Points, Points]:
+    """The ends that match surely, their centres, and those of their logs."""
+    spots, centres, logs, log_centres, _, _ = both
+    anchored, taken = np.empty(len(spots), np.int64), np.zeros(len(logs), np.bool_)
+    sources, targets = np.empty(len(spots), np.complex128), np.empty(len(spots), np.complex128)
+    count = 0
+    for end in nearest_first(centres, centres[seed], len(spots)):
+        log, gain = seed_log, 2 * ANCHOR_GAIN
+        if count:
+            size = np.float64(spots[end, DIAMETER])
+            at, stretch = warp_point(centres[end], size, sources[:count], targets[:count], guess)
+            log, gain = _best_log(both, end, at, stretch)
+        if gain > ANCHOR_GAIN and not taken[log]:
+            anchored[count], sources[count], targets[count] = end, centres[end], log_centres[log]
+            taken[log] = True
+            count += 1
+    return anchored[:count], sources[:count], targets[:count]
+
+
+@kernel
+def _settle(
+    both: _Both, sources: Points, targets: Points, guess: float, weights: Floats
+) -> tuple[Indices, float]:
+    """Pair every end, now that there are anchors on all sides of it."""
+    spots, centres, logs, log_centres, _, _ = both
+    offers = []
+    among_logs = np.zeros(len(spots), np.bool_)
+    for end in range(len(spots)):
+        size = np.float64(spots[end, DIAMETER])
+        at, stretch = warp_point(centres[end], size, sources, targets, guess)
+        for log in range(len(logs)):
+            offset, larger = log_centres[log] - at, max(stretch * size, logs[log, DIAMETER])
+            if _is_within_reach(offset, larger):
+                gain = _gain(both, end, log, offset, stretch)
+                among_logs[end] |= abs(offset) < 0.7 * larger
+                # Two logs cannot be in one place, however unlike the two views are.
+                smaller = min(stretch * size, logs[log, DIAMETER])
+                if gain > -1 or (abs(offset) < SAME_PLACE * larger and larger < 2 * smaller):
+                    offers.append((gain, end, log))
+    log_of_end, end_of_log = np.full(len(spots), NONE), np.full(len(logs), NONE)
+    pair_best_first(offers, log_of_end, end_of_log)
+    gains = np.zeros(len(spots))
+    for gain, end, log in offers:
+        gains[end] += gain * (log_of_end[end] == log)
+    evidence = 0.0
+    for end in range(len(spots)):
+        unexplained = among_logs[end] and log_of_end[end] == NONE
+        evidence += weights[end] * (WORST_GAIN if unexplained else max(gains[end], WORST_GAIN))
+    return log_of_end, evidence

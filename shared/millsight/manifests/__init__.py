@@ -1,0 +1,1 @@
+"""Reads the papers that come with loads."""
