@@ -13,9 +13,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
-from benchmarks.cluster.footage import full_hd_belt, looped, train_model
-from benchmarks.cluster.replica import Replica, cpu_seconds, wait_until
+from tests.support.broker import TOOL_VARIABLE, OwnBroker
+from tests.support.footage import full_hd_belt, looped, train_model
+from tests.support.replica import Replica, cpu_seconds, wait_until
 
 from millsight.cli.stages import whole_pipeline
 from millsight.config.loading import load_settings

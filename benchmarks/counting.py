@@ -12,7 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from benchmarks.camera_feed import CameraFeed, Errors, run_belt
+from tests.support.camera_feed import CameraFeed, Errors, run_belt
 
 from millsight.detector.finder import Detector
 from millsight.simulator.conveyor import Conveyor

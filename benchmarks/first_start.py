@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.cluster.replica import Replica, wait_until
+from tests.support.replica import Replica, wait_until
 
 MILESTONES = {
     "the pages answer": ("/api/cameras", lambda cameras: True),

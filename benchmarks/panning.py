@@ -13,7 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from benchmarks.camera_feed import CameraFeed
+from tests.support.camera_feed import CameraFeed
 
 from millsight.detector.finder import Detector
 from millsight.vision.files import find_pictures, read_picture

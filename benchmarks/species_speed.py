@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from benchmarks.species_pictures import disc, end_grain, enlarged, photographs
-from benchmarks.species_plain import PlainClassifier
 from skimage.io import imread
+from tests.support.species_plain import PlainClassifier
 
 from millsight.species.descriptors import DESCRIPTORS
 from millsight.species.face import Face

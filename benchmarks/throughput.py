@@ -14,9 +14,9 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
-from benchmarks.cluster.footage import full_hd_belt, looped
-from benchmarks.cluster.replica import COMMAND, Replica, cpu_seconds, wait_until
+from tests.support.broker import TOOL_VARIABLE, OwnBroker
+from tests.support.footage import full_hd_belt, looped
+from tests.support.replica import COMMAND, Replica, cpu_seconds, wait_until
 
 from millsight.config.streams import StreamSettings
 from millsight.streams.kafka.transport import KafkaTransport

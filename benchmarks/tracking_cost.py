@@ -19,7 +19,7 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-from benchmarks.camera_feed import CameraFeed, ends_at
+from tests.support.camera_feed import CameraFeed, ends_at
 from threadpoolctl import threadpool_limits
 
 from millsight.detector.finder import Detector

@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import httpx
-from benchmarks.cluster.replica import COMMAND, Replica, wait_until
 from benchmarks.commands.inputs import CROPS, ENDS, PHOTOS, ROWS, SCALES, draw_inputs
+from tests.support.replica import COMMAND, Replica, wait_until
 
 from millsight import api
 

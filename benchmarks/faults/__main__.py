@@ -11,7 +11,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
+from tests.support.broker import TOOL_VARIABLE, OwnBroker
 
 from millsight.cli.options import claim_threads
 

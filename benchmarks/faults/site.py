@@ -5,8 +5,8 @@ from collections import deque
 from itertools import count
 from pathlib import Path
 
-from benchmarks.cluster.broker import OwnBroker
-from benchmarks.cluster.replica import Replica, wait_until
+from tests.support.broker import OwnBroker
+from tests.support.replica import Replica, wait_until
 
 from millsight.streams.messages import Message
 from millsight.streams.transport import Receipt, Transport

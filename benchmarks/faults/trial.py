@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from benchmarks.cluster.broker import OwnBroker
-from benchmarks.cluster.footage import train_model
 from benchmarks.faults.site import Site
 from benchmarks.faults.workload import camera_settings, make_messages
+from tests.support.broker import OwnBroker
+from tests.support.footage import train_model
 
 from millsight.cli.stages import build_stage, whole_pipeline
 from millsight.config.loading import load_settings

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import cache
 from itertools import count
 
-from benchmarks.cluster.footage import START
+from tests.support.footage import START
 
 from millsight.events.base import Topic
 from millsight.events.frame_headers import FrameHeaders

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import av
-from benchmarks.cluster.broker import free_ports
+from tests.support.broker import free_ports
 
 
 class Camera:

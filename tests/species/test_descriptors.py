@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 import pytest
-from benchmarks import species_plain as plain
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, ndimage, signal, stats
 from skimage import color, feature, filters, segmentation
+from tests.support import species_plain as plain
 
 from millsight.species.descriptors import DESCRIPTORS, GRAIN, PAPER, bands, edges, gabor
 from millsight.species.descriptors.resampling import halved, resize

@@ -3,7 +3,7 @@ import uuid
 from contextlib import AsyncExitStack
 
 import pytest
-from benchmarks.cluster.broker import TOOL_VARIABLE, OwnBroker
+from tests.support.broker import TOOL_VARIABLE, OwnBroker
 
 from millsight.config.settings import Settings
 from millsight.streams.opening import choose_transport

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from benchmarks.cluster.replica import Replica, wait_until
+from tests.support.replica import Replica, wait_until
 
 from millsight.config.streams import StreamSettings
 from millsight.events.base import Topic

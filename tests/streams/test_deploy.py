@@ -10,8 +10,8 @@ from pathlib import Path
 
 import httpx
 import pytest
-from benchmarks.cluster.broker import free_ports
-from benchmarks.cluster.replica import Replica, wait_until
+from tests.support.broker import free_ports
+from tests.support.replica import Replica, wait_until
 from typer.main import get_command
 
 from millsight.cli.main import app

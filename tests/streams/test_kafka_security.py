@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from benchmarks.cluster.replica import wait_until
 from tests.streams.stages import Counting, frame, pipeline_of, values
+from tests.support.replica import wait_until
 
 from millsight.config.settings import Settings
 from millsight.errors import UsageError

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from benchmarks.camera_feed import FRAME_INTERVAL, START, CameraFeed, Errors, ends_at, run_belt
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tests.support.camera_feed import FRAME_INTERVAL, START, CameraFeed, Errors, ends_at, run_belt
 
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.stacks import draw_stack

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from benchmarks.camera_feed import CameraFeed, Errors, ends_at
+from tests.support.camera_feed import CameraFeed, Errors, ends_at
 
 from millsight.simulator.noise import smooth_noise
 from millsight.simulator.scenes import Scene

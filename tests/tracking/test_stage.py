@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from benchmarks.camera_feed import START, CameraFeed, Errors, ends_at
 from pydantic import ValidationError
+from tests.support.camera_feed import START, CameraFeed, Errors, ends_at
 
 from millsight.config.cameras import CameraSettings
 from millsight.detector.finder import Detector

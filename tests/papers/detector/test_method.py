@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from tests.labels.stacks import save_stacks
+from tests.detector.labels.stacks import save_stacks
 
 from millsight.detector.evaluation.matching import match, summarise
 from millsight.detector.evaluation.patches import draw_patches

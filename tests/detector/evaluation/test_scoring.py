@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.labels.stacks import save_stacks
+from tests.detector.labels.stacks import save_stacks
 
 from millsight.detector.boxes import overlaps
 from millsight.detector.evaluation.curves import Curve

@@ -1,1 +1,0 @@
-"""Real processes and a real broker, for the benchmarks and tests that need them."""
