@@ -96,7 +96,7 @@ def test_a_newcomer_can_follow_the_readme_and_the_first_pages(millsight, tmp_pat
     (tmp_path / "manifests.csv").write_text(next(blocks("csv", [ROOT / "docs/fraud.md"]))[1])
     (tmp_path / "mill.toml").write_text(next(blocks("toml", PAGES[:1]))[1])
 
-    pages = [PAGES[0], *(ROOT / f"docs/{name}.md" for name in ("inspect", "fraud"))]
+    pages = [PAGES[0], *(ROOT / f"docs/{name}.md" for name in ("pictures", "fraud"))]
     # Those that run until they are stopped have tests of their own.
     ending = [a for _, a in commands(pages) if a[0] != "demo" and not {"--port", "--kafka"} & {*a}]
     printed = "".join(millsight(*arguments).stdout for arguments in ending)
@@ -106,5 +106,5 @@ def test_a_newcomer_can_follow_the_readme_and_the_first_pages(millsight, tmp_pat
     assert re.search(r"load L1 is (suspect|consistent|inconclusive)", printed)
 
     monkeypatch.chdir(tmp_path)
-    for _, code in blocks("python", [ROOT / "docs/python.md"]):
+    for _, code in blocks("python", [ROOT / "docs/pictures.md"]):
         exec(code, {})

@@ -36,7 +36,7 @@ def make_log():
 
 
 class Plc:
-    """Follows the program that docs/plc.md gives."""
+    """Follows the program that docs/sorting.md gives."""
 
     def __init__(self):
         self.client = None
