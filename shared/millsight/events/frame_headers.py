@@ -48,6 +48,8 @@ class FrameHeaders(Record):
     log_length_m: LogLength | None = None
     closes: Literal["source_end", "quiet"] | None = None
     """The message holds no picture: it closes the camera's open load, for this reason."""
+    refused: str | None = None
+    """The message holds no picture: it stands for a file that could not be read, and says why."""
 
     @field_validator("load_end", mode="before")
     @classmethod
