@@ -17,7 +17,7 @@ from tests.support.broker import TOOL_VARIABLE, OwnBroker
 from tests.support.footage import full_hd_belt, looped, train_model
 from tests.support.replica import Replica, cpu_seconds, wait_until
 
-from millsight.cli.stages import whole_pipeline
+from millsight.app.stages import whole_pipeline
 from millsight.config.loading import load_settings
 from millsight.events.base import Topic
 from millsight.streams.opening import choose_transport

@@ -13,7 +13,7 @@ from benchmarks.faults.workload import camera_settings, make_messages
 from tests.support.broker import OwnBroker
 from tests.support.footage import train_model
 
-from millsight.cli.stages import build_stage, whole_pipeline
+from millsight.app.stages import build_stage, whole_pipeline
 from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
 from millsight.events.base import Topic

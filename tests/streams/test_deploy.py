@@ -14,8 +14,8 @@ from tests.support.broker import free_ports
 from tests.support.replica import Replica, wait_until
 from typer.main import get_command
 
+from millsight.app.stages import StageName
 from millsight.cli.main import app
-from millsight.cli.stages import StageName
 from millsight.config.loading import load_settings
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

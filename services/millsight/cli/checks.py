@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from millsight.cli.stages import species_profile
+from millsight.app.stages import species_profile
 from millsight.config.cameras import CameraSettings
 from millsight.config.settings import Settings
 from millsight.detector.finder import Detector

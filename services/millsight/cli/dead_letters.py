@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from millsight.app.stages import StageName
 from millsight.cli import options, stream_options
 from millsight.cli.console import complain, print_json
-from millsight.cli.stages import StageName
 from millsight.errors import InputError, UsageError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from millsight.app.stages import whole_pipeline
 from millsight.cli import options
-from millsight.cli.stages import whole_pipeline
 
 _DASHBOARD_PORT = 8000
 _LOADS_ONCE = 3

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 
 import structlog
 
+from millsight.app.stages import StageName, build_stage
 from millsight.cli.results import Results
-from millsight.cli.stages import StageName, build_stage
 from millsight.cli.tuning import tune_process
 from millsight.config.settings import Settings
 from millsight.streams.opening import choose_transport

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from millsight.app.stages import whole_pipeline
 from millsight.cli import options, stream_options
-from millsight.cli.stages import whole_pipeline
 from millsight.errors import UsageError
 
 if TYPE_CHECKING:
