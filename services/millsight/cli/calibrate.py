@@ -1,14 +1,19 @@
 """`millsight calibrate`: each method gives a camera's settings and a picture to check them by."""
 
 import re
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from millsight.cli.console import complain, print_json
 from millsight.cli.options import Json, Paths
 from millsight.errors import InputError, UsageError
 from millsight.scaling.units import MM, length_option
+
+if TYPE_CHECKING:
+    from millsight.app.calibration import CalibrationResult, Calibrator
 
 Photo = Annotated[Path, typer.Argument(help="A picture from the camera.", metavar="PICTURE")]
 Camera = Annotated[
@@ -40,21 +45,12 @@ def markers(
     as_json: Json = False,
 ) -> None:
     """From ArUco markers in the plane of the log ends, which can then be taken down."""
-    from millsight.cli.calibrating import Calibrating
-    from millsight.vision.calibration import find_plane
-
-    job = Calibrating.start(picture, camera, config, check, as_json)
-    plane = find_plane(job.picture, None, job.calibration(), marker_mm)
-    if plane is None:
-        raise InputError(
-            f"{picture}: no DICT_4X4_50 markers were found, or they differ in size or plane"
-        )
-    corners = plane.markers.reshape(-1, 2)
-    if moving:
-        job.finish(job.calibration(marker_mm=marker_mm), corners)
-    else:
-        pairs = zip(corners.round(2).tolist(), plane.to_mm(corners).round(2).tolist(), strict=True)
-        job.finish(job.calibration(points=[{"px": px, "mm": mm} for px, mm in pairs]), corners)
+    calibrator = _calibrator(picture, camera, config, check)
+    try:
+        result = calibrator.from_markers(marker_mm, moving=moving)
+    except InputError as error:
+        raise InputError(f"{picture}: {error}") from None
+    _report(calibrator, result, config, check, as_json)
 
 
 def points(
@@ -69,14 +65,11 @@ def points(
     as_json: Json = False,
 ) -> None:
     """From measured points in the plane of the log ends, at any angle to the camera."""
-    from millsight.cli.calibrating import Calibrating
-
     rows = [_numbers("--point", text, "#,#=#,#", "412,96=0,1500") for text in point]
     if len(rows) < 4:
         raise UsageError("give --point four times or more")
-    job = Calibrating.start(picture, camera, config, check, as_json)
-    known = [{"px": row[:2], "mm": row[2:]} for row in rows]
-    job.finish(job.calibration(points=known), [row[:2] for row in rows])
+    calibrator = _calibrator(picture, camera, config, check)
+    _report(calibrator, calibrator.from_points(rows), config, check, as_json)
 
 
 def stick(
@@ -90,13 +83,10 @@ def stick(
     as_json: Json = False,
 ) -> None:
     """From a known length on the log ends, for a camera that faces them squarely."""
-    from millsight.cli.calibrating import Calibrating
-
     ends = _numbers("--from", start, "#,#", "412,96"), _numbers("--to", end, "#,#", "412,96")
     length_mm = float(length_option("--length", length) / MM)
-    job = Calibrating.start(picture, camera, config, check, as_json)
-    known = {"from_px": ends[0], "to_px": ends[1], "length_mm": length_mm}
-    job.finish(job.calibration(stick=known), ends)
+    calibrator = _calibrator(picture, camera, config, check)
+    _report(calibrator, calibrator.from_stick(*ends, length_mm), config, check, as_json)
 
 
 def lens(
@@ -108,14 +98,22 @@ def lens(
     as_json: Json = False,
 ) -> None:
     """Lens distortion, from a dozen pictures of a tilted chessboard all over the frame."""
-    from millsight.cli.calibrating import Calibrating, measure_lens
+    from millsight.app.calibration import Chessboard, measure_lens
+    from millsight.cli.each_picture import each_picture
 
     across, down = map(int, _numbers("--squares", squares.lower(), "#x#", "10x7"))
     if not (4 <= across <= 50 and 4 <= down <= 50):
         raise UsageError("--squares must be from 4 to 50 each way")
-    example, corners, found = measure_lens(paths, (across - 1, down - 1))
-    job = Calibrating.start(example, camera, config, check, as_json)
-    job.finish(job.calibration(lens=found), corners[[0, across - 2, 1 - across, -1]])
+    inner_corners = across - 1, down - 1
+    boards = each_picture(paths, lambda _, picture: Chessboard.find(picture, inner_corners), 1)
+    measured = measure_lens(boards, inner_corners, complain)
+    print(
+        f"{measured.boards} boards cover {measured.fit.coverage:.0%} of the picture "
+        f"and fit to {measured.fit.miss_px:.2f} pixels.",
+        file=sys.stderr,
+    )
+    calibrator = _calibrator(measured.example, camera, config, check)
+    _report(calibrator, calibrator.from_lens(measured), config, check, as_json)
 
 
 def print_markers(
@@ -144,3 +142,49 @@ def _numbers(option: str, text: str, form: str, example: str) -> list[float]:
     if not (found := re.fullmatch(form.replace("#", _NUMBER), text)):
         raise UsageError(f"{option} {text!r} should look like {example}")
     return [float(number) for number in found.groups()]
+
+
+def _calibrator(
+    picture: Path, camera: str | None, config: Path | None, check: Path
+) -> "Calibrator":
+    from millsight.app.calibration import Calibrator
+
+    if check.suffix.lower() not in (".jpg", ".jpeg") or check.resolve() == picture.resolve():
+        raise UsageError("--check must name a .jpg file other than the picture")
+    return Calibrator.of(picture, camera, config, complain)
+
+
+def _report(
+    calibrator: "Calibrator",
+    result: "CalibrationResult",
+    config: Path | None,
+    check: Path,
+    as_json: bool,
+) -> None:
+    from millsight.config.calibration_file import calibration_toml
+
+    check.write_bytes(result.check_jpeg)
+    if config:
+        calibrator.save(result, config)
+    if as_json:
+        print_json(
+            {
+                "camera_id": calibrator.camera_id,
+                "calibration": result.calibration.model_dump(exclude_none=True),
+                "mm_per_px": result.mm_per_px and round(result.mm_per_px, 4),
+                "measurable_share": round(result.measurable_share, 3),
+                "check_picture": str(check),
+            }
+        )
+        return
+    if config:
+        print(f"Calibrated {calibrator.camera_id} in {config}.")
+    else:
+        print(calibration_toml("", calibrator.camera_id, result.calibration), end="")
+    scale = f"About {result.mm_per_px:.3g} mm a pixel. " if result.mm_per_px else ""
+    print(f"{scale}Check it against {check}.", file=sys.stderr)
+    if result.measurable_share < 0.99:
+        complain(
+            f"ends in the darkened {1 - result.measurable_share:.0%} of the picture will not "
+            "be measured: spread more points or markers over it"
+        )

@@ -15,7 +15,7 @@ def check(
 ) -> None:
     """Check the settings, models, cameras and broker, and say what to fix. Changes nothing."""
     options.claim_threads(None)
-    from millsight.cli.checks import check_everything
+    from millsight.app.check import check_everything
     from millsight.telemetry.logs import set_up_logging
 
     settings = stream_options.settings_from(
