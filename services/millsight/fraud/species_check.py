@@ -69,6 +69,8 @@ class SpeciesCheck:
         return judgement
 
     def _judge(self, declaration: _Declaration, seen: Seen, whole_load: bool) -> Judgement:
+        if not declaration.entries:
+            return Judgement("inconclusive", "The manifest declares no species.")
         if declaration.unmatched:
             return Judgement(
                 "inconclusive",
@@ -99,7 +101,7 @@ class SpeciesCheck:
 
     def find_protected(self, manifest: Manifest | None, seen: Seen, day: date) -> Judgement | None:
         """Protected wood that the manifest, if there is one, does not declare."""
-        declaration = self._resolve(manifest) if manifest else None
+        declaration = self._resolve(manifest) if manifest and manifest.species else None
         if (manifest and manifest.incomplete) or (declaration and declaration.unmatched):
             # A species that the model lacks may well be mistaken for a protected one.
             return None

@@ -1,7 +1,7 @@
 """What a supplier says that a load holds."""
 
 import unicodedata
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,22 @@ Name = Annotated[
     AfterValidator(as_typed),
 ]
 LogLength = Annotated[float, Field(gt=0, le=40)]
+Weight = Annotated[float, Field(ge=100, le=500_000)]
+"""Of a truck, in kilograms. The limits catch tonnes."""
+DeclaredField = Literal[
+    "species",
+    "supplier",
+    "document",
+    "stacks",
+    "log_lengths_m",
+    "log_count",
+    "volume_m3",
+    "plate",
+    "gross_weight_kg",
+    "tare_weight_kg",
+]
+# These count towards an id only when they are set, so that a stored manifest keeps its id.
+_OPTIONAL_IN_ID = ("plate", "gross_weight_kg", "tare_weight_kg", "unreadable")
 # Three thirds written as 34% each are rounding, not a mistake.
 _MOST_TOTAL_SHARE = 1.02
 
@@ -39,7 +55,7 @@ class DeclaredSpecies(Record):
 
 
 class Manifest(Event):
-    """A later manifest for a load corrects the earlier one."""
+    """A later manifest for a load corrects what it gives of the earlier one."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
     topic = Topic.MANIFESTS
@@ -48,7 +64,7 @@ class Manifest(Event):
     id: str = ""
     """Derived from the content when it is left out."""
     load_id: Name
-    species: list[DeclaredSpecies] = Field(min_length=1, max_length=200)
+    species: list[DeclaredSpecies] = Field([], max_length=200)
     """A name, or a list of names, will also do."""
     supplier: Name | None = None
     document: Name | None = None
@@ -57,12 +73,20 @@ class Manifest(Event):
     """One for the whole load, or one for each stack."""
     log_count: PositiveInt | None = None
     volume_m3: float | None = Field(None, gt=0)
+    plate: Name | None = None
+    """The truck's number plate."""
+    gross_weight_kg: Weight | None = None
+    tare_weight_kg: Weight | None = None
+    unreadable: list[DeclaredField] = []
+    """Fields that the file may give, but in a way that could not be read. They are left empty."""
     incomplete: bool = False
     """A row could not be read, so the load may declare further species."""
 
     @field_validator("species", mode="before")
     @classmethod
     def _allow_plain_names(cls, species: Any) -> Any:
+        if species is None:
+            return []
         entries = species if isinstance(species, list) else [species]
         return [{"species": entry} if isinstance(entry, str) else entry for entry in entries]
 
@@ -71,8 +95,36 @@ class Manifest(Event):
         if sum(entry.share or 0 for entry in self.species) > _MOST_TOTAL_SHARE:
             raise ValueError("the shares add up to more than 100%")
         if not self.id:
-            object.__setattr__(self, "id", derive_id("manifest", self.model_dump_json()))
+            unset = {name for name in _OPTIONAL_IN_ID if not getattr(self, name)}
+            content = self.model_dump_json(exclude=unset)
+            object.__setattr__(self, "id", derive_id("manifest", content))
         return self
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The fields that declare something."""
+        return {name: value for name in get_args(DeclaredField) if (value := getattr(self, name))}
+
+    def corrected_by(self, later: Self) -> Self:
+        """What the later manifest does not give, or gives unreadably, stays as it was."""
+        given = later.given
+        if later.incomplete:
+            # Its sums lack the row that was lost.
+            given = {
+                name: value
+                for name, value in given.items()
+                if name not in ("species", "log_count", "volume_m3") or name not in self.given
+            }
+        fields = self.given | given
+        unreadable = dict.fromkeys([*self.unreadable, *later.unreadable])
+        renewed = given.keys() & {"species", "log_count", "volume_m3"}
+        return type(self)(
+            load_id=later.load_id,
+            unreadable=[name for name in unreadable if name not in fields],
+            incomplete=(later.incomplete and bool(renewed))
+            or (self.incomplete and "species" not in given),
+            **fields,
+        )
 
     @property
     def key(self) -> str:
