@@ -28,8 +28,8 @@ from millsight.simulator.ends import draw_end
 from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import stack_up
 from millsight.simulator.trucks import pan_across
-from millsight.tracking import cameras, frames, reporting, stage, view
-from millsight.tracking.warm_up import warm_up_tracking
+from millsight.tracking import frames, stage
+from millsight.tracking.stack import reporting
 from millsight.vision.files import find_pictures, read_picture
 from millsight.vision.pictures import encode_jpeg
 
@@ -38,8 +38,7 @@ TIMED = [
     ("detection", Detector, "detect"),
     ("pictures", frames.Frame, "crop"),
     ("pictures", reporting, "draw_face"),
-    ("pictures", cameras, "small_jpeg"),
-    ("pictures", view, "small_jpeg"),
+    ("pictures", frames.Frame, "small_jpeg"),
 ]
 
 
@@ -125,7 +124,7 @@ def main():
     frame_count = parser.parse_args().memory_frames
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    warm_up_tracking()
+    stage.warm_up_tracking()
     if not frame_count:
         time_cameras()
         return

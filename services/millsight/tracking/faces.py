@@ -3,20 +3,42 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
-from millsight.config.scaling import ScalingSettings
 from millsight.events.base import CameraKind, EndSeen, derive_id
+from millsight.events.doubts import Doubt, DoubtCode
 from millsight.events.frames import Ellipse
 from millsight.events.loads import LengthSource
 from millsight.events.logs import ClosedBy, End, FaceEnd
-from millsight.scaling.logs import log_volume
-from millsight.tracking.frames import Frame, Moment
-from millsight.tracking.measures import Reading, size_from
+from millsight.tracking.frames import Frame, Moment, Reading, Window
+
+
+@dataclass(frozen=True)
+class CountedLog:
+    """A log's event, and what else is needed to give it a volume."""
+
+    end: End
+    length_m: float | None
+    length_source: LengthSource
+    end_seen: EndSeen
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A picture for people to look at."""
+
+    id: str
+    jpeg: bytes
+    camera_id: str
+    role: Literal["preview", "face"]
+
+
+Report: TypeAlias = CountedLog | FaceEnd | Snapshot
+"""What a tracker gives out."""
 
 
 @dataclass
-class Face:
+class OpenFace:
     """One run of a conveyor, or one view of a stack."""
 
     face_id: str
@@ -35,6 +57,7 @@ class Face:
     scale_error: float = 0.0
     unjoined: bool = False
     overlap_log_count: int = 0
+    doubts: tuple[Doubt, ...] = ()
 
     @classmethod
     def starting_with(cls, frame: Frame) -> Self:
@@ -60,6 +83,11 @@ class Face:
     def is_quiet(self, frame: Frame) -> bool:
         return (frame.moment.captured_at - self.ended_at).total_seconds() > frame.quiet_s
 
+    def doubt(self, code: DoubtCode, message: str, box: Window | None = None) -> None:
+        """Only the first doubt of each code is kept."""
+        if all(doubt.code != code for doubt in self.doubts):
+            self.doubts += (Doubt(code=code, message=message, box=box),)
+
     def next_log(
         self,
         *,
@@ -68,20 +96,11 @@ class Face:
         ellipse: Sequence[float],
         readings: Sequence[Reading],
         crops: list[bytes],
-        scaling: ScalingSettings,
-    ) -> End:
+    ) -> CountedLog:
         self.log_count += 1
-        size = size_from(readings)
-        volume_m3, volume_basis = log_volume(
-            size["diameter_mm"],
-            size["under_bark"],
-            self.log_length_m,
-            self.length_source,
-            self.end_seen,
-            scaling,
-        )
+        size = _median_reading(readings)
         x, y, major, minor, angle_deg = (round(value, 2) for value in ellipse)
-        return End(
+        end = End(
             id=derive_id(self.face_id, self.log_count),
             camera_id=self.camera_id,
             kind=self.kind,
@@ -94,11 +113,16 @@ class Face:
             frame_id=seen.frame_id,
             frame_count=frame_count,
             ellipse=Ellipse(x=x, y=y, major=major, minor=minor, angle_deg=angle_deg),
-            volume_m3=volume_m3,
-            volume_basis=volume_basis,
             crops=crops,
-            **size,
+            score=round(size.score, 4),
+            diameter_px=round(size.diameter_px, 2),
+            diameter_mm=round(size.diameter_mm, 1) or None,
+            least_diameter_mm=round(size.least_mm, 1) or None,
+            greatest_diameter_mm=round(size.greatest_mm, 1) or None,
+            under_bark=bool(size.under_bark),
+            cut_by_edge=bool(size.cut_by_edge),
         )
+        return CountedLog(end, self.log_length_m, self.length_source, self.end_seen)
 
     def end(self, closed_by: ClosedBy) -> FaceEnd:
         return FaceEnd(
@@ -119,4 +143,23 @@ class Face:
             scale_error=self.scale_error,
             unjoined=self.unjoined,
             overlap_log_count=self.overlap_log_count,
+            doubts=list(self.doubts),
         )
+
+
+def _median_reading(readings: Sequence[Reading]) -> Reading:
+    """Medians, so that one bad outline changes nothing."""
+    if len(readings) == 1:
+        return readings[0]
+    usable = [reading for reading in readings if not reading.cut_by_edge] or readings
+    usable = [reading for reading in usable if reading.diameter_mm] or usable
+    # A median across the two sides of the bark would be a diameter of neither.
+    under_bark = [reading for reading in usable if reading.under_bark]
+    alike = (
+        under_bark
+        if 2 * len(under_bark) >= len(usable)
+        else [r for r in usable if not r.under_bark]
+    )
+    half = len(alike) // 2
+    columns = map(sorted, zip(*alike, strict=True))
+    return Reading._make([(column[half] + column[~half]) / 2 for column in columns])

@@ -1,11 +1,13 @@
 """A frame with everything that can be found out without looking at other frames."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
+import cv2
 import numpy as np
 
 from millsight.config.cameras import QUIET_S, CameraSettings
@@ -13,15 +15,13 @@ from millsight.errors import InputError
 from millsight.events.base import CameraKind, derive_id
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.frames import SeenEnd
-from millsight.streams.messages import Received
 from millsight.telemetry import health
-from millsight.tracking.looks import Floats, looks_of
-from millsight.tracking.measures import readings_of
+from millsight.tracking.looks import Float32Array, looks_of
 from millsight.vision.calibration import Plane, describe_ends, find_plane
 from millsight.vision.crops import cut_end, encode_crop
 from millsight.vision.faults import Quality, assess
 from millsight.vision.log_ends import LogEnds
-from millsight.vision.pictures import Picture
+from millsight.vision.pictures import Picture, encode_jpeg
 
 X, Y, DIAMETER, CUT = range(4)
 """The columns of `Frame.spots`."""
@@ -29,15 +29,39 @@ X, Y, DIAMETER, CUT = range(4)
 LEAST_SCORE: dict[CameraKind, float] = {"conveyor": 0.015, "truck": 0.5}
 """On a belt an end proves itself by riding along, so even faint ones are followed."""
 LISTED_SCORE = 0.5
+MOST_BYTES_A_PIXEL = 0.5
 
 Window: TypeAlias = tuple[float, float, float, float]
 """Left, top, right and bottom."""
 
 
-def usual_diameter(spots: Floats) -> float:
+def usual_diameter(spots: Float32Array) -> float:
     """Weighted by size, so that a crowd of small ends in the background hardly counts."""
     diameters = spots[:, DIAMETER]
     return float(diameters @ diameters / diameters.sum())
+
+
+class Reading(NamedTuple):
+    """One end in one frame. Millimetres are 0 where the frame has no calibration."""
+
+    diameter_px: float
+    diameter_mm: float
+    least_mm: float
+    greatest_mm: float
+    score: float
+    under_bark: float
+    cut_by_edge: float
+
+
+@dataclass(frozen=True)
+class EncodedFrame:
+    """A frame as it arrived."""
+
+    camera_id: str
+    encoded: bytes
+    headers: FrameHeaders
+    frame_id: str
+    written_at: datetime
 
 
 @dataclass(frozen=True)
@@ -62,37 +86,36 @@ class Frame:
     plane: Plane | None
     ends: LogEnds
     seen: list[SeenEnd]
-    spots: Floats
+    spots: Float32Array
     """(n, 4): each end's centre, its diameter, and 1 if the picture's edge cuts it."""
-    looks: Floats
-    readings: Floats
+    looks: Float32Array
+    readings: Float32Array
     window: Window
     """The part of the picture that was searched."""
 
     @classmethod
     def measure(
         cls,
-        message: Received,
-        headers: FrameHeaders,
+        sent: EncodedFrame,
         camera: CameraSettings,
         picture: Picture,
         ends: LogEnds,
     ) -> Self:
-        plane = _plane(message.key, headers, camera, picture) if len(ends) else None
+        headers, frame_id = sent.headers, sent.frame_id
+        plane = _plane(sent.camera_id, headers, camera, picture) if len(ends) else None
         seen = describe_ends(ends, plane, pale_bark=camera.pale_bark)
-        frame_id = headers.frame_id or f"{message.partition}-{message.offset}"
-        captured_at = headers.captured_at or message.written_at
+        captured_at = headers.captured_at or sent.written_at
         spots = np.empty((len(ends), 4), np.float32)
         spots[:, :DIAMETER] = ends.ellipses[:, :2]
         spots[:, DIAMETER], spots[:, CUT] = np.maximum(ends.diameters_px, 1), ends.cut_by_edge
         return cls(
-            id=derive_id(message.key, headers.load_id or "", frame_id, zlib.crc32(message.value)),
-            camera_id=message.key,
+            id=derive_id(sent.camera_id, headers.load_id or "", frame_id, zlib.crc32(sent.encoded)),
+            camera_id=sent.camera_id,
             camera=camera,
             headers=headers,
             moment=Moment(frame_id, captured_at, headers.read_at or captured_at),
-            written_at=message.written_at,
-            encoded=message.value,
+            written_at=sent.written_at,
+            encoded=sent.encoded,
             picture=picture,
             quality=assess(picture),
             plane=plane,
@@ -100,7 +123,7 @@ class Frame:
             seen=seen,
             spots=spots,
             looks=looks_of(picture, np.ascontiguousarray(ends.ellipses)),
-            readings=readings_of(seen),
+            readings=_readings(seen),
             window=_window(picture, camera),
         )
 
@@ -124,8 +147,38 @@ class Frame:
     def crop(self, end: int) -> bytes:
         return encode_crop(cut_end(self.picture, self.ends.ellipses[end]))
 
+    def small_jpeg(self, longest_px: int) -> bytes:
+        """The camera's own JPEG if it is small and carries no EXIF data, which costs nothing."""
+        is_small = len(self.encoded) <= MOST_BYTES_A_PIXEL * longest_px**2
+        if is_small and self.encoded.startswith(b"\xff\xd8") and b"Exif\0\0" not in self.encoded:
+            return self.encoded
+        picture = self.picture
+        while max(picture.shape) > longest_px and min(picture.shape[:2]) > 1:
+            # Exact halving is several times as fast as any other smooth reduction.
+            height, width = picture.shape[0] // 2, picture.shape[1] // 2
+            even = picture[: 2 * height, : 2 * width]
+            picture = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
+        return encode_jpeg(picture, 85)
+
     def scale_error(self) -> float:
         return self.plane.scale_error(self.spots[:, :DIAMETER]) if self.plane else 0.0
+
+
+def _readings(seen: Sequence[SeenEnd]) -> Float32Array:
+    """A row for each end, with the fields of `Reading` as columns."""
+    rows = [
+        (
+            end.diameter_px,
+            end.diameter_mm or 0,
+            end.least_diameter_mm or 0,
+            end.greatest_diameter_mm or 0,
+            end.score,
+            end.under_bark,
+            end.cut_by_edge,
+        )
+        for end in seen
+    ]
+    return np.array(rows, np.float32).reshape(len(rows), len(Reading._fields))
 
 
 def _plane(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from millsight.vision.kernels import kernel, subroutine
 from millsight.vision.pictures import Picture
 
-Floats: TypeAlias = NDArray[np.float32]
+Float32Array: TypeAlias = NDArray[np.float32]
 
 _RING_RADII = (0.14, 0.31, 0.48, 0.65, 0.82, 1.15, 1.55, 2.0)
 _RING_DEPTHS = (0.17, 0.17, 0.17, 0.17, 0.15, 0.3, 0.45, 0.45)
@@ -57,7 +57,7 @@ _BEARINGS[GRAIN:] = 0  # Around the face, a slope of brightness is part of the p
 
 
 @kernel
-def looks_of(picture: Picture, ellipses: Floats) -> Floats:
+def looks_of(picture: Picture, ellipses: Float32Array) -> Float32Array:
     """(n, LOOK). Cells are laid on the ellipse, so a look survives a change of size or tilt."""
     looks = np.zeros((len(ellipses), LOOK), np.float32)
     levels, pixels = np.empty(PATTERN, np.float32), np.empty(len(_POINTS_X), np.int32)
@@ -75,25 +75,25 @@ def looks_of(picture: Picture, ellipses: Floats) -> Floats:
 
 
 @subroutine
-def grain_likeness(one: Floats, other: Floats) -> float:
+def grain_likeness(one: Float32Array, other: Float32Array) -> float:
     """Near 1 for two views of one cut face, and near 0 for two different faces."""
     return _dot(one, other, 0, GRAIN)
 
 
 @subroutine
-def surround_likeness(one: Floats, other: Floats) -> float:
+def surround_likeness(one: Float32Array, other: Float32Array) -> float:
     return _dot(one, other, GRAIN, PATTERN)
 
 
 @subroutine
-def tone_difference(one: Floats, other: Floats) -> float:
+def tone_difference(one: Float32Array, other: Float32Array) -> float:
     """As a share. Hue counts for more than brightness, which changes with the light."""
     blue, green, red = one[-3] - other[-3], one[-2] - other[-2], one[-1] - other[-1]
     return math.sqrt((blue - green) ** 2 + (red - green) ** 2 + (green / 3) ** 2)
 
 
 @subroutine
-def _dot(one: Floats, other: Floats, start: int, stop: int) -> float:
+def _dot(one: Float32Array, other: Float32Array, start: int, stop: int) -> float:
     one, other, total = one[start:stop], other[start:stop], np.float32(0)
     for cell in range(len(one)):
         total += one[cell] * other[cell]
@@ -101,7 +101,7 @@ def _dot(one: Floats, other: Floats, start: int, stop: int) -> float:
 
 
 @subroutine
-def _lay_points(ellipse: Floats, width: int, height: int, pixels: NDArray[np.int32]) -> None:
+def _lay_points(ellipse: Float32Array, width: int, height: int, pixels: NDArray[np.int32]) -> None:
     """The number of the pixel under each sample point, or _OUTSIDE."""
     x, y, major, minor = ellipse[0], ellipse[1], ellipse[2] / 2, ellipse[3] / 2
     cos, sin = math.cos(math.radians(ellipse[4])), math.sin(math.radians(ellipse[4]))
@@ -117,7 +117,7 @@ def _lay_points(ellipse: Floats, width: int, height: int, pixels: NDArray[np.int
 
 
 @subroutine
-def _sample_levels(colours: Picture, pixels: NDArray[np.int32], levels: Floats) -> None:
+def _sample_levels(colours: Picture, pixels: NDArray[np.int32], levels: Float32Array) -> None:
     """Each cell's mean green, or _OUTSIDE if it reaches out of the picture."""
     for cell in range(PATTERN):
         total = lowest = 0
@@ -128,7 +128,7 @@ def _sample_levels(colours: Picture, pixels: NDArray[np.int32], levels: Floats) 
 
 
 @subroutine
-def _sample_tone(colours: Picture, pixels: NDArray[np.int32], tone: Floats) -> None:
+def _sample_tone(colours: Picture, pixels: NDArray[np.int32], tone: Float32Array) -> None:
     blue = green = red = count = 1
     for cell in range(GRAIN):
         pixel = pixels[cell * _CELL_SAMPLES]
@@ -142,7 +142,9 @@ def _sample_tone(colours: Picture, pixels: NDArray[np.int32], tone: Floats) -> N
 
 
 @subroutine
-def _flatten_ring(levels: Floats, bearings: NDArray[np.complex64], pattern: Floats) -> None:
+def _flatten_ring(
+    levels: Float32Array, bearings: NDArray[np.complex64], pattern: Float32Array
+) -> None:
     """Take out the ring's mean, and the slope of the light along these bearings."""
     total = count = slope_x = slope_y = np.float32(0)
     for level in levels:
@@ -159,7 +161,7 @@ def _flatten_ring(levels: Floats, bearings: NDArray[np.complex64], pattern: Floa
 
 
 @subroutine
-def _normalise(pattern: Floats) -> None:
+def _normalise(pattern: Float32Array) -> None:
     energy = len(pattern) * _FAINTEST_PATTERN**2 + _dot(pattern, pattern, 0, len(pattern))
     scale = np.float32(1 / math.sqrt(energy))
     for cell in range(len(pattern)):

@@ -3,23 +3,29 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal
+from datetime import UTC, datetime
+from typing import Literal, get_args
 
+import numpy as np
 from prometheus_client import Counter
 
 from millsight.config.cameras import CameraSettings
 from millsight.config.settings import Settings
 from millsight.detector.finder import Detector
 from millsight.errors import InputError
-from millsight.events.base import Topic
+from millsight.events.base import CameraKind, Topic
 from millsight.events.frame_headers import FrameHeaders
+from millsight.events.logs import End
+from millsight.scaling.logs import log_volume
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
+from millsight.tracking.belt.passed import passed_likeness
 from millsight.tracking.cameras import Cameras
-from millsight.tracking.frames import LEAST_SCORE, Frame
-from millsight.tracking.warm_up import warm_up_tracking
-from millsight.vision.pictures import decode_picture
+from millsight.tracking.faces import CountedLog, Report, Snapshot
+from millsight.tracking.frames import LEAST_SCORE, EncodedFrame, Frame
+from millsight.tracking.looks import looks_of
+from millsight.vision.log_ends import LogEnds
+from millsight.vision.pictures import decode_picture, encode_jpeg
 
 _FRAMES = Counter("millsight_frames", "Frames inspected", ["kind"])
 _FAULTS = Counter("millsight_faulty_frames", "Frames that a camera fault spoilt", ["fault"])
@@ -63,23 +69,25 @@ class DetectorStage(Stage[Frame | Closing]):
         ends = self._detector.detect(
             picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind]
         )
-        return Frame.measure(message, headers, camera, picture, ends)
+        frame_id = headers.frame_id or f"{message.partition}-{message.offset}"
+        sent = EncodedFrame(message.key, message.value, headers, frame_id, message.written_at)
+        return Frame.measure(sent, camera, picture, ends)
 
     def apply(self, prepared: Frame | Closing, state: State) -> list[Message]:
-        cameras = Cameras(state, self._settings.scaling)
+        cameras = Cameras(state)
         if isinstance(prepared, Closing):
-            return _counted(list(self._close(cameras, prepared)))
-        result, messages = cameras.advance(prepared)
+            return [self._message(report) for report in self._close(cameras, prepared)]
+        result, reports = cameras.advance(prepared)
         _FRAMES.labels(result.kind).inc()
         if result.fault:
             _FAULTS.labels(result.fault).inc()
-        return [*_counted(messages), Message.of(result, urgent=result.kind == "conveyor")]
+        return [*map(self._message, reports), Message.of(result, urgent=result.kind == "conveyor")]
 
     def tick(self, now: datetime, state: State) -> Iterator[Message]:
-        for watch in Cameras(state, self._settings.scaling).fallen_silent(now):
-            kind = watch.tracker.kind
-            headers = FrameHeaders(closes="quiet", frame_id=watch.latest_frame, kind=kind).write()
-            yield Message(Topic.FRAMES, watch.camera_id, b"", headers, urgent=kind == "conveyor")
+        for camera in Cameras(state).fallen_silent(now):
+            kind = camera.tracker.kind
+            headers = FrameHeaders(closes="quiet", frame_id=camera.latest_frame, kind=kind).write()
+            yield Message(Topic.FRAMES, camera.camera_id, b"", headers, urgent=kind == "conveyor")
 
     def _camera(self, camera_id: str, headers: FrameHeaders) -> CameraSettings:
         camera = self._settings.camera(camera_id)
@@ -87,17 +95,51 @@ class DetectorStage(Stage[Frame | Closing]):
             return camera
         return camera.model_copy(update={"kind": headers.kind})
 
+    def _message(self, report: Report) -> Message:
+        if isinstance(report, Snapshot):
+            headers = {"camera_id": report.camera_id, "role": report.role}
+            return Message(Topic.PICTURES, report.id, report.jpeg, headers)
+        if isinstance(report, CountedLog):
+            _LOGS.labels(report.end.kind).inc()
+            return Message.of(self._with_volume(report), urgent=report.end.kind == "conveyor")
+        return Message.of(report, urgent=report.kind == "conveyor")
+
+    def _with_volume(self, log: CountedLog) -> End:
+        volume_m3, basis = log_volume(
+            log.end.diameter_mm,
+            log.end.under_bark,
+            log.length_m,
+            log.length_source,
+            log.end_seen,
+            self._settings.scaling,
+        )
+        return log.end.model_copy(update={"volume_m3": volume_m3, "volume_basis": basis})
+
     @staticmethod
-    def _close(cameras: Cameras, closing: Closing) -> Iterator[Message]:
-        watch = cameras.watch(closing.camera_id)
+    def _close(cameras: Cameras, closing: Closing) -> Iterator[Report]:
+        camera = cameras.get(closing.camera_id)
         # A frame may slip in between the silence and the message that tells of it.
-        if watch and (
-            closing.closed_by == "source_end" or closing.after_frame in (None, watch.latest_frame)
+        if camera and (
+            closing.closed_by == "source_end" or closing.after_frame in (None, camera.latest_frame)
         ):
-            yield from cameras.close(watch, closing.closed_by)
+            yield from cameras.close(camera, closing.closed_by)
 
 
-def _counted(messages: list[Message]) -> list[Message]:
-    if logs := [message for message in messages if message.headers.get("type") == "end"]:
-        _LOGS.labels("conveyor" if logs[0].urgent else "truck").inc(len(logs))
-    return messages
+def warm_up_tracking() -> None:
+    """Compile the kernels before a frame waits on them, by tracking a row of made-up ends."""
+    picture = np.random.default_rng(0).integers(0, 256, (60, 200, 3), np.uint8)
+    ellipses = np.array([(x, 30, 30, 30, 0) for x in (30, 70, 110, 150)], np.float32)
+    flags = np.zeros(4, bool)
+    ends = LogEnds(ellipses[:, :4], ellipses[:, 4], ellipses[:, None, :2], ellipses, flags, flags)
+    jpeg, now, cameras = encode_jpeg(picture), datetime.now(UTC), Cameras(State())
+    for kind in get_args(CameraKind):
+        settings = CameraSettings(kind=kind, mm_per_px=10, log_length_m=4)
+        for first in range(2):
+            sent = EncodedFrame(kind, jpeg, FrameHeaders(), str(first), now)
+            cameras.advance(
+                Frame.measure(sent, settings, picture, ends.select(np.arange(first, 4)))
+            )
+    look = looks_of(picture, ellipses)[0]
+    passed_likeness(1.0, look, look)
+    for camera in cameras.all():
+        list(cameras.close(camera, "source_end"))

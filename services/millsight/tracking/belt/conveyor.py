@@ -6,12 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from millsight.config.scaling import ScalingSettings
 from millsight.events.logs import ClosedBy
-from millsight.streams.messages import Message
 from millsight.tracking.belt.tracker import Belt
 from millsight.tracking.belt.tracks import Track
-from millsight.tracking.faces import Face
+from millsight.tracking.faces import CountedLog, OpenFace, Report
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Saved
 
@@ -25,7 +23,7 @@ class Conveyor(Saved):
 
     kind: Literal["conveyor"] = "conveyor"
     belt: Belt = Field(default_factory=Belt)
-    face: Face | None = None
+    face: OpenFace | None = None
     load_id: str | None = None
     first_captured_at: datetime | None = None
     late_frames: int = 0
@@ -50,7 +48,7 @@ class Conveyor(Saved):
             self.first_captured_at, self.belt.captured_at = captured_at, None
         return is_new_clock
 
-    def advance(self, frame: Frame, faulty: bool, scaling: ScalingSettings) -> Iterator[Message]:
+    def advance(self, frame: Frame, faulty: bool) -> Iterator[Report]:
         """A faulty frame is followed too: a blurred log is still a log."""
         if frame.headers.load_id != self.load_id:
             yield from self.close("next_load")
@@ -58,7 +56,7 @@ class Conveyor(Saved):
         counted = self.belt.advance(frame)
         busy = self.load_id or counted or self.belt.shows_logs
         if self.face is None and (counted or (self.load_id and not faulty)):
-            self.face = Face.starting_with(frame)
+            self.face = OpenFace.starting_with(frame)
         if self.face is None:
             return
         self.face.faulty_frames += faulty
@@ -67,24 +65,23 @@ class Conveyor(Saved):
         elif self.face.is_quiet(frame):
             yield from self.close("quiet")
         for log in counted:
-            yield self._report(self.face, log, frame, scaling)
+            yield self._report(self.face, log, frame)
 
-    def close(self, closed_by: ClosedBy) -> Iterator[Message]:
+    def close(self, closed_by: ClosedBy) -> Iterator[Report]:
         if self.face:
-            yield Message.of(self.face.end(closed_by), urgent=True)
+            yield self.face.end(closed_by)
         self.face = None
 
     @staticmethod
-    def _report(face: Face, log: Track, frame: Frame, scaling: ScalingSettings) -> Message:
+    def _report(face: OpenFace, log: Track, frame: Frame) -> CountedLog:
         crops = [] if log.end is None else [frame.crop(log.end)]
         face.scale_error = max(face.scale_error, frame.scale_error())
-        end = face.next_log(
+        counted = face.next_log(
             seen=log.crossed or frame.moment,
             frame_count=log.hits,
             ellipse=((log.at + log.drift).real, (log.at + log.drift).imag, *log.ellipse),
             readings=log.readings,
             crops=[*crops, log.early_crop] if log.early_crop else crops,
-            scaling=scaling,
         )
         log.early_crop = None
-        return Message.of(end, urgent=True)
+        return counted

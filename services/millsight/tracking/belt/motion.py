@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from millsight.tracking.frames import CUT, DIAMETER, Window, X, Y
-from millsight.tracking.looks import Floats, grain_likeness, tone_difference
+from millsight.tracking.looks import Float32Array, grain_likeness, tone_difference
 from millsight.tracking.stack.pairing import NO_MATCH, NONE, Indices, best_first, pair_best_first
 from millsight.vision.kernels import kernel, subroutine
 
@@ -40,10 +40,10 @@ class Expected(NamedTuple):
 
 @kernel
 def follow_belt(
-    tracks: Floats,
-    track_looks: Floats,
-    spots: Floats,
-    looks: Floats,
+    tracks: Float32Array,
+    track_looks: Float32Array,
+    spots: Float32Array,
+    looks: Float32Array,
     expected: Expected,
 ) -> tuple[Indices, complex, bool]:
     """Each track's end or NONE; the belt's shift as x + iy; and whether any log showed it."""
@@ -80,17 +80,19 @@ def follow_belt(
 
 
 @subroutine
-def _at(spot: Floats) -> complex:
+def _at(spot: Float32Array) -> complex:
     return complex(spot[X], spot[Y])
 
 
 @subroutine
-def _is_adrift(track: Floats) -> bool:
+def _is_adrift(track: Float32Array) -> bool:
     return bool(track[DRIFT_X] or track[DRIFT_Y])
 
 
 @subroutine
-def _likeness(track: Floats, track_look: Floats, spot: Floats, look: Floats) -> float:
+def _likeness(
+    track: Float32Array, track_look: Float32Array, spot: Float32Array, look: Float32Array
+) -> float:
     cut = track[CUT] or spot[CUT]
     growth = abs(math.log(spot[DIAMETER] / track[DIAMETER]))
     if growth > SIZE_GATE * (1.5 if cut else 1):
@@ -101,7 +103,7 @@ def _likeness(track: Floats, track_look: Floats, spot: Floats, look: Floats) -> 
 
 
 @subroutine
-def _gain(track: Floats, spot: Floats, likeness: float, shift: complex) -> float:
+def _gain(track: Float32Array, spot: Float32Array, likeness: float, shift: complex) -> float:
     """Perspective makes logs move at different speeds, so the tolerance grows with the shift."""
     if likeness == NO_MATCH:
         return NO_MATCH
@@ -123,9 +125,9 @@ def _motion_cost(shift: complex, velocity: complex, cruise_px: float, diameter_p
 
 @kernel
 def _best_shift(
-    tracks: Floats,
-    spots: Floats,
-    likeness: Floats,
+    tracks: Float32Array,
+    spots: Float32Array,
+    likeness: Float32Array,
     expected: Expected,
 ) -> tuple[complex, float]:
     velocity, cruise_px, frames_elapsed, window = expected
@@ -157,7 +159,11 @@ def _best_shift(
 
 @kernel
 def _support(
-    tracks: Floats, spots: Floats, likeness: Floats, shift: complex, window: Window
+    tracks: Float32Array,
+    spots: Float32Array,
+    likeness: Float32Array,
+    shift: complex,
+    window: Window,
 ) -> tuple[float, int]:
     """The gain of the pairs that this shift makes, and how many others leave or enter."""
     total, at_edges, paired = 0.0, 0, np.zeros(len(spots), np.bool_)
@@ -177,7 +183,7 @@ def _support(
 
 
 @subroutine
-def _is_at_edge(spot: Floats, shift: complex, window: Window) -> bool:
+def _is_at_edge(spot: Float32Array, shift: complex, window: Window) -> bool:
     left, top, right, bottom = window
     x, y = spot[X] + shift.real, spot[Y] + shift.imag
     return bool(min(x - left, y - top, right - x, bottom - y) < 0.25 * spot[DIAMETER])
@@ -185,7 +191,10 @@ def _is_at_edge(spot: Floats, shift: complex, window: Window) -> bool:
 
 @kernel
 def _mean_shift(
-    tracks: Floats, spots: Floats, offers: list[tuple[float, int, int]], end_of_track: Indices
+    tracks: Float32Array,
+    spots: Float32Array,
+    offers: list[tuple[float, int, int]],
+    end_of_track: Indices,
 ) -> complex:
     total, weights = 0j, 0.0
     for _, end, track in offers:
@@ -199,7 +208,7 @@ def _mean_shift(
 
 @kernel
 def _offers_in_place(
-    tracks: Floats, spots: Floats, likeness: Floats, stood_before: bool
+    tracks: Float32Array, spots: Float32Array, likeness: Float32Array, stood_before: bool
 ) -> list[tuple[float, int, int]]:
     return [
         (float(likeness[track, end]), end, track)
@@ -213,7 +222,7 @@ def _offers_in_place(
 
 @kernel
 def _offers_shifted(
-    tracks: Floats, spots: Floats, likeness: Floats, shift: complex
+    tracks: Float32Array, spots: Float32Array, likeness: Float32Array, shift: complex
 ) -> list[tuple[float, int, int]]:
     offers = []
     for track in range(len(tracks)):
@@ -226,7 +235,7 @@ def _offers_shifted(
 
 @kernel
 def _offers_adrift(
-    tracks: Floats, spots: Floats, likeness: Floats, shift: complex
+    tracks: Float32Array, spots: Float32Array, likeness: Float32Array, shift: complex
 ) -> list[tuple[float, int, int]]:
     """A log that was out of sight, or slips, is somewhere between staying put and riding on."""
     offers = []

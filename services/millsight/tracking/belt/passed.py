@@ -4,7 +4,7 @@ import math
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from millsight.tracking.looks import Floats, grain_likeness, tone_difference
+from millsight.tracking.looks import Float32Array, grain_likeness, tone_difference
 from millsight.tracking.saved import Array
 from millsight.vision.kernels import kernel
 
@@ -26,7 +26,7 @@ class PassedLog:
 
 
 @kernel
-def passed_likeness(growth: float, look: Floats, other_look: Floats) -> float:
+def passed_likeness(growth: float, look: Float32Array, other_look: Float32Array) -> float:
     """Above 0 unless it is clearly another log. A log that has rolled shows another grain."""
     size_cost = 0.5 * (math.log(growth) / 0.08) ** 2
     tone_cost = 0.5 * (tone_difference(look, other_look) / 0.06) ** 2
@@ -54,7 +54,7 @@ class PassedLogs:
                 return
 
     def recognise(
-        self, diameter_px: float, look: Floats, side: int, in_sight: Container[int | None]
+        self, diameter_px: float, look: Float32Array, side: int, in_sight: Container[int | None]
     ) -> int | None:
         """The number of the counted log that this is, if one like it is due from this side."""
         due = [log for log in self.logs if log.side != -side and log.number not in in_sight]

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from millsight.tracking.belt.motion import FRESH, RIDING, SCENERY, STANDING
-from millsight.tracking.frames import Frame, Moment, Window
-from millsight.tracking.measures import Reading
+from millsight.tracking.frames import Frame, Moment, Reading, Window
 from millsight.tracking.saved import Array
 
 LEAST_HITS = 3

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from millsight.streams.state import State
-from millsight.tracking.saved import Saved
+from millsight.tracking.saved import Saved, Store
 
 KEPT_CROPS = 2
 
@@ -15,7 +14,7 @@ class _Jpegs(Saved):
 
 @dataclass(frozen=True)
 class Evidence:
-    state: State
+    state: Store
 
     def add(self, key: str, jpeg: bytes, *, kept: int = KEPT_CROPS) -> None:
         """The newest comes first."""

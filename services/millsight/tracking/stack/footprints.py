@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from millsight.tracking.frames import DIAMETER, Window
-from millsight.tracking.looks import Floats
+from millsight.tracking.looks import Float32Array
 from millsight.tracking.stack.warping import Placement, Points, centres_of
 
 Footprints: TypeAlias = NDArray[Any]
@@ -33,7 +33,9 @@ def with_frame(
     return np.concatenate([footprints, np.array([(*placement, window, 1)], FOOTPRINT)])
 
 
-def frames_showing(footprints: Footprints, spots: Floats, margins: Floats) -> NDArray[np.int64]:
+def frames_showing(
+    footprints: Footprints, spots: Float32Array, margins: Float32Array
+) -> NDArray[np.int64]:
     """How many frames have had each spot of the face in sight, by a margin in its diameters."""
     points = (centres_of(spots)[:, None] - footprints["offset"]) / footprints["scale"]
     margins_px = (margins * spots[:, DIAMETER])[:, None] / footprints["scale"]

@@ -6,13 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from millsight.config.scaling import ScalingSettings
 from millsight.events.logs import ClosedBy
-from millsight.streams.messages import Message
-from millsight.streams.state import State
-from millsight.tracking.faces import Face
+from millsight.tracking.faces import OpenFace, Report
 from millsight.tracking.frames import Frame
-from millsight.tracking.saved import Array, Saved
+from millsight.tracking.saved import Array, Saved, Store
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.numbering import StackNumbers
 from millsight.tracking.stack.open_views import OpenViews
@@ -27,7 +24,7 @@ SAME_SCENE_LEVELS = 6.0
 class GateState(Saved):
     kind: Literal["truck"] = "truck"
     load_id: str | None = None
-    load: Face | None = None
+    load: OpenFace | None = None
     """Set when headers say that the views make one load. Without it, each view is a load."""
     views: list[str] = []
     """Their keys, the oldest first."""
@@ -45,17 +42,16 @@ class GateState(Saved):
 @dataclass(frozen=True)
 class Gate:
     saved: GateState
-    state: State
-    scaling: ScalingSettings
+    state: Store
 
-    def advance(self, frame: Frame, faulty: bool) -> Iterator[Message]:
+    def advance(self, frame: Frame, faulty: bool) -> Iterator[Report]:
         """A faulty frame is left out: it would show too few ends, and deny those of the others."""
         saved, headers = self.saved, frame.headers
         if headers.load_id != saved.load_id:
             yield from self.close("next_load")
             saved.load_id = headers.load_id
         if saved.load is None and (headers.load_id or headers.stack):
-            saved.load = Face.starting_with(frame)
+            saved.load = OpenFace.starting_with(frame)
         saved.frame_number += 1
         if faulty:
             self._note_fault()
@@ -69,7 +65,7 @@ class Gate:
         elif len(saved.views) > MOST_OPEN_VIEWS:
             yield from self._report(saved.views[:1], "next_stack")
 
-    def close(self, closed_by: ClosedBy) -> Iterator[Message]:
+    def close(self, closed_by: ClosedBy) -> Iterator[Report]:
         loads = self._loads()
         for keys in loads:
             yield from self._report(keys, closed_by if keys is loads[-1] else "new_view")
@@ -77,7 +73,7 @@ class Gate:
         if load is None:
             return
         if self.saved.owes_end or (load.frame_count and not load.log_count):
-            yield Message.of(replace(load, log_count=0).end(closed_by))
+            yield replace(load, log_count=0).end(closed_by)
         load.frame_count, self.saved.owes_end = 0, False
         # After a silence, the next stack of a named load may still come.
         if closed_by != "quiet" or self.saved.load_id is None:
@@ -119,7 +115,7 @@ class Gate:
             has_logs = bool(saved.load and saved.load.log_count)
             views.open(frame, saved.frame_number, same_scene=same_scene, has_logs=has_logs)
 
-    def _report(self, keys: list[str], closed_by: ClosedBy) -> Iterator[Message]:
+    def _report(self, keys: list[str], closed_by: ClosedBy) -> Iterator[Report]:
         """Views of one load."""
         stacks = [stack for key in keys for stack in stacks_of(self._views[key])]
         if self.saved.load:
@@ -132,11 +128,11 @@ class Gate:
         for stack in stacks:
             reason = closed_by if stack is stacks[-1] else "next_stack"
             self.saved.owes_end = reason == "next_stack"
-            yield from report_stack(stack, Evidence(self.state), self.scaling, reason)
+            yield from report_stack(stack, Evidence(self.state), reason)
         for key in keys:
             self._views.forget(key)
 
-    def _in_load(self, load: Face, stacks: list[Stack]) -> list[Stack]:
+    def _in_load(self, load: OpenFace, stacks: list[Stack]) -> list[Stack]:
         numbers = self.state.get(_numbers_key(load), StackNumbers) or StackNumbers()
         for stack in stacks:
             stack.face = replace(stack.face, load_id=load.load_id, faulty_frames=load.faulty_frames)
@@ -153,5 +149,5 @@ class Gate:
         return [stack for stack in stacks if len(stack.logs)]
 
 
-def _numbers_key(load: Face) -> str:
+def _numbers_key(load: OpenFace) -> str:
     return f"stacks/{load.camera_id}"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from millsight.tracking.looks import Floats
+from millsight.tracking.looks import Float32Array
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.view import Tile
 from millsight.tracking.stack.warping import Placement, Points, centres_of
@@ -28,7 +28,7 @@ class Mosaic:
     """From the face into the picture."""
 
 
-def draw_face(tiles: Sequence[Tile], evidence: Evidence, outlines: Floats | None) -> Mosaic:
+def draw_face(tiles: Sequence[Tile], evidence: Evidence, outlines: Float32Array | None) -> Mosaic:
     """All that the tiles show, or with `outlines` only the stretch that holds those ends."""
     if len(tiles) == 1 and outlines is None:
         tile, jpeg = tiles[0], evidence.get(tiles[0].key)[0]

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from millsight.streams.state import State
-from millsight.tracking.faces import Face
+from millsight.tracking.faces import OpenFace
 from millsight.tracking.frames import Frame
+from millsight.tracking.saved import Store
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.joining import absorb
 from millsight.tracking.stack.locating import follow, has_left, is_close_behind, search
@@ -15,7 +15,7 @@ from millsight.tracking.stack.view import Fit, View
 class OpenViews:
     keys: list[str]
     """Of the views in the state, the oldest first. It is changed in place."""
-    state: State
+    state: Store
 
     def __getitem__(self, key: str) -> View:
         view = self.state.get(key, View)
@@ -42,7 +42,7 @@ class OpenViews:
 
     def open(self, frame: Frame, frame_number: int, *, same_scene: bool, has_logs: bool) -> None:
         """`has_logs` says that some logs of the frame's load have been reported already."""
-        face, stack_given = Face.starting_with(frame), bool(frame.headers.stack)
+        face, stack_given = OpenFace.starting_with(frame), bool(frame.headers.stack)
         has_logs = has_logs or not all(self[key].is_slight for key in self.keys)
         face.unjoined = has_logs and not stack_given
         if same_scene and not stack_given and (latest := self.latest()):

@@ -16,7 +16,7 @@ from millsight.tracking.frames import CUT, DIAMETER, usual_diameter
 from millsight.tracking.looks import (
     GRAIN,
     PATTERN,
-    Floats,
+    Float32Array,
     grain_likeness,
     surround_likeness,
 )
@@ -49,12 +49,12 @@ _SEED_WEIGHTS = np.where(np.arange(PATTERN) < GRAIN, 1, 0.4).astype(np.float32)
 class _Both(NamedTuple):
     """The frame's ends, and the logs that they are matched with."""
 
-    spots: Floats
+    spots: Float32Array
     centres: Points
-    log_spots: Floats
+    log_spots: Float32Array
     log_centres: Points
-    looks: Floats
-    log_looks: Floats
+    looks: Float32Array
+    log_looks: Float32Array
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,14 @@ class Match:
     """The evidence is far beyond what unrelated pictures give by chance."""
 
 
-def proof_weights(spots: Floats) -> Floats:
+def proof_weights(spots: Float32Array) -> Float32Array:
     """Small ends are easily hidden, or belong to a stack behind this one: they prove little."""
     return np.asarray(np.minimum(spots[:, DIAMETER] / (0.85 * usual_diameter(spots)), 1) ** 2)
 
 
-def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats) -> Match | None:
+def register(
+    spots: Float32Array, looks: Float32Array, log_spots: Float32Array, log_looks: Float32Array
+) -> Match | None:
     """The best match, which may be a poor one. None if its cut faces are plainly different."""
     both = _Both(spots, centres_of(spots), log_spots, centres_of(log_spots), looks, log_looks)
     weights = proof_weights(spots)
@@ -96,7 +98,7 @@ def register(spots: Floats, looks: Floats, log_spots: Floats, log_looks: Floats)
     return _best(matches)
 
 
-def _match_from(both: _Both, seed: int, log: int, weights: Floats) -> Match:
+def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Match:
     scale = float(both.log_spots[log, DIAMETER] / both.spots[seed, DIAMETER])
     anchored, sources, targets = _grow(both, seed, log, scale)
     log_of_end, evidence = _settle(both, sources, targets, scale, weights)
@@ -120,7 +122,9 @@ def _best(matches: list[Match]) -> Match | None:
     return max(alike, key=lambda match: (match.is_sure, match.evidence), default=None)
 
 
-def _seeds(looks: Floats, log_looks: Floats, weights: Floats) -> tuple[Indices, Indices]:
+def _seeds(
+    looks: Float32Array, log_looks: Float32Array, weights: Float32Array
+) -> tuple[Indices, Indices]:
     """The ends that most resemble a log, and those logs."""
     ends = np.arange(0, len(looks), len(looks) // MOST_COMPARED_ENDS + 1)
     likeness = (looks[ends, :PATTERN] * _SEED_WEIGHTS) @ log_looks[:, :PATTERN].T
@@ -135,7 +139,9 @@ def _sure_evidence(ends: int, logs: int) -> float:
 
 
 @kernel
-def _grain(looks: Floats, log_looks: Floats, log_of_end: Indices, anchored: Indices) -> float:
+def _grain(
+    looks: Float32Array, log_looks: Float32Array, log_of_end: Indices, anchored: Indices
+) -> float:
     """As a share of the most that faces with so much pattern could agree."""
     agreed = possible = 0.05 * len(anchored) + 1e-6
     for end in anchored:
@@ -181,7 +187,7 @@ def _best_log(both: _Both, end: int, at: complex, stretch: float) -> tuple[int, 
 
 
 @kernel
-def _supports(both: _Both, seeds: Indices, seed_logs: Indices) -> Floats:
+def _supports(both: _Both, seeds: Indices, seed_logs: Indices) -> Float32Array:
     """How well each seed's neighbours agree with it."""
     spots, centres, logs, log_centres, _, _ = both
     supports = np.zeros(len(seeds), np.float32)
@@ -218,7 +224,7 @@ def _grow(both: _Both, seed: int, seed_log: int, guess: float) -> tuple[Indices,
 
 @kernel
 def _settle(
-    both: _Both, sources: Points, targets: Points, guess: float, weights: Floats
+    both: _Both, sources: Points, targets: Points, guess: float, weights: Float32Array
 ) -> tuple[Indices, float]:
     """Pair every end, now that there are anchors on all sides of it."""
     spots, centres, logs, log_centres, _, _ = both

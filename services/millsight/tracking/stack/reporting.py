@@ -5,13 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from millsight.config.scaling import ScalingSettings
 from millsight.events.base import derive_id
 from millsight.events.logs import ClosedBy
-from millsight.streams.messages import Message
-from millsight.tracking.faces import Face
+from millsight.tracking.faces import OpenFace, Report, Snapshot
 from millsight.tracking.frames import CUT, X, Y
-from millsight.tracking.previews import picture_message
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.mosaic import draw_face
 from millsight.tracking.stack.stack_logs import (
@@ -30,7 +27,7 @@ EDGE_STRIP_LOGS = 3
 @dataclass
 class Stack:
     view: View
-    face: Face
+    face: OpenFace
     logs: StackLogs
     fills_view: bool
 
@@ -59,33 +56,30 @@ def _edge_log_count(logs: StackLogs, frame_count: int) -> int:
     return round(min(EDGE_STRIP_LOGS * int(cut_count), float(ends_a_frame) / 3))
 
 
-def report_stack(
-    stack: Stack, evidence: Evidence, scaling: ScalingSettings, closed_by: ClosedBy
-) -> Iterator[Message]:
+def report_stack(stack: Stack, evidence: Evidence, closed_by: ClosedBy) -> Iterator[Report]:
     view, face = stack.view, stack.face
     logs = stack.logs[np.lexsort((stack.logs["outline"][:, Y], stack.logs["outline"][:, X]))]
     mosaic = draw_face(view.all_tiles, evidence, None if stack.fills_view else logs["outline"])
     picture_id = derive_id(face.face_id, "picture")
-    yield picture_message(picture_id, mosaic.jpeg, face.camera_id, "face")
+    yield Snapshot(picture_id, mosaic.jpeg, face.camera_id, "face")
 
     outlines = place_outlines(logs["outline"], mosaic.placement)
     columns = logs[["key", "hits", "first_seen"]].tolist(), outlines.tolist(), readings_in(logs)
-    ends = [
+    counted = [
         face.next_log(
             seen=view.moments[first_seen],
             frame_count=hits,
             ellipse=outline,
             readings=readings,
             crops=evidence.get(key),
-            scaling=scaling,
         )
         for (key, hits, first_seen), outline, readings in zip(*columns, strict=True)
     ]
-    yield from map(Message.of, ends)
+    yield from counted
     shown = {
         "picture_id": picture_id,
         "width": mosaic.size[0],
         "height": mosaic.size[1],
-        "gross_area_m2": gross_area_m2(outlines, [end.diameter_mm for end in ends]),
+        "gross_area_m2": gross_area_m2(outlines, [log.end.diameter_mm for log in counted]),
     }
-    yield Message.of(face.end(closed_by).model_copy(update=shown))
+    yield face.end(closed_by).model_copy(update=shown)

@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 
 from millsight.tracking.frames import DIAMETER, Frame
-from millsight.tracking.looks import GRAIN, Floats, looks_of
+from millsight.tracking.looks import GRAIN, Float32Array, looks_of
 from millsight.tracking.stack.pairing import NONE
 from millsight.tracking.stack.registration import Match, proof_weights
 
@@ -27,7 +27,7 @@ _NUDGES = np.array(list(itertools.product(_SHIFTS, _SHIFTS, (0.8, 0.9, 1, 1.12, 
 """Across and down in diameters, and a factor of size."""
 
 
-def is_borne_out(match: Match, frame: Frame, log_looks: Floats) -> bool:
+def is_borne_out(match: Match, frame: Frame, log_looks: Float32Array) -> bool:
     """Whether the paired ends resemble their own logs far more than they do the others."""
     ends = np.flatnonzero(match.log_of_end != NONE)
     if match.evidence < LEAST_EVIDENCE or len(ends) < LEAST_PAIRS:
@@ -45,7 +45,7 @@ def is_borne_out(match: Match, frame: Frame, log_looks: Floats) -> bool:
     return bool(proof_weights(frame.spots)[ends] @ (surprises - CHANCE_SURPRISE) >= SURE_SURPRISE)
 
 
-def _nudged_grains(frame: Frame, end: int) -> Floats:
+def _nudged_grains(frame: Frame, end: int) -> Float32Array:
     ellipses = np.tile(frame.ends.ellipses[end], (len(_NUDGES), 1))
     ellipses[:, :2] += _NUDGES[:, :2] * frame.spots[end, DIAMETER]
     ellipses[:, 2:4] *= _NUDGES[:, 2:]

@@ -6,9 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.tracking.frames import CUT, DIAMETER, Frame, X, Y
-from millsight.tracking.looks import PATTERN, Floats
-from millsight.tracking.measures import Reading
+from millsight.tracking.frames import CUT, DIAMETER, Frame, Reading, X, Y
+from millsight.tracking.looks import PATTERN, Float32Array
 from millsight.tracking.stack.footprints import depths_within
 from millsight.tracking.stack.pairing import Indices
 from millsight.tracking.stack.warping import Placement, centres_of
@@ -44,20 +43,20 @@ CALIBRATED = 2.0
 _DIAMETER_MM, _SCORE = map(Reading._fields.index, ("diameter_mm", "score"))
 
 
-def ranks_in(frame: Frame) -> Floats:
+def ranks_in(frame: Frame) -> Float32Array:
     """Ends are seen most squarely, and least hidden by their neighbours, in mid-picture."""
     off_centre = np.abs(centres_of(frame.spots) - complex(*frame.size) / 2) / max(frame.size)
     return np.asarray(np.maximum(1 - off_centre, 0.01) + 1 - frame.spots[:, CUT], np.float32)
 
 
-def margins_in(frame: Frame) -> Floats:
+def margins_in(frame: Frame) -> Float32Array:
     """A whole end should be found, and a cut one wherever as much of it shows as here."""
     depths = depths_within(frame.window, centres_of(frame.spots)) / frame.spots[:, DIAMETER]
     return np.asarray(np.minimum(depths - 0.05, WHOLE_MARGIN), np.float32)
 
 
 def record(
-    logs: StackLogs, rows: Indices, frame: Frame, ranks: Floats, placement: Placement
+    logs: StackLogs, rows: Indices, frame: Frame, ranks: Float32Array, placement: Placement
 ) -> None:
     """End i of the frame is the log in `rows[i]`."""
     logs["hits"][rows] += 1
@@ -77,18 +76,18 @@ def record(
     logs["readings"][rows[better], worst[better]] = frame.readings[better]
 
 
-def looks_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Floats:
+def looks_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Float32Array:
     return np.asarray(logs["look"][rows] / np.float32(LOOK_SCALE))
 
 
-def place_spots(spots: Floats, placement: Placement) -> Floats:
+def place_spots(spots: Float32Array, placement: Placement) -> Float32Array:
     placed, centres = spots.copy(), placement.to_face(centres_of(spots))
     placed[:, X], placed[:, Y] = centres.real, centres.imag
     placed[:, DIAMETER] *= placement.scale
     return placed
 
 
-def place_outlines(ellipses: Floats, placement: Placement) -> Floats:
+def place_outlines(ellipses: Float32Array, placement: Placement) -> Float32Array:
     placed = place_spots(ellipses, placement)
     placed[:, 3] *= placement.scale
     return placed

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from millsight.tracking.frames import X, Y
-from millsight.tracking.looks import Floats
+from millsight.tracking.looks import Float32Array
 from millsight.tracking.stack.pairing import Indices
 
 STACK_GAP = 1.5
@@ -14,7 +14,7 @@ LEAST_STACK_LOGS = 5
 COLUMNS_A_DIAMETER = 8
 
 
-def split_stacks(outlines: Floats) -> list[Indices]:
+def split_stacks(outlines: Float32Array) -> list[Indices]:
     """The rows of each stack, from left to right."""
     order = np.argsort(outlines[:, X], kind="stable")
     across, radii = outlines[order, X], outlines[order, 2] / 2
@@ -27,7 +27,7 @@ def split_stacks(outlines: Floats) -> list[Indices]:
     return np.split(order, cuts[1:])
 
 
-def gross_area_m2(outlines: Floats, diameters_mm: Sequence[float | None]) -> float | None:
+def gross_area_m2(outlines: Float32Array, diameters_mm: Sequence[float | None]) -> float | None:
     """Length times mean height, measured from the lowest end to the highest in narrow columns.
 
     The ends themselves give the scale, so it holds for a mosaic whose scale drifts.

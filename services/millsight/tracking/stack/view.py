@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from millsight.tracking.faces import Face
+from millsight.tracking.faces import OpenFace
 from millsight.tracking.frames import DIAMETER, Frame, Moment
-from millsight.tracking.looks import Floats
-from millsight.tracking.previews import small_jpeg
+from millsight.tracking.looks import Float32Array
 from millsight.tracking.saved import Array, Saved
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.footprints import (
@@ -68,7 +67,7 @@ class Tile:
 
 
 class View(Saved):
-    face: Face
+    face: OpenFace
     stack_given: bool
     """Its frames have a `stack` header."""
     denied: bool
@@ -175,7 +174,7 @@ class View(Saved):
         tolerance = 0.25 * frame.usual_diameter_px * placement.scale
         self.footprints = with_frame(self.footprints, placement, frame.window, tolerance)
 
-    def _redraw(self, frame: Frame, rows: Indices, ranks: Floats, is_key_frame: bool) -> bool:
+    def _redraw(self, frame: Frame, rows: Indices, ranks: Float32Array, is_key_frame: bool) -> bool:
         """Take the better outlines. True if one of them lies where no frame has looked before."""
         former = self.logs["outline_rank"][rows]
         better = (ranks > former) & (is_key_frame | (former < WHOLE))
@@ -190,7 +189,7 @@ class View(Saved):
         if self.last_tile:
             evidence.discard([self.last_tile.key])
         tile = Tile(frame.id, self.placement, frame.size)
-        evidence.add(tile.key, small_jpeg(frame, TILE_PX), kept=1)
+        evidence.add(tile.key, frame.small_jpeg(TILE_PX), kept=1)
         self.last_tile = None if is_key_frame else tile
         if is_key_frame:
             self.tiles.append(tile)

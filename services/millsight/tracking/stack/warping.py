@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.tracking.frames import X, Y
-from millsight.tracking.looks import Floats
+from millsight.tracking.looks import Float32Array
 from millsight.tracking.stack.pairing import Indices, best_first
 from millsight.vision.kernels import kernel, subroutine
 
@@ -43,7 +43,7 @@ class Placement(NamedTuple):
 
 
 @kernel
-def centres_of(spots: Floats) -> Points:
+def centres_of(spots: Float32Array) -> Points:
     centres = np.empty(len(spots), np.complex128)
     for row in range(len(spots)):
         centres[row] = complex(spots[row, X], spots[row, Y])
