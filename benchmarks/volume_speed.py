@@ -23,7 +23,7 @@ from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import draw_stack
 from millsight.streams.state import State
 from millsight.vision.calibration import describe_ends, find_plane
-from millsight.vision.calibration.marker_edges import DICTIONARY
+from millsight.vision.calibration.markers import DICTIONARY
 from millsight.volume.stage import VolumeStage
 
 NOON = datetime(2026, 6, 1, 12, tzinfo=UTC)

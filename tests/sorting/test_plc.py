@@ -11,7 +11,7 @@ from pymodbus.constants import ExcCodes
 from millsight.config.settings import Settings
 from millsight.errors import UsageError
 from millsight.sorting.deciding import decide
-from millsight.sorting.journal import Journal
+from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan
 from millsight.sorting.plc.line import Register
 from millsight.sorting.plc.offers import Reason
@@ -25,8 +25,8 @@ RULES = [
 
 
 class Mill:
-    def __init__(self, journal, make_log, plc):
-        self.journal, self._make_log, self._plc = journal, make_log, plc
+    def __init__(self, store, make_log, plc):
+        self.store, self._make_log, self._plc = store, make_log, plc
         self.now_s = 1000.0
         self.server = None
 
@@ -36,7 +36,7 @@ class Mill:
         settings = Settings(sorting=sorting)
         self._plan = SortPlan.of(settings)
         cameras, plan, clock = line_cameras(settings), lambda: self._plan, lambda: self.now_s
-        self.server = PlcServer(settings.sorting.plc, cameras, self.journal, plan, clock)
+        self.server = PlcServer(settings.sorting.plc, cameras, self.store, plan, clock)
         await self.server.start()
         await self._plc.connect(self.server.port)
 
@@ -59,10 +59,10 @@ class Mill:
 
 @pytest.fixture
 async def mill(tmp_path, make_log, plc):
-    mill = Mill(Journal(tmp_path / "journal"), make_log, plc)
+    mill = Mill(DecisionStore(tmp_path / "store"), make_log, plc)
     yield mill
     await mill.stop()
-    mill.journal.close()
+    mill.store.close()
     health.clear("plc")
 
 
@@ -114,7 +114,7 @@ async def test_an_expired_decision_is_withdrawn_and_uses_up_its_number(mill, plc
 
 
 async def test_sequence_numbers_outlive_a_restart_and_wrap_to_one(mill, plc):
-    mill.journal.set_counter("sequence 1", 32765)
+    mill.store.set_counter("sequence 1", 32765)
     for _ in range(3):
         await mill.start()
         mill.sort(1)

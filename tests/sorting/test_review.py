@@ -4,10 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from millsight.config.settings import Settings
-from millsight.sorting.coverage import Coverage
-from millsight.sorting.plan import SortPlan
-from millsight.sorting.review import review_plan
-from millsight.sorting.traits import DIAMETERS, Trait
+from millsight.sorting.plan import DIAMETERS, SortPlan, Trait
+from millsight.sorting.review import Coverage, review_plan
 
 
 def settings_of(rules, **sections):

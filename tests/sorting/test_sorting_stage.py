@@ -10,8 +10,7 @@ from millsight.config.loading import load_settings
 from millsight.errors import InputError, UsageError
 from millsight.events.base import Topic
 from millsight.events.decisions import Decision
-from millsight.sorting.plan_file import PlanFile
-from millsight.sorting.stage import SortingStage
+from millsight.sorting.stage import PlanFile, SortingStage
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State
 from millsight.telemetry import health

@@ -161,7 +161,7 @@ def _report(
     check: Path,
     as_json: bool,
 ) -> None:
-    from millsight.config.calibration_file import calibration_toml
+    from millsight.app.calibration import calibration_toml
 
     check.write_bytes(result.check_jpeg)
     if config:

@@ -10,18 +10,17 @@ from math import inf
 from pathlib import Path
 
 import structlog
+from prometheus_client import Counter, Gauge, Histogram
 
+from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
 from millsight.errors import UsageError
 from millsight.events.base import Topic
 from millsight.events.decisions import Decision
 from millsight.events.logs import Log
-from millsight.sorting import metrics
-from millsight.sorting.clocks import CameraClock
-from millsight.sorting.deciding import decide, elapsed_ms, is_recorded
-from millsight.sorting.journal import Journal
+from millsight.sorting.deciding import CameraClock, decide, elapsed_ms, is_recorded
+from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan
-from millsight.sorting.plan_file import PlanFile
 from millsight.sorting.plc.server import PlcServer, line_cameras
 from millsight.sorting.review import review_plan
 from millsight.streams.messages import Message, Received
@@ -31,6 +30,51 @@ from millsight.telemetry import health
 logger = structlog.get_logger()
 
 _PLAN_POLL_S = 0.5
+
+LATENCY = Histogram(
+    "millsight_decision_latency_seconds",
+    "From capture to decision",
+    buckets=(0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10),
+)
+DEADLINE_MISSES = Counter("millsight_deadline_misses", "Decisions that were made too late")
+SORTED_LOGS = Counter("millsight_sorted_logs", "Logs that were given a bin", ["bin"])
+CLOCK_SKEW = Gauge(
+    "millsight_clock_skew_seconds", "How far at least a camera's clock is ahead", ["camera"]
+)
+PLAN_REFUSED = Gauge("millsight_sort_plan_refused", "1 while the settings file is invalid")
+
+
+class PlanFile:
+    """Notices a changed settings file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._seen: bytes | None = None
+        self._handled: bytes | None = None
+
+    def changed_settings(self) -> Settings | None:
+        """Look once. Gives each new version of the file once, or UsageError if it is invalid.
+
+        A file that is half saved can be a valid plan with rules missing, so a version counts only
+        when two looks in a row find it.
+        """
+        earlier, self._seen = self._seen, self._content()
+        if self._seen != earlier or self._seen == self._handled:
+            return None
+        self._handled = self._seen
+        if not self._seen.strip():
+            raise UsageError(f"{self._path}: the file is missing, unreadable or empty")
+        settings = load_settings(self._path)
+        if self._content() != self._seen:
+            self._handled = None
+            return None
+        return settings
+
+    def _content(self) -> bytes:
+        try:
+            return self._path.read_bytes()
+        except OSError:
+            return b""
 
 
 class SortingStage(Stage[Log | None]):
@@ -56,11 +100,11 @@ class SortingStage(Stage[Log | None]):
     async def start(self) -> None:
         self._review(self._settings)
         async with AsyncExitStack() as opened:
-            journal_file = self._settings.data_dir / "sorting.sqlite"
-            self._journal = opened.enter_context(closing(Journal(journal_file)))
+            store_file = self._settings.data_dir / "sorting.sqlite"
+            self._store = opened.enter_context(closing(DecisionStore(store_file)))
             if plc := self._settings.sorting.plc:
                 cameras = line_cameras(self._settings)
-                self.plc = PlcServer(plc, cameras, self._journal, lambda: self.plan)
+                self.plc = PlcServer(plc, cameras, self._store, lambda: self.plan)
                 await self.plc.start()
                 opened.push_async_callback(self.plc.stop)
             if self._plan_file:
@@ -90,12 +134,12 @@ class SortingStage(Stage[Log | None]):
             self.plc.beat()
 
     def _sort(self, log: Log) -> Decision:
-        earlier, earlier_read_at = self._journal.earlier(log.id) or (None, None)
+        earlier, earlier_read_at = self._store.earlier(log.id) or (None, None)
         if earlier and earlier_read_at == log.read_at.timestamp():
             return earlier
         now, now_s = datetime.now(UTC), time.monotonic()
         decision = decide(log, self.plan, now, self._skew_ms(log, now))
-        self._journal.record(decision, log.read_at)
+        self._store.record(decision, log.read_at)
         # A recording that is read again gets the plan of today, but nothing may happen twice.
         if not earlier:
             if self.plc:
@@ -107,7 +151,7 @@ class SortingStage(Stage[Log | None]):
         clock = self._clocks[log.camera_id]
         clock.observe(elapsed_ms(log.read_at, now))
         label = log.camera_id if log.camera_id in self._settings.cameras else "other"
-        metrics.CLOCK_SKEW.labels(label).set(clock.ahead_ms / 1000)
+        CLOCK_SKEW.labels(label).set(clock.ahead_ms / 1000)
         part = f"sorting {log.camera_id}"
         # A recording that is read slowly is no fault, and no later log would clear the report.
         max_delay_ms = inf if is_recorded(log) else self.plan.deadline_ms
@@ -127,12 +171,12 @@ class SortingStage(Stage[Log | None]):
             settings = plan_file.changed_settings()
         except UsageError as error:
             # Not a matter for health: a supervisor would restart us, into the invalid file.
-            metrics.PLAN_REFUSED.set(1)
+            PLAN_REFUSED.set(1)
             logger.error("the new sort plan is refused; the old one stays", problem=str(error))
             return
         if settings is None:
             return
-        metrics.PLAN_REFUSED.set(0)
+        PLAN_REFUSED.set(0)
         if settings.sorting.plc != self._settings.sorting.plc:
             logger.warning("changes to [sorting.plc] wait for a restart")
         if (plan := SortPlan.of(settings)) != self.plan:
@@ -146,8 +190,8 @@ class SortingStage(Stage[Log | None]):
 
 
 def _count(decision: Decision) -> None:
-    metrics.LATENCY.observe(decision.latency_ms / 1000)
+    LATENCY.observe(decision.latency_ms / 1000)
     if decision.expired:
-        metrics.DEADLINE_MISSES.inc()
+        DEADLINE_MISSES.inc()
     if decision.bin is not None:
-        metrics.SORTED_LOGS.labels(decision.bin).inc()
+        SORTED_LOGS.labels(decision.bin).inc()

@@ -13,8 +13,8 @@ from millsight.errors import InputError
 from millsight.simulator.stacks import draw_stack
 from millsight.vision.calibration import describe_ends, find_plane
 from millsight.vision.calibration.chessboard import fit_lens
-from millsight.vision.calibration.lens import straighten
 from millsight.vision.calibration.markers import find_markers
+from millsight.vision.calibration.plane import straighten
 from millsight.vision.calibration.printing import write_markers
 from millsight.vision.files import read_picture
 

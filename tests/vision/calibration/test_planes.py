@@ -10,7 +10,7 @@ from millsight.errors import InputError
 from millsight.simulator.scenes import Scene
 from millsight.simulator.stacks import draw_stack
 from millsight.vision.calibration import Plane, describe_ends, find_plane
-from millsight.vision.calibration.marker_edges import marker_cells
+from millsight.vision.calibration.markers import marker_cells
 from millsight.vision.pictures import decode_picture, encode_jpeg
 
 MM_PER_PX, MARKER_PX = 2.5, 60

@@ -6,18 +6,18 @@ from enum import IntEnum
 from functools import partial
 
 import structlog
+from prometheus_client import Counter
 
 from millsight.config.sorting import PlcSettings
 from millsight.events.decisions import Decision
 from millsight.events.species import species_key
-from millsight.sorting.journal import Journal
-from millsight.sorting.metrics import PLC_TRIGGERS
+from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan
-from millsight.sorting.plc.handshake import Handshake
-from millsight.sorting.plc.offers import GREATEST_VALUE, Offer, Reason
-from millsight.sorting.plc.photo_eye import PhotoEye
+from millsight.sorting.plc.offers import GREATEST_VALUE, Handshake, Offer, PhotoEye, Reason
 
 log = structlog.get_logger()
+
+PLC_TRIGGERS = Counter("millsight_plc_triggers", "Photo-eye triggers, by answer", ["reason"])
 
 SPECIES_WITHOUT_CODE = GREATEST_VALUE
 
@@ -41,18 +41,16 @@ class Line:
     """Safe on any thread. Times are on the monotonic clock."""
 
     def __init__(
-        self, unit: int, settings: PlcSettings, journal: Journal, plan: Callable[[], SortPlan]
+        self, unit: int, settings: PlcSettings, store: DecisionStore, plan: Callable[[], SortPlan]
     ) -> None:
         self._unit = unit
         self._plan = plan
         self._species_codes = {species_key(n): code for n, code in settings.species_codes.items()}
         self._eye = PhotoEye(settings.photo_eye) if settings.photo_eye else None
         sequence, log_number = f"sequence {unit}", f"log number {unit}"
-        self._handshake = Handshake(
-            journal.counter(sequence), partial(journal.set_counter, sequence)
-        )
-        self._log_number = journal.counter(log_number)
-        self._save_log_number = partial(journal.set_counter, log_number)
+        self._handshake = Handshake(store.counter(sequence), partial(store.set_counter, sequence))
+        self._log_number = store.counter(log_number)
+        self._save_log_number = partial(store.set_counter, log_number)
         self._heartbeat = 0
         self._lock = threading.Lock()
 

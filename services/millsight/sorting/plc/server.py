@@ -13,7 +13,7 @@ from millsight.config.settings import Settings
 from millsight.config.sorting import PlcSettings
 from millsight.errors import UsageError
 from millsight.events.decisions import Decision
-from millsight.sorting.journal import Journal
+from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan
 from millsight.sorting.plc.line import Line, Register
 from millsight.telemetry import health
@@ -44,7 +44,7 @@ class PlcServer:
         self,
         settings: PlcSettings,
         cameras: list[str],
-        journal: Journal,
+        store: DecisionStore,
         plan: Callable[[], SortPlan],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -53,7 +53,7 @@ class PlcServer:
         self._named = bool(settings.cameras)
         self._cameras = list(cameras)
         units = range(1, max(len(cameras), 1) + 1)
-        self._lines = [Line(unit, settings, journal, plan) for unit in units]
+        self._lines = [Line(unit, settings, store, plan) for unit in units]
         first = _ANY_UNIT if len(self._lines) == 1 else 1
         devices = [_device(unit, line, clock) for unit, line in enumerate(self._lines, first)]
         self._server = ModbusTcpServer(devices, address=self._address, max_silence=_MAX_SILENCE_S)

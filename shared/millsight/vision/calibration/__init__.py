@@ -1,7 +1,6 @@
 """From pixels to millimetres in the plane of the log ends."""
 
-from millsight.vision.calibration.describing import describe_ends
-from millsight.vision.calibration.finding import find_plane
+from millsight.vision.calibration.measuring import describe_ends, find_plane
 from millsight.vision.calibration.plane import Plane
 
 __all__ = ["Plane", "describe_ends", "find_plane"]

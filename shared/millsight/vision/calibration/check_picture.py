@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from millsight.vision.calibration.describing import MAX_SCALE_ERROR
+from millsight.vision.calibration.measuring import MAX_SCALE_ERROR
 from millsight.vision.calibration.plane import Plane
 from millsight.vision.pictures import Picture
 

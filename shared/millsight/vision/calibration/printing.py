@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from millsight.errors import UsageError
-from millsight.vision.calibration.marker_edges import CELLS, marker_cells
+from millsight.vision.calibration.markers import CELLS, marker_cells
 
 PAPERS_MM = {
     "A4": (210, 297),

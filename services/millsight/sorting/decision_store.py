@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NU
 """
 
 
-class Journal:
+class DecisionStore:
     """Safe on any thread."""
 
     def __init__(self, file: Path) -> None:
