@@ -83,7 +83,7 @@ async def test_a_slow_disk_holds_up_a_recording_but_not_a_live_conveyor(embedded
         try:
             async with asyncio.timeout(PATIENCE_S / 2):
                 for _ in range(20):
-                    await pipeline.publish(frame("belt", urgent=True))
+                    await pipeline.hand_over(frame("belt", urgent=True))
             await eventually(lambda: len(values(pipeline, Topic.LOADS)) == 20)
             recorded = asyncio.create_task(pipeline.publish(frame("a", urgent=True, read_at="now")))
             assert not (await asyncio.wait([recorded], timeout=0.1))[0]

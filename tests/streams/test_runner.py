@@ -211,34 +211,6 @@ async def test_what_a_stage_gives_up_waiting_for_still_reaches_the_next(either):
     assert values(pipeline, Topic.LOADS) == ["1:1:", "2:closed"]
 
 
-async def test_a_recording_is_not_read_ahead_of_the_workers(embedded):
-    stage, read = Counting(), []
-
-    async def recording():
-        for number in range(20):
-            read.append(number)
-            yield frame("a", gate="slow", read_at="now")
-
-    async with pipeline_of(embedded(), stage).running() as pipeline:
-        feeding = asyncio.create_task(pipeline.feed(recording()))
-        await eventually(lambda: len(stage.prepared) == 2)
-        await asyncio.sleep(0.2)
-        assert len(read) == 3
-        stage.gates["slow"].set()
-        await feeding
-
-
-async def test_a_live_conveyor_is_held_back_once_a_frame_has_waited_too_long(embedded):
-    stage = Counting()
-    async with pipeline_of(embedded(), stage).running() as pipeline:
-        await pipeline.publish(frame("belt", urgent=True, gate="slow"))
-        await asyncio.sleep(0.2)
-        second = asyncio.create_task(pipeline.publish(frame("belt", urgent=True)))
-        assert not (await asyncio.wait([second], timeout=0.1))[0]
-        stage.gates["slow"].set()
-        await second
-
-
 async def test_a_run_that_should_end_gives_up_on_a_stage_that_cannot_work(embedded, monkeypatch):
     monkeypatch.setattr(runner, "LONGEST_RETRY_WAIT_S", 0.05)
 

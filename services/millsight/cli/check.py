@@ -2,15 +2,15 @@
 
 import typer
 
-from millsight.cli import options, stream_options
+from millsight.cli import options
 from millsight.cli.console import print_json, print_table
 
 
 def check(
     config: options.Config = None,
-    kafka: stream_options.Kafka = None,
+    kafka: options.Kafka = None,
     species_model: options.SpeciesModelFile = None,
-    data_dir: stream_options.DataDir = None,
+    data_dir: options.DataDir = None,
     json: options.Json = False,
 ) -> None:
     """Check the settings, models, cameras and broker, and say what to fix. Changes nothing."""
@@ -18,9 +18,7 @@ def check(
     from millsight.app.check import check_everything
     from millsight.telemetry.logs import set_up_logging
 
-    settings = stream_options.settings_from(
-        config, kafka, species_model=species_model, data_dir=data_dir
-    )
+    settings = options.settings_from(config, kafka, species_model=species_model, data_dir=data_dir)
     set_up_logging("error")
     findings = check_everything(settings)
     if json:

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from millsight.cli.console import print_json, print_table
+from millsight.cli.console import print_json, print_table, progress_bar
 from millsight.cli.options import Json, Threads, claim_threads
-from millsight.cli.progress import progress_bar
 from millsight.errors import UsageError
 
 if TYPE_CHECKING:

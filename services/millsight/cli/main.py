@@ -11,15 +11,12 @@ from millsight.cli import (
     audit,
     calibrate,
     check,
-    dead_letters,
-    demo,
     evaluate_detector,
     evaluate_species,
     identify,
     inspect,
-    run,
-    schema,
-    serve,
+    running,
+    topics,
     train_detector,
     train_species,
     volume,
@@ -44,21 +41,21 @@ calibration = _group("Teach a camera millimetres, and print markers.")
 evaluate = _group("Score a model or a method on labelled pictures.")
 letters = _group("See and replay the messages that stages gave up on.")
 
-app.command()(demo.demo)
+app.command()(running.demo)
 app.command()(inspect.inspect)
 app.command()(identify.identify)
 train.command()(train_detector.detector)
 train.command()(train_species.species)
-app.command()(run.run)
-app.command()(serve.serve)
+app.command()(running.run)
+app.command()(running.serve)
 app.command()(check.check)
-letters.command("list")(dead_letters.list_letters)
-letters.command()(dead_letters.replay)
+letters.command("list")(topics.list_letters)
+letters.command()(topics.replay)
 evaluate.command()(evaluate_detector.detector)
 evaluate.command()(evaluate_species.species)
 app.command()(volume.volume)
 app.command()(audit.audit)
-app.command()(schema.schema)
+app.command()(topics.schema)
 app.add_typer(calibration, name="calibrate")
 for command in calibrate.COMMANDS:
     calibration.command()(command)

@@ -2,9 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from millsight.config.settings import Settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Threads = Annotated[
@@ -17,6 +20,33 @@ SpeciesModelFile = Annotated[
 Paths = Annotated[
     list[Path], typer.Argument(help="Pictures, or folders of them.", metavar="PATH...")
 ]
+Kafka = Annotated[str | None, typer.Option(help="The Kafka brokers.", metavar="HOST:PORT")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        help="Holds the history and the embedded log. [default: millsight-data]", metavar="DIR"
+    ),
+]
+Port = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=65535,
+        metavar="N",
+        help="Serve /metrics, /healthz and any pages; 0 takes a free port.",
+    ),
+]
+Host = Annotated[str, typer.Option(help="The address that --port listens on.", metavar="ADDRESS")]
+SaveCrops = Annotated[
+    Path | None,
+    typer.Option(help="Save every log's crops here, for `train species`.", metavar="DIR"),
+]
+
+
+def settings_from(config: Path | None, kafka: str | None, **top_level: Any) -> "Settings":
+    from millsight.config.loading import load_settings
+
+    return load_settings(config, {"streams": {"kafka": kafka}, **top_level})
 
 
 def claim_threads(wanted: int | None) -> int:

@@ -11,7 +11,6 @@ import structlog
 from millsight.cli import wording
 from millsight.cli.console import complain
 from millsight.events.base import Topic
-from millsight.streams.dead_letters import describe
 from millsight.streams.messages import Message
 from millsight.streams.transport import StreamStopped
 
@@ -62,9 +61,11 @@ class Results:
         if self._style == "none" or (
             is_frame and self._cameras and letter.key not in self._cameras
         ):
-            structlog.get_logger().warning("dead letter", detail=describe(letter))
+            structlog.get_logger().warning(
+                "dead letter", detail=wording.describe_dead_letter(letter)
+            )
         else:
-            self.note_problem(f"dead letter: {describe(letter)}")
+            self.note_problem(f"dead letter: {wording.describe_dead_letter(letter)}")
 
     def _is_ours(self, event: dict[str, Any]) -> bool:
         if not self._cameras:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from millsight.cli.console import complain
-from millsight.cli.progress import progress_bar
+from millsight.cli.console import complain, progress_bar
 from millsight.errors import UsageError
 
 if TYPE_CHECKING:

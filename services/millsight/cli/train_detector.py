@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from millsight.cli.console import print_json
+from millsight.cli.console import print_json, progress_bar
 from millsight.cli.options import Json, Threads, claim_threads
-from millsight.cli.progress import progress_bar
 from millsight.errors import InputError, UsageError
 
 if TYPE_CHECKING:

@@ -1,6 +1,9 @@
 """A running pipeline's results, as lines for people."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from millsight.streams.messages import Message
 
 
 def describe(event: dict[str, Any]) -> str | None:
@@ -18,6 +21,15 @@ def describe(event: dict[str, Any]) -> str | None:
         case "alert":
             return f"ALERT {event['status']} on load {event['load_id']}: {event['reason']}"
     return None
+
+
+def describe_dead_letter(letter: "Message") -> str:
+    """Name the message as its sender knows it, and say what was wrong."""
+    headers = letter.headers
+    name = (
+        headers.get("frame_id") or f"{headers.get('source_topic')} {headers.get('source_offset')}"
+    )
+    return ": ".join(filter(None, (letter.key, name, headers.get("reason"))))
 
 
 def counted(count: int, thing: str) -> str:

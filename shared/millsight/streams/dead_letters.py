@@ -52,15 +52,6 @@ async def distinct_letters(transport: Transport) -> AsyncIterator[Received]:
             yield letter
 
 
-def describe(letter: Message) -> str:
-    """Name the message as its sender knows it, and say what was wrong."""
-    headers = letter.headers
-    name = (
-        headers.get("frame_id") or f"{headers.get('source_topic')} {headers.get('source_offset')}"
-    )
-    return ": ".join(filter(None, (letter.key, name, headers.get("reason"))))
-
-
 async def send_again(transport: Transport, letter: Received) -> None:
     """Put the message back on its partition, behind what is there now."""
     topics = {transport.topic_name(topic): topic for topic in Topic}

@@ -2,14 +2,12 @@
 
 import asyncio
 import time
-from collections import defaultdict, deque
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from typing import Any, Self
 
 from millsight.config.streams import StreamSettings
-from millsight.events.base import Topic
 from millsight.streams.binding import Binding
 from millsight.streams.messages import Message
 from millsight.streams.right_of_way import RightOfWay
@@ -18,10 +16,6 @@ from millsight.streams.stage import Stage
 from millsight.streams.transport import Receipt, StreamStopped, Transport
 from millsight.streams.workers import Workers
 
-CONVEYOR_FRAMES_AHEAD = 8
-CONVEYOR_SECONDS_AHEAD = 0.15
-"""Past either, a live camera had better shed frames than have every decision expire."""
-TRUCK_FRAMES_AHEAD = 32
 STOPPING_S = 20.0
 """How long the last checkpoints may take. Without them, a restart replays a little more."""
 
@@ -43,12 +37,11 @@ class Pipeline:
         """
         self._transport = transport
         self._settings = settings
-        self._threads = threads
+        self.threads = threads
         self._stages = stages
         self._on_output = on_output
         self._gives_up = gives_up
         self._runners: list[Runner] = []
-        self._in_line: dict[str, deque[tuple[Receipt, float]]] = defaultdict(deque)
         self.is_ready = False
 
     @asynccontextmanager
@@ -70,21 +63,12 @@ class Pipeline:
             raise first_cause(errors) from None
 
     async def publish(self, message: Message) -> Receipt:
-        """Store a message. After a frame, wait while too many of its camera's are in line."""
-        # A live conveyor would shed more frames in a slow disk write than a crash could lose.
-        is_live_belt = message.urgent and not _is_recorded(message)
-        receipt = await (self._transport.hand_over if is_live_belt else self._transport.publish)(
-            message
-        )
-        if message.topic == Topic.FRAMES:
-            in_line = self._in_line[message.key]
-            now = time.monotonic()
-            in_line.append((receipt, now))
-            while len(in_line) > self._frames_ahead(message) or (
-                is_live_belt and in_line and now - in_line[0][1] > CONVEYOR_SECONDS_AHEAD
-            ):
-                await self.applied(in_line.popleft()[0])
-        return receipt
+        """Return once the message is stored."""
+        return await self._transport.publish(message)
+
+    async def hand_over(self, message: Message) -> Receipt:
+        """Return once the stages can read the message, which may be before it is stored."""
+        return await self._transport.hand_over(message)
 
     async def applied(self, receipt: Receipt) -> None:
         """Wait until the stages of this process have applied a message."""
@@ -92,14 +76,6 @@ class Pipeline:
         for runner in self._runners:
             if partition.topic in runner.binding.reader.topics:
                 await runner.until(partial(runner.has_finished, {partition: offset + 1}))
-
-    async def feed(self, messages: AsyncIterable[Message]) -> None:
-        """Publish what a source yields, asking it for more only when there is room."""
-        async for message in messages:
-            receipt = await self.publish(message)
-            if message.topic != Topic.FRAMES:
-                # A manifest is known before the frames that follow it.
-                await self.applied(receipt)
 
     async def drain(self) -> None:
         """Return when everything published so far has gone through every stage."""
@@ -114,15 +90,9 @@ class Pipeline:
                 if time.monotonic() - since > self._settings.stall_timeout_s:
                     raise StreamStopped(f"the {runner.binding.stage.name} stage gave up: {problem}")
 
-    def _frames_ahead(self, frame: Message) -> int:
-        if _is_recorded(frame):
-            # A recording's deadlines start when a frame is read: just enough to keep busy.
-            return self._threads
-        return max(self._threads, CONVEYOR_FRAMES_AHEAD if frame.urgent else TRUCK_FRAMES_AHEAD)
-
     async def _start(self, stack: AsyncExitStack) -> None:
         right_of_way = RightOfWay()
-        computing = stack.enter_context(closing(Workers(self._threads, right_of_way)))
+        computing = stack.enter_context(closing(Workers(self.threads, right_of_way)))
         for stage in self._stages:
             # A light stage has a thread of its own, so it never waits behind pictures.
             workers = computing
@@ -146,10 +116,6 @@ class Pipeline:
             await asyncio.wait(tasks, timeout=STOPPING_S)
         for task in tasks:
             task.cancel()
-
-
-def _is_recorded(frame: Message) -> bool:
-    return "read_at" in frame.headers
 
 
 async def _run_to_the_end(runner: Runner) -> None:

@@ -1,10 +1,13 @@
 """A process that hosts stages: their sources, the HTTP port, and the signals that end it."""
 
 import asyncio
+import ctypes
 import gc
+import platform
 import signal
 import sqlite3
-from collections.abc import Awaitable, Callable, Sequence
+import sys
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +15,11 @@ from typing import Any, TypeAlias
 
 import structlog
 
+from millsight.app.sources import PacedPublisher
 from millsight.app.stages import StageName, build_stage
-from millsight.cli.results import Results
-from millsight.cli.tuning import tune_process
 from millsight.config.settings import Settings
+from millsight.errors import InputError
+from millsight.streams.messages import Message
 from millsight.streams.opening import choose_transport
 from millsight.streams.pipeline import Pipeline
 from millsight.streams.stage import Stage
@@ -27,13 +31,15 @@ Source: TypeAlias = Callable[[Pipeline], Awaitable[None]]
 
 _log = structlog.get_logger()
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_KEPT_BYTES = 64 << 20
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hosting:
     settings: Settings
     stages: Sequence[StageName]
     threads: int
-    results: Results
     source: Source | None = None
     once: bool = False
     """End when the source has, and all that it gave has gone through every stage."""
@@ -42,10 +48,13 @@ class Hosting:
     settings_file: Path | None = None
     save_crops: Path | None = None
 
-    def run(self) -> int:
-        """Work until done or told to stop, and return the exit status."""
+    def run(self, on_output: Callable[[Message], None]) -> int | None:
+        """Work until done or told to stop, and return the signal that stopped it, if any.
+
+        Raises InputError if the stream cannot go on.
+        """
         set_up_logging(self.settings.log_level, as_json=self.settings.log_format == "json")
-        tune_process()
+        _tune_process()
         stages = {
             name: build_stage(
                 name, self.settings, settings_file=self.settings_file, save_crops=self.save_crops
@@ -53,43 +62,21 @@ class Hosting:
             for name in self.stages
         }
         try:
-            stopped_by = asyncio.run(self._run_until_signal(stages))
+            return asyncio.run(_until_signal(self._work(stages, on_output)))
         except (Interrupted, StreamStopped) as error:
-            self.results.note_problem(str(error))
-            return 1
+            raise InputError(str(error)) from None
         except sqlite3.Error as error:
-            self.results.note_problem(f"cannot write in {self.settings.data_dir}: {error}")
-            return 1
-        self.results.sum_up()
-        if not self.once:
-            return 0
-        return 128 + stopped_by if stopped_by else int(self.results.had_problem)
+            raise InputError(f"cannot write in {self.settings.data_dir}: {error}") from None
 
-    async def _run_until_signal(self, stages: dict[StageName, Stage[Any]]) -> int | None:
-        work = asyncio.create_task(self._work(stages))
-        loop = asyncio.get_running_loop()
-        received: list[int] = []
-
-        def stop(number: int, _: object) -> None:
-            # A second signal ends the process at once, which loses nothing either.
-            signal.signal(number, signal.SIG_DFL)
-            received.append(number)
-            loop.call_soon_threadsafe(work.cancel)
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, stop)
-        await asyncio.wait([work])
-        if not work.cancelled():
-            work.result()
-        return received[0] if received else None
-
-    async def _work(self, stages: dict[StageName, Stage[Any]]) -> None:
+    async def _work(
+        self, stages: dict[StageName, Stage[Any]], on_output: Callable[[Message], None]
+    ) -> None:
         pipeline = Pipeline(
             choose_transport(self.settings),
             list(stages.values()),
             self.settings.streams,
             threads=self.threads,
-            on_output=self.results.take,
+            on_output=on_output,
             gives_up=self.once,
         )
         async with AsyncExitStack() as stack:
@@ -117,4 +104,33 @@ class Hosting:
         from millsight.manifests.files import parse_manifests
 
         assert isinstance(stage, DashboardStage)
-        return create_app(stage, pipeline, parse_manifests, host=self.host)
+        return create_app(stage, PacedPublisher(pipeline), parse_manifests, host=self.host)
+
+
+async def _until_signal(coroutine: Coroutine[None, None, None]) -> int | None:
+    work = asyncio.create_task(coroutine)
+    loop = asyncio.get_running_loop()
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        # A second signal ends the process at once, which loses nothing either.
+        signal.signal(number, signal.SIG_DFL)
+        received.append(number)
+        loop.call_soon_threadsafe(work.cancel)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    await asyncio.wait([work])
+    if not work.cancelled():
+        work.result()
+    return received[0] if received else None
+
+
+def _tune_process() -> None:
+    # By default a conveyor's frame would wait 5 ms for each turn at the interpreter.
+    sys.setswitchinterval(0.0005)
+    if platform.libc_ver()[0] == "glibc":
+        # It would give each frame's memory back to the system, and fault it in for the next.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+        libc.mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES // 2)

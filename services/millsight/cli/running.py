@@ -1,0 +1,168 @@
+"""millsight run, serve and demo"""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+
+import typer
+
+from millsight.app.stages import StageName, whole_pipeline
+from millsight.cli import options
+from millsight.cli.console import complain
+from millsight.errors import UsageError
+
+if TYPE_CHECKING:
+    from millsight.app.hosting import Hosting
+    from millsight.cli.results import Results
+
+_DASHBOARD_PORT = 8000
+
+
+def run(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SOURCE",
+            help="Each is one camera: a folder of pictures, a video, or an RTSP or HTTP address.",
+        ),
+    ] = None,
+    config: options.Config = None,
+    kind: Annotated[
+        Literal["conveyor", "truck"] | None,
+        typer.Option(help="What the sources look at. [default: conveyor]"),
+    ] = None,
+    species_model: options.SpeciesModelFile = None,
+    manifests: Annotated[
+        Path | None,
+        typer.Option(help="What the loads should hold: CSV, JSON or a folder.", metavar="PATH"),
+    ] = None,
+    kafka: options.Kafka = None,
+    data_dir: options.DataDir = None,
+    port: options.Port = None,
+    host: options.Host = "127.0.0.1",
+    save_crops: options.SaveCrops = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Exit when every frame has gone through every stage.")
+    ] = False,
+    threads: options.Threads = None,
+    json: options.Json = False,
+) -> None:
+    """Run the whole pipeline, on the embedded log or on Kafka."""
+    workers = options.claim_threads(threads)
+    from millsight.app.hosting import Hosting
+    from millsight.app.sources import camera_overrides, feed_cameras
+    from millsight.cli.results import Results
+    from millsight.manifests.files import ManifestFile, read_manifests
+
+    settings = options.settings_from(
+        config,
+        kafka,
+        cameras=camera_overrides(sources or [], kind, config),
+        species_model=species_model,
+        data_dir=data_dir,
+    )
+    cameras = {name for name, camera in settings.cameras.items() if camera.source}
+    if not (cameras or manifests or config or once or settings.streams.kafka or port is not None):
+        raise UsageError("nothing to run: give a SOURCE, or --config with cameras")
+    results = Results("json" if json else "text", cameras if once else ())
+    declared = read_manifests(manifests) if manifests else ManifestFile([], [])
+    results.load_ids |= {manifest.load_id for manifest in declared.manifests}
+    for problem in declared.problems:
+        results.note_problem(problem)
+
+    hosting = Hosting(
+        settings=settings,
+        stages=whole_pipeline(settings),
+        threads=workers,
+        source=partial(
+            feed_cameras,
+            settings=settings,
+            manifests=declared.manifests,
+            once=once,
+            on_problem=results.note_problem,
+        ),
+        once=once,
+        host=host,
+        port=port,
+        settings_file=config,
+        save_crops=save_crops,
+    )
+    _host(hosting, results)
+
+
+def serve(
+    stage: Annotated[StageName, typer.Argument(help="The stage to run.")],
+    config: options.Config = None,
+    kafka: options.Kafka = None,
+    species_model: options.SpeciesModelFile = None,
+    data_dir: options.DataDir = None,
+    port: options.Port = None,
+    host: options.Host = "127.0.0.1",
+    save_crops: options.SaveCrops = None,
+    threads: options.Threads = None,
+) -> None:
+    """Run one stage on Kafka. Start it again elsewhere to add a replica."""
+    workers = options.claim_threads(threads)
+    from millsight.app.hosting import Hosting
+    from millsight.app.sources import feed_cameras
+    from millsight.cli.results import Results
+
+    settings = options.settings_from(config, kafka, species_model=species_model, data_dir=data_dir)
+    if not settings.streams.kafka:
+        raise UsageError("serve needs a broker: give --kafka HOST:PORT, or set streams.kafka")
+    is_ingest = stage == "ingest"
+    if is_ingest and not any(camera.source for camera in settings.cameras.values()):
+        raise UsageError("ingest has nothing to read: no camera in the settings has a source")
+
+    read_cameras = partial(feed_cameras, settings=settings, once=False, on_problem=complain)
+    hosting = Hosting(
+        settings=settings,
+        stages=[] if is_ingest else [stage],
+        threads=workers,
+        source=read_cameras if is_ingest else None,
+        host=host,
+        port=port,
+        settings_file=config,
+        save_crops=save_crops,
+    )
+    _host(hosting, Results("none"))
+
+
+def demo(
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=65535,
+            metavar="N",
+            help=f"Of the dashboard; 0 takes a free port. [default: {_DASHBOARD_PORT}]",
+        ),
+    ] = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Run three loads at full speed, then exit.")
+    ] = False,
+    threads: options.Threads = None,
+    json: options.Json = False,
+) -> None:
+    """Run a simulated mill through the whole pipeline, with the dashboard."""
+    print(
+        "This mill is simulated: its logs, species and suppliers are invented, and nothing is kept."
+        "\nTraining a species model on its logs...",
+        file=sys.stderr,
+    )
+    workers = options.claim_threads(threads)
+    from millsight.app.demo import simulated_mill
+    from millsight.cli.results import Results
+
+    port = _DASHBOARD_PORT if port is None and not once else port
+    with simulated_mill(threads=workers, once=once, port=port) as hosting:
+        _host(hosting, Results("json" if json else "text"))
+
+
+def _host(hosting: "Hosting", results: "Results") -> NoReturn:
+    stopped_by = hosting.run(results.take)
+    results.sum_up()
+    if not hosting.once:
+        raise typer.Exit(0)
+    raise typer.Exit(128 + stopped_by if stopped_by else int(results.had_problem))
