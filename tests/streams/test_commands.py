@@ -183,6 +183,16 @@ def test_check_says_what_to_fix_and_changes_nothing(millsight, gate, tmp_path):
     assert not (tmp_path / "millsight-data").exists()
 
 
+def test_check_names_every_database_that_run_would_refuse(millsight, tmp_path):
+    names = ["ingest.sqlite", "log.sqlite", "sorting.sqlite", "history.db"]
+    (tmp_path / "millsight-data").mkdir()
+    for name in names:
+        (tmp_path / "millsight-data" / name).write_bytes(b"damaged" * 1000)
+    findings = lines(millsight("check", "--json", status=1))
+    problems = [each["detail"] for each in findings if each["status"] == "problem"]
+    assert [problem.split()[0] for problem in problems] == [f"millsight-data/{n}" for n in names]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from millsight.app.stages import species_profile
 from millsight.config.cameras import CameraSettings
 from millsight.config.settings import Settings
+from millsight.dashboard.history.database import MIGRATIONS
 from millsight.detector.finder import Detector
 from millsight.errors import InputError, UsageError
 from millsight.events.base import Topic
@@ -18,6 +19,7 @@ from millsight.fraud.stage import FraudStage
 from millsight.ingest.service import run_cameras
 from millsight.sorting.plc.server import line_cameras
 from millsight.sorting.review import review_plan
+from millsight.streams.database import find_damage, require_safe_sqlite
 from millsight.streams.kafka.review import review_broker
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Interrupted
@@ -36,6 +38,7 @@ def check_everything(settings: Settings) -> list[Finding]:
     return [
         Finding("settings", "ok", "every setting is known and in range"),
         _check_data_dir(settings),
+        *_check_databases(settings.data_dir),
         *_check_models_and_rules(settings),
         *asyncio.run(_check_cameras(settings)),
         *(_check_broker(settings) if settings.streams.kafka else ()),
@@ -52,6 +55,16 @@ def _check_data_dir(settings: Settings) -> Finding:
         "warning" if free_mb < 2 * settings.streams.embedded_log_mb else "ok"
     )
     return Finding("data_dir", status, f"{folder} has {free_mb / 1024:.1f} GB free")
+
+
+def _check_databases(folder: Path) -> list[Finding]:
+    try:
+        require_safe_sqlite(folder)
+    except UsageError as error:
+        return [Finding("databases", "problem", str(error))]
+    damage = [find_damage(file) for file in sorted(folder.glob("*.sqlite"))]
+    damage += [find_damage(file, len(MIGRATIONS)) for file in folder.glob("history.db")]
+    return [Finding("databases", "problem", problem) for problem in damage if problem]
 
 
 def _check_models_and_rules(settings: Settings) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from millsight.errors import UsageError
+from millsight.streams.database import require_safe_sqlite
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -27,6 +28,7 @@ class History:
         self.path = path
         self._write_lock = threading.Lock()
         self._idle_readers: list[sqlite3.Connection] = []
+        require_safe_sqlite(path.parent)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(0o600)

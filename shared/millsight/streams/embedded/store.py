@@ -9,7 +9,7 @@ from pathlib import Path
 
 from millsight.errors import UsageError
 from millsight.events.base import Topic
-from millsight.streams.database import open_database
+from millsight.streams.database import open_database, require_safe_sqlite
 from millsight.streams.messages import Received
 from millsight.streams.transport import Checkpoint, Partition
 
@@ -30,6 +30,7 @@ CREATE TABLE IF NOT EXISTS states (
 
 def lock_folder(folder: Path) -> sqlite3.Connection:
     """The lock lasts until the connection is closed or the process dies."""
+    require_safe_sqlite(folder)
     folder.mkdir(parents=True, exist_ok=True)
     lock = sqlite3.connect(folder / "log.lock", timeout=0)
     try:
