@@ -1,6 +1,7 @@
 """The face that a camera is looking at, and the events that report its logs."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self, TypeAlias
@@ -9,8 +10,11 @@ from millsight.events.base import CameraKind, EndSeen, derive_id
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.events.frames import Ellipse
 from millsight.events.loads import LengthSource
-from millsight.events.logs import ClosedBy, End, FaceEnd
+from millsight.events.logs import ClosedBy, End, FaceEnd, ScaleSource
 from millsight.tracking.frames import Frame, Moment, Reading, Window
+
+FINGERPRINTS = 8
+"""A face keeps the least of its pictures' checksums (MinHash): faces that overlap share some."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class OpenFace:
     frame_count: int = 0
     faulty_frames: int = 0
     scale_error: float = 0.0
+    scale_source: ScaleSource = "camera"
+    count_tolerance: float = 0.0
+    reading: str | None = None
+    fingerprints: tuple[int, ...] = ()
     unjoined: bool = False
     overlap_log_count: int = 0
     doubts: tuple[Doubt, ...] = ()
@@ -73,12 +81,24 @@ class OpenFace:
             log_length_m=headers.log_length_m or frame.camera.log_length_m,
             length_source="scaler" if headers.log_length_m else "camera",
             end_seen=frame.camera.end_seen,
+            scale_source=_scale_source(frame),
+            reading=headers.reading
+            and derive_id(headers.reading, frame.camera.model_dump_json(exclude={"source"})),
         )
 
     def add_frame(self, frame: Frame) -> None:
         self.frame_count += 1
         self.started_at = min(self.started_at, frame.moment.captured_at)
         self.ended_at = max(self.ended_at, frame.moment.captured_at)
+        if frame.listed:
+            # A recording's files may be renamed. Any other frame is known again by its id.
+            known_by = frame.encoded if frame.headers.reading else frame.id.encode()
+            self.add_fingerprints([len(frame.encoded) << 32 | zlib.crc32(known_by)])
+
+    def add_fingerprints(self, more: Iterable[int]) -> None:
+        # By the checksum alone: the smallest files would be those of a belt that is nearly empty.
+        every = sorted({*self.fingerprints, *more}, key=lambda fingerprint: fingerprint % 2**32)
+        self.fingerprints = tuple(every[:FINGERPRINTS])
 
     def is_quiet(self, frame: Frame) -> bool:
         return (frame.moment.captured_at - self.ended_at).total_seconds() > frame.quiet_s
@@ -141,10 +161,21 @@ class OpenFace:
             closed_by=closed_by,
             log_length_m=self.log_length_m,
             scale_error=self.scale_error,
+            scale_source=self.scale_source,
+            count_tolerance=self.count_tolerance,
+            reading=self.reading,
+            fingerprints=list(self.fingerprints),
             unjoined=self.unjoined,
             overlap_log_count=self.overlap_log_count,
             doubts=list(self.doubts),
         )
+
+
+def _scale_source(frame: Frame) -> ScaleSource:
+    headers, calibration = frame.headers, frame.camera.calibration
+    if headers.mm_per_px:
+        return "header"
+    return "markers" if headers.marker_mm or (calibration and calibration.marker_mm) else "camera"
 
 
 def _median_reading(readings: Sequence[Reading]) -> Reading:

@@ -112,6 +112,7 @@ class DetectorStage(Stage[Frame | Closing]):
             log.length_source,
             log.end_seen,
             self._settings.scaling,
+            (log.end.least_diameter_mm, log.end.greatest_diameter_mm),
         )
         return log.end.model_copy(update={"volume_m3": volume_m3, "volume_basis": basis})
 

@@ -35,6 +35,8 @@ class FrameHeaders(Record):
     captured_at: AwareDatetime | None = None
     read_at: AwareDatetime | None = None
     """When a recording's frame was read. The sorting deadline then starts here, not at capture."""
+    reading: _Name | None = None
+    """Names one pass over a folder or video. Another pass over its pictures replaces this one."""
     # Spelt as a manifest's is, or the two would never meet.
     load_id: Annotated[_Name, AfterValidator(as_typed)] | None = None
     load_end: bool = False

@@ -11,6 +11,7 @@ from millsight.events.frames import Ellipse
 ClosedBy: TypeAlias = Literal[
     "load_end", "next_load", "next_stack", "new_view", "quiet", "source_end"
 ]
+ScaleSource: TypeAlias = Literal["camera", "header", "markers", "scaler"]
 
 
 class InLoad(Event):
@@ -114,6 +115,13 @@ class FaceEnd(InLoad):
     """From the camera's settings or the frames' header."""
     scale_error: float = 0.0
     """The standard error of the calibration's scale at these logs, as a share of it."""
+    scale_source: ScaleSource = "camera"
+    count_tolerance: float = 0.0
+    """The share by which the count may be off, 19 times in 20."""
+    reading: str | None = None
+    """Names the pass over a recording, with its settings, that gave this face."""
+    fingerprints: list[int] = []
+    """Of a few of its pictures, by which a second reading of them is known."""
     unjoined: bool = False
     """Its pictures could not be joined to earlier ones, which may show some of the same logs."""
     overlap_log_count: int = 0

@@ -11,10 +11,11 @@ _RVR_STARTS_MM = (100, 150, 200, 250, 300, 350, 400, 500, 600, 700, 800)
 
 
 class DiameterClasses:
-    """RVR goes by the mid diameter; JAS and a mill's own classes go by the top."""
+    """RVR goes by the mid diameter; JAS by the top's least, and a mill's own by the top."""
 
     def __init__(self, scheme: str | tuple[int, ...]) -> None:
         self._by_mid = scheme == "rvr"
+        self._by_least = scheme == "jas"
         self.names: tuple[str, ...]
         self._starts_mm: tuple[int, ...]
         if isinstance(scheme, tuple):
@@ -27,5 +28,5 @@ class DiameterClasses:
             self.names, self._starts_mm = ("small", "medium", "large"), (140, 300)
 
     def name_of(self, log: LogShape) -> str:
-        diameter = log.mid if self._by_mid else log.top
+        diameter = log.mid if self._by_mid else log.top - self._by_least * log.narrower
         return self.names[bisect_right(self._starts_mm, diameter / MM)]

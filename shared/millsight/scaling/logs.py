@@ -1,7 +1,7 @@
 """The volume of a log of which a camera saw one end."""
 
 from decimal import Context
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from millsight.config.scaling import ScalingSettings
 from millsight.events.base import EndSeen
@@ -10,6 +10,9 @@ from millsight.events.logs import VolumeBasis
 from millsight.scaling.rules import RULES, LogShape
 from millsight.scaling.shapes import complete_shape, deduct_bark, floor_mid
 from millsight.scaling.units import CM, MM, exact
+
+Axes: TypeAlias = tuple[float | None, float | None]
+"""The least and the greatest diameter of an end, where they are known."""
 
 _NINE_DIGITS = Context(prec=9)
 """A root to the default 28 digits takes longer than all the rest of a volume."""
@@ -22,11 +25,12 @@ def log_volume(
     length_source: LengthSource,
     end_seen: EndSeen,
     settings: ScalingSettings,
+    axes_mm: Axes = (None, None),
 ) -> tuple[float, VolumeBasis] | tuple[None, None]:
     """Cubic metres and what they rest on; nothing without both a diameter and a length."""
     if diameter_mm is None or length_m is None:
         return None, None
-    shape = shape_from_end(diameter_mm, under_bark, length_m, end_seen, settings)
+    shape = shape_from_end(diameter_mm, under_bark, length_m, end_seen, settings, axes_mm)
     basis = VolumeBasis(
         rule=cubic_rule(settings),
         length_m=length_m,
@@ -62,6 +66,7 @@ def shape_from_end(
     length_m: float,
     end_seen: EndSeen,
     settings: ScalingSettings,
+    axes_mm: Axes = (None, None),
 ) -> LogShape:
     diameter, length = exact(diameter_mm) * MM, exact(length_m)
     taper = exact(settings.taper_cm_per_m)
@@ -73,6 +78,10 @@ def shape_from_end(
         shape = LogShape(mid - offset, mid, mid + offset, length)
     else:
         shape = complete_shape({end_seen: diameter}, length, taper)
+    least_mm, greatest_mm = axes_mm
+    if least_mm and greatest_mm:
+        narrower, wider = diameter - exact(least_mm) * MM, exact(greatest_mm) * MM - diameter
+        shape = shape._replace(narrower=narrower, wider=wider)
     if (bark := settings.bark) and not under_bark:
         shape = deduct_bark(shape, bark if isinstance(bark, str) else exact(bark) * MM)
     return floor_mid(shape) if settings.floor_mid_diameter else shape

@@ -23,6 +23,10 @@ class LogShape(NamedTuple):
     mid: Decimal
     butt: Decimal
     length: Decimal
+    narrower: Decimal = Decimal(0)
+    """The diameters are of circles of equal area. An oval log's least is less by this."""
+    wider: Decimal = Decimal(0)
+    """And its greatest is more by this."""
 
 
 class Rule(NamedTuple):
@@ -41,8 +45,11 @@ def smalian(log: LogShape) -> Decimal:
 
 
 def jas(log: LogShape) -> Decimal:
-    whole_cm = floor(log.top / CM)
-    side_cm = Decimal(whole_cm if whole_cm < 14 else whole_cm - whole_cm % 2)
+    """By the least diameter of the top, with an allowance for a very oval one."""
+    side_cm = Decimal(max(floor((log.top - log.narrower) / CM), 0))
+    if side_cm >= 14:
+        step_cm = 8 if side_cm >= 40 else 6
+        side_cm += 2 * floor((log.narrower + log.wider) / CM / step_cm) - side_cm % 2
     if log.length >= 6:
         side_cm += Decimal(floor(log.length) - 4) / 2
     return _nearest(side_cm**2 * log.length / 10_000, Decimal("0.001"))
@@ -75,7 +82,10 @@ def international(log: LogShape) -> Decimal:
 
 
 def hoppus(log: LogShape) -> Decimal:
-    quarter_girth_in = PI * log.mid / INCH / 4
+    # The girth of an ellipse, to the second order of its flattening.
+    across = _mean_of_axes(log, log.mid)
+    girth = PI * (across + (log.narrower + log.wider) ** 2 / 16 / across) if across else across
+    quarter_girth_in = girth / INCH / 4
     return quarter_girth_in**2 * log.length / FOOT / 144
 
 
@@ -94,8 +104,13 @@ def _nearest(value: Decimal, step: Decimal = Decimal(1)) -> Decimal:
     return (value / step).to_integral_value(ROUND_HALF_UP) * step
 
 
+def _mean_of_axes(log: LogShape, diameter: Decimal) -> Decimal:
+    return diameter + (log.wider - log.narrower) / 2
+
+
 def _inches_and_feet(log: LogShape) -> tuple[int, int]:
-    return int(_nearest(log.top / INCH)), floor(log.length / FOOT)
+    """A scaler measures the top across its narrow way and its wide way, and takes the mean."""
+    return int(_nearest(_mean_of_axes(log, log.top) / INCH)), floor(log.length / FOOT)
 
 
 def _not_covered(limits: str, size: tuple[int, int]) -> InputError:

@@ -38,7 +38,7 @@ def deduct_bark(log: LogShape, bark: str | Decimal) -> LogShape:
     if isinstance(bark, str):
         bark = CM * (1 + sum(floor(log.mid / CM) > step for step in BARK_STEPS_CM[bark]))
     top, mid, butt = (max(diameter - bark, _NOTHING) for diameter in log[:3])
-    return LogShape(top, mid, butt, log.length)
+    return log._replace(top=top, mid=mid, butt=butt)
 
 
 def floor_mid(log: LogShape) -> LogShape:
