@@ -9,9 +9,11 @@ from millsight.vision.pictures import Picture
 SCENE_PX = 384
 
 
-def view(rng: np.random.Generator, scene: Scene, scale: float) -> Scene:
+def view(
+    rng: np.random.Generator, scene: Scene, scale: float, squeeze: float | None = None
+) -> Scene:
     """Part of a scene, scaled, turned a little and squeezed as if seen from one side."""
-    turn, squeeze = rng.normal(0, 0.06), 1 - 0.58 * rng.random() ** 3
+    turn, squeeze = rng.normal(0, 0.06), squeeze or 1 - 0.58 * rng.random() ** 3
     rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
     stretch = np.array([squeeze, 1] if rng.random() < 0.85 else [1, squeeze])
     linear = rotation * scale * stretch / squeeze**0.3
@@ -24,7 +26,7 @@ def view(rng: np.random.Generator, scene: Scene, scale: float) -> Scene:
 
 
 def obstruct(rng: np.random.Generator, picture: Picture) -> Picture:
-    """Grass, twigs, straps and chains in front of the logs."""
+    """Grass, leaves, twigs, straps and chains in front of the logs."""
     picture, extent = picture.copy(), np.array(picture.shape[1::-1])
     colour, length = rng.uniform(20, 200) * np.exp(rng.normal(0, 0.3, 3)), log_uniform(rng, 8, 80)
     for _ in range(int(extent.prod() / length / rng.uniform(60, 300))):
@@ -32,6 +34,10 @@ def obstruct(rng: np.random.Generator, picture: Picture) -> Picture:
         path = start + (heading + rng.normal(0, 3, (3, 2))).cumsum(axis=0)
         shade, thickness = (colour * rng.uniform(0.6, 1.3)).tolist(), 1 + (rng.random() < 0.15)
         cv2.polylines(picture, [path.astype(np.int32)], False, shade, thickness, cv2.LINE_AA)
+    for _ in range(int(rng.integers(40)) * (rng.random() < 0.4)):
+        green = (rng.uniform(60, 220) * rng.uniform((0.2, 0.9, 0.5), (0.6, 1, 0.9))).tolist()
+        leaf = rng.uniform(0, extent).tolist(), rng.uniform(4, 22, 2).tolist(), rng.uniform(0, 180)
+        cv2.ellipse(picture, leaf, green, cv2.FILLED, cv2.LINE_AA)
     return picture
 
 

@@ -29,6 +29,8 @@ def scatter_decoys(rng: np.random.Generator, background: Floats) -> Picture:
         (_wheel, 0.6, 0.7),
         (_pipe, 1.0, 0.85),
         (_beam, 1.0, 0.5),
+        (_sign, 0.3, 0.7),
+        (_flower, 0.8, 0.6),
     ]
     draw, cover, narrowest = kinds[rng.integers(len(kinds))]
     sprites = [draw(rng) for _ in range(14)]
@@ -37,6 +39,8 @@ def scatter_decoys(rng: np.random.Generator, background: Floats) -> Picture:
     colour = np.exp(np.array([-1, -0.4, 0]) * rng.uniform(-0.15, 0.6)) * rng.uniform(100, 210)
     if draw is _leaf:
         colour *= (0.5, 1, rng.uniform(0.5, 1))
+    elif draw in (_sign, _flower):
+        colour = rng.uniform(30, 255, 3)
     variety, turn, shadow = rng.uniform(0.05, 0.35), rng.uniform(0, 360), rng.uniform(0.3, 0.8)
     for _ in range(int(cover * rng.uniform(0.6, 1.2) * (side / size) ** 2 * 2)):
         shades, covered = sprites[rng.integers(len(sprites))]
@@ -98,6 +102,20 @@ def _pipe(rng: np.random.Generator) -> Sprite:
 
 def _beam(rng: np.random.Generator) -> Sprite:
     return _grained(rng, np.ones_like(_X)), np.maximum(np.abs(_X), np.abs(_Y)) < 0.84
+
+
+def _sign(rng: np.random.Generator) -> Sprite:
+    """A round or square plate with stripes or a border."""
+    distance = _RADIUS if rng.random() < 0.6 else np.maximum(np.abs(_X), np.abs(_Y)) / 0.84
+    striped = np.sin((_X + _Y * rng.integers(2)) * rng.uniform(3, 9)) > 0
+    marked = striped if rng.random() < 0.6 else distance < rng.uniform(0.6, 0.85)
+    return np.where(marked, rng.uniform(1.5, 3), 0.8).astype(np.float32), distance < 1
+
+
+def _flower(rng: np.random.Generator) -> Sprite:
+    petals = np.abs(np.cos(_ANGLE * rng.integers(5, 20) / 2))
+    shades = np.where(rng.uniform(0.15, 0.4) > _RADIUS, rng.uniform(0.3, 1.3), 0.7 + 0.4 * petals)
+    return _grained(rng, shades), 1 - rng.uniform(0.1, 0.4) * (1 - petals) > _RADIUS
 
 
 def _grained(rng: np.random.Generator, shades: NDArray[np.floating]) -> Floats:

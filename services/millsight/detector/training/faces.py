@@ -55,6 +55,10 @@ def wear(rng: np.random.Generator, cracked: bool) -> Floats:
         _tint(factors, cover * rng.uniform(0.5, 3), _shade(rng, 0.35, 1.6, 0.1))
     if rng.random() < 0.15:  # A shadow, or a step left by the saw.
         _tint(factors, (_slope(rng) - rng.uniform(-0.4, 0.7)) * 20, _shade(rng, 0.45, 1.4, 0.04))
+    if rng.random() < 0.22:  # Dark heartwood, as in oak, larch and teak.
+        cover = rng.uniform(0.35, 0.88) - _RADIUS + 0.04 * _noise(rng, 5)
+        redness = np.array([0.75, 0.9, 1.1]) ** rng.uniform(0, 2)
+        _tint(factors, cover * log_uniform(rng, 8, 50), redness * rng.uniform(0.4, 0.9))
     if rng.random() < 0.06:  # Heart rot.
         cover = rng.uniform(0.1, 0.4) - _RADIUS + 0.06 * _noise(rng, 8)
         _tint(factors, cover * 15, _shade(rng, 0.25, 0.7, 0.1))

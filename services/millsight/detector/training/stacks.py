@@ -34,10 +34,10 @@ class Woodpile:
         cut = cut_faces(photographs)
         return cls(np.stack([make_face(rng, cut, i >= count // 2) for i in range(count)]))
 
-    def stack(self, rng: np.random.Generator, background: Floats) -> Scene:
+    def stack(self, rng: np.random.Generator, background: Floats, *, large: bool = False, aslant: bool = False) -> Scene:
         """Logs piled against each other, filling the picture or standing in a heap."""
         side = len(background)
-        radius = side * log_uniform(rng, 0.035, 0.085)
+        radius = side * (log_uniform(rng, 0.07, 0.16) if large else log_uniform(rng, 0.035, 0.085))
         count = int(0.33 * (side / radius) ** 2)
         radii = radius * np.exp(rng.normal(0, rng.uniform(0.05, 0.35), count).clip(-0.7, 0.7))
         tries = rng.uniform(-radius, side + radius, (count, rng.integers(12, 80)))
@@ -45,7 +45,8 @@ class Woodpile:
         centres = settle(spacing.astype(np.float32), tries.astype(np.float32), side + radius)
         middle, reach = rng.uniform(0.4, 0.6, 2) * side, rng.uniform(0.3, 0.8, 2) * side
         kept = (((centres - middle) / reach) ** 2).sum(axis=1) < 1
-        return self._draw(rng, background, centres[kept], radii[kept], stacked=True)
+        kept[np.linalg.norm(centres - middle, axis=1).argmin()] = True
+        return self._draw(rng, background, centres[kept], radii[kept], stacked=True, aslant=aslant)
 
     def scatter(self, rng: np.random.Generator, background: Floats) -> Scene:
         """Logs that lie apart or just touch, as on a conveyor."""
@@ -56,9 +57,10 @@ class Woodpile:
         kept = ~np.tril(gaps < 0.97, -1).any(axis=1)
         return self._draw(rng, background, centres[kept], radii[kept], stacked=False)
 
-    def single(self, rng: np.random.Generator, background: Floats) -> Scene:
+    def single(self, rng: np.random.Generator, background: Floats, share: float = 0.6) -> Scene:
+        """One log, whose end spans this share of the picture."""
         side = len(background)
-        centre, radius = np.full((1, 2), side / 2), np.array([0.3 * side])
+        centre, radius = np.full((1, 2), side / 2), np.array([share * side / 2])
         return self._draw(rng, background, centre, radius, stacked=False)
 
     def _draw(
@@ -68,10 +70,13 @@ class Woodpile:
         centres: NDArray[np.floating],
         radii: NDArray[np.floating],
         stacked: bool,
+        aslant: bool = False,
     ) -> Scene:
         side, count, radius = len(background), len(radii), float(np.median(radii))
         distance = side * log_uniform(rng, 0.7, 3)
         eye = side / 2 + rng.normal(0, rng.uniform(0.05, 0.4) * distance, 2) * (1.5, 0.8)
+        if aslant:
+            eye[0] = side / 2 + rng.choice([-1, 1]) * rng.uniform(0.5, 1.6) * distance
         depths = rng.normal(0, radius * log_uniform(rng, 0.15, 2.2), count) * (count > 1)
         nearness = distance / (distance + depths.clip(-0.3 * distance))
         wood = _wood_colour(rng)
@@ -79,14 +84,15 @@ class Woodpile:
             wood *= np.exp(rng.normal(0, 0.15, 3) * (rng.random() < 0.3))
         variety = rng.normal(0, rng.uniform(0.03, 0.3), (count, 1))
         colours = wood * np.exp(variety + rng.normal(0, rng.uniform(0, 0.05), (count, 3)))
-        peeled = rng.random() < 0.55
-        sides = colours * log_uniform(rng, 0.7, 1.6) if peeled else _wood_colour(rng) * 0.6
+        peeled = rng.random() < 0.4
+        sides = colours * log_uniform(rng, 0.7, 1.6) if peeled else _wood_colour(rng)
+        sides *= 1 if peeled else rng.uniform(0.4, 1)
         half, cracked = len(self.faces) // 2, rng.random(count) < rng.uniform(-0.4, 1.3)
         flat = not stacked and rng.random() < 0.5
         logs = Logs(
             centres=_floats(eye + (centres - eye) * nearness[:, None]),
             radii=_floats(radii * nearness),
-            outlines=_floats(_outlines(rng, count, misshapen=0.05 if stacked else 0.17)),
+            outlines=_floats(_outlines(rng, count, misshapen=0.08 if stacked else 0.17)),
             depths=_floats(depths),
             lengths=np.full(count, 0 if flat else 30 * radius, np.float32),
             vanishing_points=_floats(
@@ -108,6 +114,8 @@ class Woodpile:
             _daylight(rng, depth, on_face, radius, light_angle) if stacked else np.ones_like(depth)
         )
         picture *= light[..., None]
+        if stacked and rng.random() < 0.12:
+            _lay_snow(rng, picture, on_face, radius)
         rims = logs.radii[:, None, None] * logs.outlines[..., None] * _DIRECTIONS
         low, high = rims.min(axis=1), rims.max(axis=1)
         boxes = boxes_around(logs.centres + (low + high) / 2, (high - low) * BOX_MARGIN)
@@ -150,6 +158,18 @@ def _bark(rng: np.random.Generator, peeled: bool) -> Floats:
     scales = smooth_noise(rng, 128, 256, int(rng.integers(10, 70)))
     roughness = rng.uniform(0, 0.12) if peeled else rng.uniform(0.1, 0.4)
     return np.asarray(np.exp(streaks * rng.uniform(0.04, 0.22) + scales * roughness))
+
+
+def _lay_snow(
+    rng: np.random.Generator, picture: Floats, on_face: NDArray[np.bool_], radius: float
+) -> None:
+    """Caps on the logs, and drifts around them."""
+    side = len(picture)
+    above = np.roll(on_face, -round(radius * rng.uniform(0.2, 0.8)), axis=0)
+    drifts = smooth_noise(rng, side, side, int(rng.integers(4, 24)))
+    cover = np.clip((drifts + 1.5 * above - rng.uniform(0, 1.2)) * 6, 0, 1) * ~on_face
+    white = rng.uniform(190, 255) * np.array([1, rng.uniform(0.9, 1), rng.uniform(0.85, 1)])
+    picture += cover[..., None] * ((1 + 0.05 * drifts[..., None]) * white - picture)
 
 
 def _daylight(

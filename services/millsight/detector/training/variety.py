@@ -29,8 +29,10 @@ class SceneMaker:
         simulated: Sequence[Scene],
         planned_scenes: int,
         from_photographs: float,
+        greatest_end_px: float = 60,
     ) -> None:
         """`from_photographs` is about the share of scenes that show photographed ends."""
+        self._greatest_end_px = greatest_end_px
         self._from_photographs = from_photographs
         self._with_ends = [scene for scene in photographs if len(scene.ends)]
         self._complete = [scene for scene in photographs if scene.complete]
@@ -43,25 +45,31 @@ class SceneMaker:
         ]
 
     def make(self, rng: np.random.Generator) -> Scene:
+        scene = self.compose(rng)
+        return replace(scene, picture=expose(rng, scene.picture))
+
+    def compose(self, rng: np.random.Generator) -> Scene:
+        """A scene as it stands, before light and camera alter it."""
         kinds = {
             self._photographed_ends: self._from_photographs,
             self._photographed_background: 0.26 if self._empty else 0,
             self._decoys: 0.05,
             self._simulated: 0.05 if self._simulations else 0,
-            self._stack: 0.26,
-            self._scatter: 0.1,
-            self._close_up: 0.15,
+            self._stack: 0.22,
+            self._aslant_stack: 0.1,
+            self._scatter: 0.07,
+            self._lone_end: 0.05,
+            self._close_up: 0.1,
         }
         scene = _choose(rng, list(kinds), list(kinds.values()))(rng)
-        picture = obstruct(rng, scene.picture) if rng.random() < 0.2 else scene.picture
-        return replace(scene, picture=expose(rng, picture))
+        return replace(scene, picture=obstruct(rng, scene.picture)) if rng.random() < 0.2 else scene
 
     def _photographed_ends(self, rng: np.random.Generator) -> Scene:
         # By the root of the count, so that neither a dense stack nor a lone end dominates.
         counts = [len(scene.ends) * (1 if scene.complete else 0.05) for scene in self._with_ends]
         scene = _choose(rng, self._with_ends, np.sqrt(counts) * [s.weight for s in self._with_ends])
         typical_px = float(np.median(sizes(scene.ends)))
-        scene = view(rng, scene, min(log_uniform(rng, 18, 60) / typical_px, 1.6))
+        scene = view(rng, scene, min(log_uniform(rng, 18, self._greatest_end_px) / typical_px, 2))
         return self._weather(rng, scene) if rng.random() < 0.5 else scene
 
     def _photographed_background(self, rng: np.random.Generator) -> Scene:
@@ -83,8 +91,19 @@ class SceneMaker:
         return view(rng, scene, log_uniform(rng, 22, 70) / float(np.median(sizes(scene.ends))))
 
     def _stack(self, rng: np.random.Generator) -> Scene:
-        scene = self._woodpile.stack(rng, self._background(rng, _CANVAS_PX, plain=0.1))
+        background = self._background(rng, _CANVAS_PX, plain=0.1)
+        scene = self._woodpile.stack(rng, background, large=rng.random() < 0.3)
         return view(rng, scene, log_uniform(rng, 0.45, 0.95))
+
+    def _aslant_stack(self, rng: np.random.Generator) -> Scene:
+        """From well to one side, where the ends are narrow and the logs' sides show."""
+        background = self._background(rng, _CANVAS_PX, plain=0.1)
+        scene = self._woodpile.stack(rng, background, large=rng.random() < 0.3, aslant=True)
+        return view(rng, scene, log_uniform(rng, 0.55, 0.95), squeeze=rng.uniform(0.35, 0.9))
+
+    def _lone_end(self, rng: np.random.Generator) -> Scene:
+        background = self._background(rng, 256, plain=0)
+        return view(rng, self._woodpile.single(rng, background, log_uniform(rng, 0.15, 0.6)), 1)
 
     def _scatter(self, rng: np.random.Generator) -> Scene:
         scene = self._woodpile.scatter(rng, self._background(rng, _CANVAS_PX, plain=0.6))
