@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from millsight.detector import levels
 from millsight.detector.boxes import overlaps
-from millsight.detector.channels import ORIENTATIONS
-from millsight.detector.fixed_point import FixedPointNetwork
+from millsight.detector.hog import levels
+from millsight.detector.hog.channels import ORIENTATIONS
+from millsight.detector.hog.trees import SIFT_DEPTH, blank_forest, scan
 from millsight.detector.model import DetectorModel
-from millsight.detector.patches import cut_patches
+from millsight.detector.networks.fixed_point import FixedPointNetwork
+from millsight.detector.networks.patches import cut_patches
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.suppression import meeting_pairs, suppress
-from millsight.detector.training.propagation import activations, indexed_product
-from millsight.detector.trees import SIFT_DEPTH, blank_forest, scan
+from millsight.detector.training.backpropagation import activations, indexed_product
 from millsight.simulator.stacks import draw_stack
 
 seeds = st.integers(0, 2**16)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from millsight.detector.finder import Detector
-from millsight.detector.levels import WINDOW_FEATURES
+from millsight.detector.hog.levels import WINDOW_FEATURES
 from millsight.detector.model import FORMAT, SHIPPED_MODEL, DetectorModel
 from millsight.errors import InputError
 from millsight.simulator.stacks import draw_stack

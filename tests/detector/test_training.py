@@ -8,11 +8,11 @@ from millsight.detector.boxes import centres, overlaps
 from millsight.detector.finder import Detector
 from millsight.detector.labels import read_labels
 from millsight.detector.model import SHIPPED_MODEL, DetectorModel
-from millsight.detector.network import GLANCE
-from millsight.detector.training.descent import untrained_network
-from millsight.detector.training.propagation import activations, gradients
-from millsight.detector.training.recipe import Trainer
+from millsight.detector.networks.network import GLANCE
+from millsight.detector.training.backpropagation import activations, gradients
+from millsight.detector.training.optimiser import untrained_network
 from millsight.detector.training.scenes import Scene
+from millsight.detector.training.trainer import Trainer
 from millsight.simulator.stacks import draw_stack
 
 

@@ -14,7 +14,7 @@ from millsight.errors import UsageError
 
 if TYPE_CHECKING:
     from millsight.detector.labels import LabelledPicture
-    from millsight.detector.paper.experiments import Trial
+    from millsight.papers.detector.experiments import Trial
 
 BACKGROUND_PATCHES = 100_000
 _WORDING = {
@@ -136,8 +136,8 @@ def _repeat_paper(
     import numpy as np
 
     from millsight.detector.evaluation.patches import draw_patches
-    from millsight.detector.paper.experiments import run_experiments
-    from millsight.detector.paper.training import NEGATIVES, POSITIVES
+    from millsight.papers.detector.experiments import run_experiments
+    from millsight.papers.detector.training import NEGATIVES, POSITIVES
 
     share = sample / (POSITIVES + NEGATIVES) if sample else 1
     counts = round(share * POSITIVES), round(share * NEGATIVES)
@@ -150,8 +150,8 @@ def _repeat_paper(
 
 def _report_trials(trials: "list[Trial]", out: Path | None, as_json: bool) -> None:
     from millsight.detector.evaluation.curves import plot_curves
-    from millsight.detector.paper.descriptor import BEST_SETTING
-    from millsight.detector.paper.training import TREES
+    from millsight.papers.detector.descriptor import BEST_SETTING
+    from millsight.papers.detector.training import TREES
 
     by_setting = {trial.setting.name: trial for trial in trials if trial.trees == TREES}
     by_size = {f"{trial.trees} trees": trial for trial in trials if trial.setting == BEST_SETTING}

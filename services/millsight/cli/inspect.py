@@ -13,7 +13,7 @@ from millsight.cli.console import complain, print_table
 from millsight.errors import UsageError
 
 if TYPE_CHECKING:
-    from millsight.cli.inspection import Inspection
+    from millsight.api.inspection import Inspection
     from millsight.events.frames import SeenEnd
 
 
@@ -65,9 +65,9 @@ def inspect(
         raise UsageError("give --mm-per-px or --marker-mm, not both")
     workers = options.claim_threads(threads)
     from millsight.api import Detector, SpeciesModel
+    from millsight.api.inspection import Inspector
     from millsight.cli.drawings import Drawings
     from millsight.cli.each_picture import each_picture
-    from millsight.cli.inspection import Inspector
     from millsight.config.loading import load_settings
 
     settings = load_settings(

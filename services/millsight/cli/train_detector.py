@@ -51,8 +51,8 @@ def detector(
     threads = claim_threads(threads)
     from millsight.detector.labels import read_labels
     from millsight.detector.model import SHIPPED_MODEL, DetectorModel
-    from millsight.detector.paper.training import train_paper_model
-    from millsight.detector.training.recipe import Trainer
+    from millsight.detector.training.trainer import Trainer
+    from millsight.papers.detector.training import train_paper_model
 
     if base and method != "adapt":
         raise UsageError("--base is the model to adapt: leave out --method")

@@ -9,7 +9,7 @@ import numpy as np
 from millsight.detector.boxes import Boxes, Scores, centres
 from millsight.detector.model import SHIPPED_MODEL, DetectorModel
 from millsight.detector.outlines import fit_outlines
-from millsight.detector.paper.model import PAPER_FORMAT, PaperModel
+from millsight.papers.detector.model import PAPER_FORMAT, PaperModel
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, as_picture
 

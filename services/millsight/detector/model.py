@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from millsight.detector.boxes import Boxes, Scores
-from millsight.detector.cascade import SMALLEST_END_PX, Cascade
-from millsight.detector.fixed_point import MAX_BIAS, MAX_WEIGHT
-from millsight.detector.levels import WINDOW_FEATURES
-from millsight.detector.network import GLANCE, SCRUTINY, Design, Network
+from millsight.detector.hog.cascade import SMALLEST_END_PX, Cascade
+from millsight.detector.hog.levels import WINDOW_FEATURES
+from millsight.detector.hog.trees import GROUP_TREES, MAX_LEAF, SCREEN_DEPTH, SIFT_DEPTH, Forest
+from millsight.detector.networks.fixed_point import MAX_BIAS, MAX_WEIGHT
+from millsight.detector.networks.network import GLANCE, SCRUTINY, Design, Network
+from millsight.detector.networks.verification import Search
 from millsight.detector.pyramid import Pyramid
-from millsight.detector.search import Search
-from millsight.detector.selection import probability, select_ends
-from millsight.detector.trees import GROUP_TREES, MAX_LEAF, SCREEN_DEPTH, SIFT_DEPTH, Forest
+from millsight.detector.rescoring import probability, select_ends
 from millsight.vision.archive import Archive, ArchiveFormat
 from millsight.vision.pictures import Picture
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage.feature import hog
 
-from millsight.detector.paper.descriptor import SETTINGS, describe_blocks, describe_window
+from millsight.papers.detector.descriptor import SETTINGS, describe_blocks, describe_window
 from millsight.simulator.stacks import draw_stack
 
 

@@ -10,8 +10,8 @@ from millsight.detector.evaluation.matching import match, summarise
 from millsight.detector.evaluation.patches import draw_patches
 from millsight.detector.finder import Detector
 from millsight.detector.labels import read_labels
-from millsight.detector.paper import experiments, model, training
 from millsight.errors import InputError
+from millsight.papers.detector import experiments, model, training
 from millsight.vision.files import read_picture
 
 

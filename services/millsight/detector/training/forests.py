@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, Scores, centres, clip_boxes, overlaps, sizes, squared
-from millsight.detector.cascade import LEVELS_PER_OCTAVE, MAX_END_PICTURES, Cascade, end_sizes
-from millsight.detector.levels import Tile, Windows, level_tiles
-from millsight.detector.pyramid import Pyramid
-from millsight.detector.training.scenes import Scene
-from millsight.detector.trees import (
+from millsight.detector.hog.cascade import LEVELS_PER_OCTAVE, MAX_END_PICTURES, Cascade, end_sizes
+from millsight.detector.hog.levels import Tile, Windows, level_tiles
+from millsight.detector.hog.trees import (
     LEAF_STEPS,
     MAX_LEAF,
     SCREEN_DEPTH,
@@ -21,6 +19,8 @@ from millsight.detector.trees import (
     blank_forest,
     scan,
 )
+from millsight.detector.pyramid import Pyramid
+from millsight.detector.training.scenes import Scene
 
 Features = NDArray[np.uint8]
 

@@ -34,7 +34,14 @@ class Woodpile:
         cut = cut_faces(photographs)
         return cls(np.stack([make_face(rng, cut, i >= count // 2) for i in range(count)]))
 
-    def stack(self, rng: np.random.Generator, background: Floats, *, large: bool = False, aslant: bool = False) -> Scene:
+    def stack(
+        self,
+        rng: np.random.Generator,
+        background: Floats,
+        *,
+        large: bool = False,
+        aslant: bool = False,
+    ) -> Scene:
         """Logs piled against each other, filling the picture or standing in a heap."""
         side = len(background)
         radius = side * (log_uniform(rng, 0.07, 0.16) if large else log_uniform(rng, 0.035, 0.085))

@@ -8,8 +8,8 @@ from itertools import repeat
 import numpy as np
 
 from millsight.detector.model import DetectorModel
-from millsight.detector.training.descent import BATCH, Descent
-from millsight.detector.training.lessons import Lesson
+from millsight.detector.training.hard_examples import Lesson
+from millsight.detector.training.optimiser import BATCH, Descent
 
 _LESSONS_MIXED = 200
 _PASSES_BETWEEN_REVIEWS = 6

@@ -11,10 +11,10 @@ from torch.nn import functional
 
 from millsight.detector.boxes import centres, sizes
 from millsight.detector.second_look.face_map import CELL_PX, PADDING_BGR, UNIT_PX
-from millsight.detector.training.conditions import expose
+from millsight.detector.training.augmentation import expose
+from millsight.detector.training.scene_maker import SceneMaker
 from millsight.detector.training.scenes import Scene, log_uniform
 from millsight.detector.training.second_look.map_network import MapNetwork
-from millsight.detector.training.variety import SceneMaker
 
 CROP_PX = 192
 _BATCH = 10
@@ -70,7 +70,9 @@ def _crop(rng: np.random.Generator, scene: Scene) -> Scene:
     shift = size / 2 + rng.uniform(-0.5, 0.5, 2) * (extent - size) - linear @ middle
     scene = scene.warped(np.c_[linear, shift], *size.tolist())
     picture = np.full((CROP_PX, CROP_PX, 3), PADDING_BGR, np.uint8)
-    picture[: size[1], : size[0]] = expose(rng, scene.picture) if rng.random() < 0.8 else scene.picture
+    picture[: size[1], : size[0]] = (
+        expose(rng, scene.picture) if rng.random() < 0.8 else scene.picture
+    )
     return replace(scene, picture=picture)
 
 
@@ -85,7 +87,11 @@ def targets(scene: Scene) -> NDArray[np.float32]:
         return planes
     radii = _radii(scene.ends)
     owner, radius = radii.argmin(axis=0), radii.min(axis=0)
-    middles, sides, size = centres(scene.ends)[owner], scene.ends[owner, 2:], sizes(scene.ends)[owner]
+    middles, sides, size = (
+        centres(scene.ends)[owner],
+        scene.ends[owner, 2:],
+        sizes(scene.ends)[owner],
+    )
     planes[0] = np.clip((1 - radius) / 0.12, 0, 1)
     planes[1] = np.clip((0.7 - radius) / 0.35, 0, 1)
     planes[2], planes[3] = (middles[..., 0] - _CELL_X) / size, (middles[..., 1] - _CELL_Y) / size

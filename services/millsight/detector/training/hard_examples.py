@@ -17,10 +17,10 @@ from millsight.detector.boxes import (
 )
 from millsight.detector.layers import Floats
 from millsight.detector.model import DetectorModel
-from millsight.detector.network import CORRECTION_UNIT, GLANCE, SCRUTINY
-from millsight.detector.patches import Patches
+from millsight.detector.networks.network import CORRECTION_UNIT, GLANCE, SCRUTINY
+from millsight.detector.networks.patches import Patches
 from millsight.detector.pyramid import Pyramid
-from millsight.detector.selection import probability
+from millsight.detector.rescoring import probability
 from millsight.detector.training.scenes import Scene
 from millsight.vision.pictures import decode_picture, encode_jpeg
 

@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from millsight.detector.boxes import Boxes, Scores, boxes_around
-from millsight.detector.paper.descriptor import WINDOW_BLOCKS, HogSetting, describe_blocks
-from millsight.detector.paper.forest import RandomForest
-from millsight.detector.paper.windows import Views
 from millsight.detector.suppression import suppress
+from millsight.papers.detector.descriptor import WINDOW_BLOCKS, HogSetting, describe_blocks
+from millsight.papers.detector.forest import RandomForest
+from millsight.papers.detector.windows import Views
 from millsight.vision.archive import ArchiveFormat
 from millsight.vision.pictures import Picture
 

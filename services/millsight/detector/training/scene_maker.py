@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from millsight.detector.boxes import clip_boxes, sizes
-from millsight.detector.training.conditions import SCENE_PX, expose, obstruct, view
+from millsight.detector.training.augmentation import SCENE_PX, expose, obstruct, view
 from millsight.detector.training.decoys import scatter_decoys
 from millsight.detector.training.faces import FACE_PX, wear
 from millsight.detector.training.scenes import Scene, log_uniform, smooth_noise

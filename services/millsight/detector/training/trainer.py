@@ -9,22 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from millsight.detector.boxes import overlaps, squared
-from millsight.detector.cascade import Cascade
+from millsight.detector.hog.cascade import Cascade
 from millsight.detector.labels import LabelledPicture
 from millsight.detector.model import DetectorModel, Provenance
-from millsight.detector.network import GLANCE, SCRUTINY
+from millsight.detector.networks.network import GLANCE, SCRUTINY
 from millsight.detector.pyramid import Pyramid
-from millsight.detector.training.descent import untrained_network
 from millsight.detector.training.forests import grow_cascade
-from millsight.detector.training.lessons import Lesson
+from millsight.detector.training.hard_examples import Lesson
+from millsight.detector.training.optimiser import untrained_network
 from millsight.detector.training.photographs import (
     labelled_scene,
     model_labelled_scene,
     weighed_by_difficulty,
 )
+from millsight.detector.training.scene_maker import SceneMaker
 from millsight.detector.training.scenes import Scene
 from millsight.detector.training.teaching import teach
-from millsight.detector.training.variety import SceneMaker
 from millsight.errors import InputError
 from millsight.vision.files import read_picture
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.levels import WINDOW_CELLS, Tile, Windows
+from millsight.detector.hog.levels import WINDOW_CELLS, Tile, Windows
 from millsight.vision.kernels import kernel, subroutine
 
 Sums = NDArray[np.int16]

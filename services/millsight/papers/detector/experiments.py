@@ -9,10 +9,10 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from millsight.detector.evaluation.curves import Curve
 from millsight.detector.evaluation.patches import PatchSet
-from millsight.detector.paper.descriptor import BEST_SETTING, SETTINGS, HogSetting
-from millsight.detector.paper.model import MAJORITY
-from millsight.detector.paper.training import TREES, describe_patches, grow_forest
 from millsight.errors import InputError
+from millsight.papers.detector.descriptor import BEST_SETTING, SETTINGS, HogSetting
+from millsight.papers.detector.model import MAJORITY
+from millsight.papers.detector.training import TREES, describe_patches, grow_forest
 
 FOREST_SIZES = (16, 32, 64, 128, 256, 512)
 MEASURES = ("recall", "precision", "accuracy", "f1")

@@ -7,8 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.layers import Floats, Layer, index_tables
-from millsight.detector.patches import Patches, measure_light
-from millsight.detector.products import LANES, SPARE_ITEMS, WEIGHT_BITS, multiply, on_cache_line
+from millsight.detector.networks.patches import Patches, measure_light
+from millsight.detector.networks.products import (
+    LANES,
+    SPARE_ITEMS,
+    WEIGHT_BITS,
+    multiply,
+    on_cache_line,
+)
 from millsight.vision.kernels import kernel
 
 MAX_WEIGHT = (2**15 - 1) / 2**WEIGHT_BITS

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from millsight.detector.boxes import Boxes, Scores, clip_boxes
-from millsight.detector.fixed_point import FixedPointNetwork
 from millsight.detector.layers import Floats, Layer
-from millsight.detector.patches import Patches, cut_patches
-from millsight.detector.products import LANES
+from millsight.detector.networks.fixed_point import FixedPointNetwork
+from millsight.detector.networks.patches import Patches, cut_patches
+from millsight.detector.networks.products import LANES
 from millsight.detector.pyramid import Pyramid
 from millsight.vision.kernels import kernel
 

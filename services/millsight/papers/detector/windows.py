@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, centres, sizes
-from millsight.detector.paper.descriptor import (
+from millsight.papers.detector.descriptor import (
     END_SHARE,
     Grey,
     HogSetting,

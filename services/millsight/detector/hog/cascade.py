@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from millsight.detector.boxes import Boxes, Scores, clip_boxes
-from millsight.detector.levels import level_tiles
+from millsight.detector.hog.levels import level_tiles
+from millsight.detector.hog.trees import LEAF_STEPS, Forest, scan
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.suppression import suppress
-from millsight.detector.trees import LEAF_STEPS, Forest, scan
 
 SMALLEST_END_PX = 24 / math.sqrt(2)
 """Every other level is then an octave of the picture as it is, and needs no resizing."""

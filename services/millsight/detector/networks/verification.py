@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, Scores, area, centres, shared_area, sizes
-from millsight.detector.network import Network
+from millsight.detector.networks.network import Network
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.suppression import suppress
 from millsight.vision.kernels import inlined, kernel, subroutine

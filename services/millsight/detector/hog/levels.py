@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes
-from millsight.detector.channels import CHANNELS, REACH_CELLS, compute_cells
+from millsight.detector.hog.channels import CHANNELS, REACH_CELLS, compute_cells
 from millsight.detector.pyramid import Plane, Pyramid
 from millsight.vision.kernels import kernel
 

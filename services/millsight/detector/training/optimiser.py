@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.layers import Floats
-from millsight.detector.network import Design, Network
-from millsight.detector.selection import probability
-from millsight.detector.training.propagation import gradients, product
+from millsight.detector.networks.network import Design, Network
+from millsight.detector.rescoring import probability
+from millsight.detector.training.backpropagation import gradients, product
 
 BATCH = 240
 _MOMENTUM = 0.9

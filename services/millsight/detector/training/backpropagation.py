@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.layers import Floats, index_tables
-from millsight.detector.network import Network
-from millsight.detector.patches import Patches, measure_light
-from millsight.detector.products import SPARE_ITEMS, multiply, on_cache_line
-from millsight.detector.selection import probability
+from millsight.detector.networks.network import Network
+from millsight.detector.networks.patches import Patches, measure_light
+from millsight.detector.networks.products import SPARE_ITEMS, multiply, on_cache_line
+from millsight.detector.rescoring import probability
 from millsight.vision.kernels import kernel
 
 _CACHED_BATCH = 24  # A part of the batch whose activations stay in the processor's cache.

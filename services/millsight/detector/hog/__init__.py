@@ -1,0 +1,1 @@
+"""HOG channels and the boosted forests that propose ends from them."""

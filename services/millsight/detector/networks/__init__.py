@@ -1,0 +1,1 @@
+"""Two small networks that verify the proposed ends, and correct their boxes."""
