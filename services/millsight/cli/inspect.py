@@ -65,8 +65,7 @@ def inspect(
         raise UsageError("give --mm-per-px or --marker-mm, not both")
     workers = options.claim_threads(threads)
     from millsight.api import Detector, SpeciesModel
-    from millsight.api.inspection import Inspector
-    from millsight.cli.drawings import Drawings
+    from millsight.api.inspection import Drawings, Inspector
     from millsight.cli.each_picture import each_picture
     from millsight.config.loading import load_settings
 

@@ -9,9 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.gradients import row_gradients
 from millsight.detector.pyramid import Plane
-from millsight.vision.kernels import kernel, subroutine
+from millsight.vision.kernels import inlined, kernel, subroutine
 
 ORIENTATIONS = 6
 MAGNITUDE, LIGHTNESS, WARMTH, CHANNELS = range(ORIENTATIONS, ORIENTATIONS + 4)
@@ -168,3 +167,15 @@ def _smooth(cells: NDArray[np.uint8], columns: int, blurred: NDArray[np.uint8]) 
 def _blend(before: Plane, middle: Plane, after: Plane, out: Plane) -> None:
     for i in range(len(out)):
         out[i] = (before[i] + 2 * middle[i] + after[i] + 2) >> 2
+
+
+@inlined
+def row_gradients(
+    plane: NDArray[np.uint8], y: int, dx: NDArray[np.float32], dy: NDArray[np.float32]
+) -> None:
+    """Central differences along row y + 1 of a plane that has a border of one pixel."""
+    above, below = plane[y, 1:], plane[y + 2, 1:]
+    left, right = plane[y + 1], plane[y + 1, 2:]
+    for x in range(len(dx)):
+        dx[x] = np.float32(right[x]) - np.float32(left[x])
+        dy[x] = np.float32(below[x]) - np.float32(above[x])

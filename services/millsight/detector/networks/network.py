@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from millsight.detector.boxes import Boxes, Scores, clip_boxes
-from millsight.detector.layers import Floats, Layer
-from millsight.detector.networks.fixed_point import FixedPointNetwork
+from millsight.detector.networks.fixed_point import FixedPointNetwork, Floats, Layer
 from millsight.detector.networks.patches import Patches, cut_patches
 from millsight.detector.networks.products import LANES
 from millsight.detector.pyramid import Pyramid

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.outlines.rays import COS, RAYS, SIN, Floats, Oval, f32, radius_px
+from millsight.detector.outlines.ovals import COS, RAYS, SIN, Floats, Oval, f32, radius_px
 from millsight.detector.sampling import blend, fetch, locate
 from millsight.vision.kernels import subroutine
 from millsight.vision.pictures import Picture

@@ -7,7 +7,7 @@ it as a shelf: a second fall (or, before a pale background, a rise) parted from 
 import numpy as np
 
 from millsight.detector.outlines.band import MIDDLE, STEPS
-from millsight.detector.outlines.rays import RAYS, Floats, f32, place_of_greatest
+from millsight.detector.outlines.ovals import RAYS, Floats, f32, place_of_greatest
 from millsight.detector.outlines.tracing import Trace
 from millsight.vision.kernels import subroutine
 

@@ -6,7 +6,7 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.outlines.rays import RAYS, Floats, Oval
+from millsight.detector.outlines.ovals import RAYS, Floats, Oval
 from millsight.vision.kernels import kernel, subroutine
 
 # The cut face spans about this much of its box.

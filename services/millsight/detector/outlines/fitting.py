@@ -7,11 +7,13 @@ from millsight.detector.boxes import clip_boxes
 from millsight.detector.outlines.band import SPARSE_STEP_PX, STEPS
 from millsight.detector.outlines.bark import find_bark, find_fringe, line_up
 from millsight.detector.outlines.boxes import is_cut, oval_in, settle_boxes
-from millsight.detector.outlines.ovals import describe_oval, enclosing_box, oval_through
-from millsight.detector.outlines.rays import (
+from millsight.detector.outlines.ovals import (
     RAYS,
     Floats,
     Oval,
+    describe_oval,
+    enclosing_box,
+    oval_through,
     place_of_greatest,
     point_on,
     radius_px,

@@ -6,11 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, Band, new_band, unroll
-from millsight.detector.outlines.edges import MARGIN, fall, rate_boundaries, rate_edges
-from millsight.detector.outlines.face import compare_with_face
-from millsight.detector.outlines.ovals import TERMS, fit_waves
-from millsight.detector.outlines.path import best_path, new_table
-from millsight.detector.outlines.rays import RAYS, Floats, Oval, f32
+from millsight.detector.outlines.edges import (
+    MARGIN,
+    compare_with_face,
+    fall,
+    rate_boundaries,
+    rate_edges,
+)
+from millsight.detector.outlines.ovals import (
+    RAYS,
+    TERMS,
+    Floats,
+    Oval,
+    f32,
+    fit_waves,
+    place_of_greatest,
+)
 from millsight.vision.kernels import subroutine
 from millsight.vision.pictures import Picture
 
@@ -90,3 +101,46 @@ def _steepest(light: Floats, row: int, ray: int) -> float:
     sign = 1.0 if here > 0 else -1.0
     slope, bend = sign * float(outer - inner) / 2, sign * float(2 * here - inner - outer)
     return slope / max(bend, abs(slope) / MOST_SHIFT_STEPS, 1e-3)
+
+
+MOST_JUMP = 3
+# Running on past both ends of the circle closes the path, at a fraction of the exact cost.
+RUN_IN = 8
+LAPPED_RAYS = RAYS + 2 * RUN_IN
+WIDTH = STEPS + 2 * MOST_JUMP
+JUMPS = (LAPPED_RAYS + 1) * WIDTH
+"""Where the jumps begin in the table."""
+BARRED = -1e6
+
+
+def new_table() -> Floats:
+    """For each ray of the lap, the best total that reaches each row; then the jumps that did."""
+    return np.full(2 * JUMPS, BARRED, f32)
+
+
+@subroutine
+def best_path(merits: Floats, stiffness: float, table: Floats, rows: NDArray[np.int64]) -> None:
+    """The row on each ray. A jump between rays costs `stiffness` times its square."""
+    cost = f32(stiffness)
+    table[MOST_JUMP + MARGIN : MOST_JUMP + STEPS - MARGIN] = 0
+    for lap in range(LAPPED_RAYS):
+        ray, first = (lap + RAYS - RUN_IN) % RAYS, (lap + 1) * WIDTH + MOST_JUMP
+        table[first : first + STEPS] = BARRED
+        for row in range(MARGIN, STEPS - MARGIN):
+            table[first + row] = merits[row * RAYS + ray]
+    for lap in range(LAPPED_RAYS):
+        for row in range(STEPS):
+            before = lap * WIDTH + MOST_JUMP + row
+            best, best_jump = f32(BARRED), f32(0)
+            for jump in range(-MOST_JUMP, MOST_JUMP + 1):
+                total = table[before + jump] - cost * f32(jump * jump)
+                best_jump = f32(jump) if total > best else best_jump
+                best = max(best, total)
+            table[before + WIDTH] += best
+            table[before + JUMPS] = best_jump
+
+    row = place_of_greatest(table[LAPPED_RAYS * WIDTH : JUMPS]) - MOST_JUMP
+    for lap in range(LAPPED_RAYS - 1, RUN_IN - 1, -1):
+        row = min(max(row, MARGIN), STEPS - MARGIN - 1)
+        rows[(lap - RUN_IN) % RAYS] = row
+        row += int(table[JUMPS + lap * WIDTH + MOST_JUMP + row])

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.layers import Floats, index_tables
+from millsight.detector.networks.fixed_point import Floats, index_tables
 from millsight.detector.networks.network import Network
 from millsight.detector.networks.patches import Patches, measure_light
 from millsight.detector.networks.products import SPARE_ITEMS, multiply, on_cache_line

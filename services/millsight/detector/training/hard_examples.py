@@ -1,6 +1,9 @@
-"""Scenes kept for the network to revisit, each with a record of the boxes that it finds hard."""
+"""Trains the verifying networks by hard example mining, on what the cascade really proposes."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -15,12 +18,13 @@ from millsight.detector.boxes import (
     sizes,
     squared,
 )
-from millsight.detector.layers import Floats
 from millsight.detector.model import DetectorModel
+from millsight.detector.networks.fixed_point import Floats
 from millsight.detector.networks.network import CORRECTION_UNIT, GLANCE, SCRUTINY
 from millsight.detector.networks.patches import Patches
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.rescoring import probability
+from millsight.detector.training.optimiser import BATCH, Descent
 from millsight.detector.training.scenes import Scene
 from millsight.vision.pictures import decode_picture, encode_jpeg
 
@@ -130,3 +134,50 @@ def _turn(rng: np.random.Generator, scene: Scene, boxes: Boxes) -> tuple[Scene, 
         picture, moved = np.asarray(cv2.transpose(picture)), moved[:, [1, 0, 3, 2]].copy()
     ends, doubtful, boxes = np.split(moved, np.cumsum([len(scene.ends), len(scene.doubtful)]))
     return replace(scene, picture=picture, ends=ends, doubtful=doubtful), boxes
+
+
+_LESSONS_MIXED = 200
+_PASSES_BETWEEN_REVIEWS = 6
+_WARM_UP_STEPS = 50
+# Correcting boxes takes capacity from judging them, so it is mostly left to the glance.
+_GLANCE_BOX_WEIGHT, _SCRUTINY_BOX_WEIGHT = 0.45, 0.1
+
+
+def teach(
+    rng: np.random.Generator,
+    model: DetectorModel,
+    lessons: Sequence[Lesson],
+    passes: int,
+    rates: tuple[float, float],
+    pool: Executor,
+    progress: Callable[[float], None],
+) -> DetectorModel:
+    """The model with better networks, taught at a rate that moves between the two `rates`."""
+    glance = Descent(model.glance, _GLANCE_BOX_WEIGHT, pool)
+    scrutiny = Descent(model.scrutiny, _SCRUTINY_BOX_WEIGHT, pool)
+    groups, steps = -(-len(lessons) // _LESSONS_MIXED), 0
+    for done in range(passes):
+        for number, indices in enumerate(np.array_split(rng.permutation(len(lessons)), groups)):
+            share = (done + number / groups) / passes
+            progress(share)
+            group = [lessons[index] for index in indices]
+            if done % _PASSES_BETWEEN_REVIEWS == 0:
+                list(pool.map(Lesson.review, group, rng.spawn(len(group)), repeat(model)))
+            chosen, *examples = zip(
+                *pool.map(Lesson.draw, group, rng.spawn(len(group))), strict=True
+            )
+            small, large, targets = map(np.concatenate, examples)
+            errors = np.empty(len(targets), np.float32)
+            for batch in np.array_split(rng.permutation(len(targets)), -(-len(targets) // BATCH)):
+                steps += 1
+                rate = float(np.interp(share, (0, 1), rates)) * min(steps / _WARM_UP_STEPS, 1)
+                wanted = targets[batch]
+                chances = glance.step(small[batch], wanted, rate)
+                errors[batch] = np.abs(chances - wanted[:, 0]) / 4
+                chances = scrutiny.step(large[batch], wanted, rate)
+                errors[batch] += np.abs(chances - wanted[:, 0]) * 3 / 4
+            parts = np.split(np.nan_to_num(errors), np.cumsum([len(rows) for rows in chosen]))
+            for lesson, rows, part in zip(group, chosen, parts, strict=False):
+                lesson.errors[rows] = (lesson.errors[rows] + part) / 2
+            model = replace(model, glance=glance.network(), scrutiny=scrutiny.network())
+    return model

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.layers import Floats
+from millsight.detector.networks.fixed_point import Floats
 from millsight.detector.networks.network import Design, Network
 from millsight.detector.rescoring import probability
 from millsight.detector.training.backpropagation import gradients, product

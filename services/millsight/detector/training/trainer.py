@@ -15,7 +15,7 @@ from millsight.detector.model import DetectorModel, Provenance
 from millsight.detector.networks.network import GLANCE, SCRUTINY
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.training.forests import grow_cascade
-from millsight.detector.training.hard_examples import Lesson
+from millsight.detector.training.hard_examples import Lesson, teach
 from millsight.detector.training.optimiser import untrained_network
 from millsight.detector.training.photographs import (
     labelled_scene,
@@ -24,7 +24,6 @@ from millsight.detector.training.photographs import (
 )
 from millsight.detector.training.scene_maker import SceneMaker
 from millsight.detector.training.scenes import Scene
-from millsight.detector.training.teaching import teach
 from millsight.errors import InputError
 from millsight.vision.files import read_picture
 

@@ -11,9 +11,8 @@ from pydantic import BaseModel
 
 from millsight.detector.boxes import Boxes, Scores, boxes_around
 from millsight.detector.suppression import suppress
-from millsight.papers.detector.descriptor import WINDOW_BLOCKS, HogSetting, describe_blocks
+from millsight.papers.detector.descriptor import WINDOW_BLOCKS, HogSetting, Views, describe_blocks
 from millsight.papers.detector.forest import RandomForest
-from millsight.papers.detector.windows import Views
 from millsight.vision.archive import ArchiveFormat
 from millsight.vision.pictures import Picture
 

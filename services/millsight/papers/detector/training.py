@@ -9,10 +9,9 @@ from sklearn.ensemble import RandomForestClassifier
 
 from millsight.detector.evaluation.patches import PatchSet, draw_patches, is_background
 from millsight.detector.labels import LabelledPicture
-from millsight.papers.detector.descriptor import BEST_SETTING, HogSetting
+from millsight.papers.detector.descriptor import BEST_SETTING, HogSetting, Views
 from millsight.papers.detector.forest import LEAF, RandomForest
 from millsight.papers.detector.model import PaperModel
-from millsight.papers.detector.windows import Views
 from millsight.vision.files import read_picture
 
 # The paper's choice of forest, and the size of its sample.
