@@ -63,7 +63,7 @@ def test_the_product_matches_numpy(seed, rows, inner, width, rectify):
     np.testing.assert_allclose(result, expected.clip(0) if rectify else expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("stage", ["glance", "scrutiny"])
+@pytest.mark.parametrize("stage", ["coarse", "fine"])
 @pytest.mark.parametrize("count", [1, 12, 53])
 def test_a_network_in_whole_numbers_matches_it_in_floats(stage, count):
     network = getattr(DetectorModel.load(), stage)

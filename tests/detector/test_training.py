@@ -8,10 +8,10 @@ from millsight.detector.boxes import centres, overlaps
 from millsight.detector.finder import Detector
 from millsight.detector.labels import read_labels
 from millsight.detector.model import SHIPPED_MODEL, DetectorModel
-from millsight.detector.networks.network import GLANCE
+from millsight.detector.networks.network import COARSE
 from millsight.detector.training.backpropagation import activations, gradients
 from millsight.detector.training.optimiser import untrained_network
-from millsight.detector.training.scenes import Scene
+from millsight.detector.training.scenes import TrainingScene
 from millsight.detector.training.trainer import Trainer
 from millsight.simulator.stacks import draw_stack
 
@@ -42,7 +42,7 @@ def recall(model):
 
 def test_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
-    network = untrained_network(rng, GLANCE)
+    network = untrained_network(rng, COARSE)
     patches = rng.integers(256, size=(30, 24, 24, 3), dtype="u1")
     targets = np.c_[np.ones(30), np.full((30, 4), np.nan)].astype("f4")
     slopes, _ = gradients(network, patches, targets, box_weight=1)
@@ -61,7 +61,7 @@ def test_boxes_follow_their_ends_through_a_warp(scale):
     picture = np.zeros((400, 400, 3), "u1")
     cv2.ellipse(picture, (200, 150), (80, 50), 0, 0, 360, (255, 255, 255), cv2.FILLED)
     matrix = np.c_[cv2.getRotationMatrix2D((0, 0), 30, scale)[:, :2], (0, 100)]
-    scene = Scene(picture, np.array([[120, 100, 161, 101]], "f4")).warped(matrix, 500, 400)
+    scene = TrainingScene(picture, np.array([[120, 100, 161, 101]], "f4")).warped(matrix, 500, 400)
     drawn = cv2.boundingRect((scene.picture[..., 0] > 127).astype("u1"))
     np.testing.assert_allclose(scene.ends[0], drawn, atol=1.5)
 
@@ -77,7 +77,7 @@ def test_adapting_is_seeded_and_leaves_test_pictures_out(millsight, site, tmp_pa
     assert (summary["pictures"], summary["ends"], summary["left_out"]) == (3, 75, 1)
     assert (tmp_path / "1.model").read_bytes() == (tmp_path / "2.model").read_bytes()
     adapted, shipped = DetectorModel.load(tmp_path / "1.model"), DetectorModel.load(SHIPPED_MODEL)
-    assert not np.array_equal(adapted.scrutiny.weights[0], shipped.scrutiny.weights[0])
+    assert not np.array_equal(adapted.fine.weights[0], shipped.fine.weights[0])
     assert recall(adapted) == 1
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from millsight.errors import InputError
 from millsight.vision import archive
-from millsight.vision.archive import ArchiveFormat
+from millsight.vision.archive import ArchiveFormat, kind_of
 
 
 class Notes(BaseModel):
@@ -90,6 +90,5 @@ def test_the_size_limit(path, monkeypatch):
 
 
 def test_a_format_knows_its_own_files(path):
-    assert FORMAT.describes(path)
-    assert not ArchiveFormat("species", 2, Notes).describes(path)
-    assert not FORMAT.describes(path.parent)
+    assert kind_of(path) == FORMAT.kind
+    assert kind_of(path.parent) == ""

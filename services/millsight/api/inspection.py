@@ -1,4 +1,4 @@
-"""What `inspect` does with one picture."""
+"""What `inspect` does with one picture: count, measure, draw and cut out its ends."""
 
 import os
 from collections.abc import Sequence
@@ -8,12 +8,16 @@ from pathlib import Path
 import numpy as np
 from pydantic_core import to_json
 
-from millsight.api import Detector, LogEnds, SeenEnd, SpeciesModel, find_fault, measure
+from millsight.api.functions import find_fault, measure
 from millsight.config.cameras import CameraSettings
+from millsight.detector.finder import Detector
 from millsight.errors import UsageError
+from millsight.events.frames import SeenEnd
+from millsight.species.model import SpeciesModel
 from millsight.vision.crops import cut_end, save_crop
 from millsight.vision.drawing import draw_ends
 from millsight.vision.files import find_pictures
+from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, encode_jpeg
 
 

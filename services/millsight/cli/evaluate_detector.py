@@ -28,7 +28,7 @@ _WORDING = {
 }
 
 
-class Method(StrEnum):
+class EvaluationMethod(StrEnum):
     MODEL = "model"
     PAPER = "paper"
 
@@ -42,8 +42,8 @@ def detector(
         typer.Option(help="A model from `train detector`. [default: shipped]", metavar="FILE"),
     ] = None,
     method: Annotated[
-        Method, typer.Option(help="Score a model, or repeat the paper's experiments.")
-    ] = Method.MODEL,
+        EvaluationMethod, typer.Option(help="Score a model, or repeat the paper's experiments.")
+    ] = EvaluationMethod.MODEL,
     out: Annotated[
         Path | None, typer.Option(help="Where to draw mistakes and plots.", metavar="DIR")
     ] = None,
@@ -65,18 +65,20 @@ def detector(
     as_json: Json = False,
 ) -> None:
     """Score a detector on labelled pictures, or reproduce the HOG and random forest paper."""
-    if method is Method.PAPER and model:
+    if method is EvaluationMethod.PAPER and model:
         raise UsageError("--method paper trains its own forests; to score a model, leave it out")
     workers = claim_threads(threads)
     from millsight.detector.labels import read_labels
 
     by_path = {path: read_labels(path, classes or ()) for path in paths}
-    if method is Method.PAPER:
-        # Cross-validation trains, so a test folder below DIR stays out of it.
-        pictures = [p for labelled in by_path.values() for p in labelled if p.split != "test"]
-        if not pictures:
-            raise UsageError("every labelled picture is in a test folder, which is never learned")
-        trials = _repeat_paper(pictures, sample, folds, by_scene, seed, workers)
+    if method is EvaluationMethod.PAPER:
+        from millsight.papers.detector.experiments import run_experiments, sample_patches
+
+        windows = sample_patches([p for part in by_path.values() for p in part], sample, seed)
+        with progress_bar("Growing forests") as progress:
+            trials = run_experiments(
+                windows, folds, by_scene=by_scene, seed=seed, threads=workers, progress=progress
+            )
         _report_trials(trials, out, as_json)
         return
     common = os.path.commonpath([path.resolve() for path in paths])
@@ -123,29 +125,6 @@ def _score_patches(
     if out:
         plot_curves(curves, "Ends against background windows", out / "patches.png")
     return [{"background": name, **curve.figures()} for name, curve in curves.items()]
-
-
-def _repeat_paper(
-    pictures: "list[LabelledPicture]",
-    sample: int | None,
-    folds: int,
-    by_scene: bool,
-    seed: int,
-    workers: int,
-) -> "list[Trial]":
-    import numpy as np
-
-    from millsight.detector.evaluation.patches import draw_patches
-    from millsight.papers.detector.experiments import run_experiments
-    from millsight.papers.detector.training import NEGATIVES, POSITIVES
-
-    share = sample / (POSITIVES + NEGATIVES) if sample else 1
-    counts = round(share * POSITIVES), round(share * NEGATIVES)
-    patches = draw_patches(pictures, np.random.default_rng(seed), *counts)
-    with progress_bar("Growing forests") as progress:
-        return run_experiments(
-            patches, folds, by_scene=by_scene, seed=seed, threads=workers, progress=progress
-        )
 
 
 def _report_trials(trials: "list[Trial]", out: Path | None, as_json: bool) -> None:

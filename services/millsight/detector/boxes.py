@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from millsight.vision.kernels import inlined, kernel
 
+Float32Array: TypeAlias = NDArray[np.float32]
 Boxes: TypeAlias = NDArray[np.float32]
 Scores: TypeAlias = NDArray[np.float32]
 

@@ -1,33 +1,37 @@
 """Find and outline the log ends of a picture."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Self
 
 import cv2
 import numpy as np
 
 from millsight.detector.boxes import Boxes, Scores, centres
-from millsight.detector.model import SHIPPED_MODEL, DetectorModel
+from millsight.detector.model import SHIPPED_MODEL, DetectorModel, EndFinder
 from millsight.detector.outlines import fit_outlines
-from millsight.papers.detector.model import PAPER_FORMAT, PaperModel
+from millsight.vision.archive import kind_of
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, as_picture
 
 Region = tuple[int, int, int, int]
 """x, y, width and height, in pixels."""
 
+_OTHER_KINDS = {"paper detector": "millsight.papers.detector.model:PaperModel"}
+"""The class that reads each other kind of model file. By name, since it builds on this package."""
+
 
 class Detector:
     """It keeps nothing between pictures, so any number of threads may share one."""
 
-    def __init__(self, model: DetectorModel | PaperModel) -> None:
+    def __init__(self, model: EndFinder) -> None:
         self.model = model
 
     @classmethod
     def load(cls, path: Path | None = None) -> Self:
         """Open a model from `train detector`, or the shipped one."""
-        if path and PAPER_FORMAT.describes(path):
-            return cls(PaperModel.load(path))
+        if path and (reader := _OTHER_KINDS.get(kind_of(path))):
+            return cls(resolve_name(reader).load(path))
         return cls(DetectorModel.load(path or SHIPPED_MODEL))
 
     def warm_up(self) -> None:

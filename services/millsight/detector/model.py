@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,8 +12,8 @@ from millsight.detector.hog.cascade import SMALLEST_END_PX, Cascade
 from millsight.detector.hog.levels import WINDOW_FEATURES
 from millsight.detector.hog.trees import GROUP_TREES, MAX_LEAF, SCREEN_DEPTH, SIFT_DEPTH, Forest
 from millsight.detector.networks.fixed_point import MAX_BIAS, MAX_WEIGHT
-from millsight.detector.networks.network import GLANCE, SCRUTINY, Design, Network
-from millsight.detector.networks.verification import Search
+from millsight.detector.networks.network import COARSE, FINE, Design, Network
+from millsight.detector.networks.verification import Verifier
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.rescoring import probability, select_ends
 from millsight.vision.archive import Archive, ArchiveFormat
@@ -37,13 +37,26 @@ class Provenance(BaseModel):
 
 
 FORMAT = ArchiveFormat("detector", 1, Provenance)
+"""In the file, the coarse network is called "glance", and the fine one "scrutiny"."""
+
+
+class EndFinder(Protocol):
+    """What a `Detector` needs of a model, be it ours or the paper's."""
+
+    def find(
+        self, picture: Picture, diameter_range_px: tuple[float, float] | None = None
+    ) -> tuple[Boxes, Scores]:
+        """Everything that may be an end, with a score from 0 to 1."""
+
+    def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
+        """For each box as it is given: the higher, the likelier that it holds an end."""
 
 
 @dataclass(frozen=True)
 class DetectorModel:
     cascade: Cascade
-    glance: Network
-    scrutiny: Network
+    coarse: Network
+    fine: Network
     provenance: Provenance
 
     def find(
@@ -52,21 +65,21 @@ class DetectorModel:
         """Everything that may be an end, however unlikely, with a score from 0 to 1."""
         least_px, greatest_px = diameter_range_px or (0, np.inf)
         pyramid = Pyramid(picture)
-        search = Search(self.glance, self.scrutiny, pyramid)
+        verifier = Verifier(self.coarse, self.fine, pyramid)
         # The finest level is half of all the work, so it waits for signs of small ends.
         finest_waits = least_px < _FINEST_LEVEL_UP_TO_PX < greatest_px
         first_px = _FINEST_LEVEL_UP_TO_PX if finest_waits else least_px
         candidates, cascade_odds = self.cascade.propose(pyramid, first_px, greatest_px)
-        search.check(candidates, cascade_odds)
-        if finest_waits and (part := _where_small_ends_may_be(search, pyramid)):
+        verifier.check(candidates, cascade_odds)
+        if finest_waits and (part := _where_small_ends_may_be(verifier, pyramid)):
             small, cascade_odds = self.cascade.propose(Pyramid(picture[part]), 0, SMALLEST_END_PX)
             small[:, :2] += (part[1].start, part[0].start)
-            search.check(small, cascade_odds)
-        boxes, log_odds = select_ends(search.boxes, search.log_odds, candidates)
+            verifier.check(small, cascade_odds)
+        boxes, log_odds = select_ends(verifier.boxes, verifier.log_odds, candidates)
         return boxes, probability(log_odds)
 
     def score_boxes(self, picture: Picture, boxes: Boxes) -> Scores:
-        return self.scrutiny.check(Pyramid(picture), boxes)[1]
+        return self.fine.check(Pyramid(picture), boxes)[1]
 
     def save(self, path: Path) -> None:
         arrays = {
@@ -74,7 +87,7 @@ class DetectorModel:
             for stage, forest in vars(self.cascade).items()
             for name, array in forest._asdict().items()
         }
-        for stage, network in (("glance", self.glance), ("scrutiny", self.scrutiny)):
+        for stage, network in (("glance", self.coarse), ("scrutiny", self.fine)):
             for name, layers in (("weights", network.weights), ("biases", network.biases)):
                 arrays |= {f"{stage}.{name}.{index}": array for index, array in enumerate(layers)}
         FORMAT.write(path, self.provenance, arrays)
@@ -86,13 +99,13 @@ class DetectorModel:
         cascade = Cascade(
             _read_forest(archive, "screen", SCREEN_DEPTH), _read_forest(archive, "sift", SIFT_DEPTH)
         )
-        glance = _read_network(archive, "glance", GLANCE)
-        return cls(cascade, glance, _read_network(archive, "scrutiny", SCRUTINY), archive.metadata)
+        coarse = _read_network(archive, "glance", COARSE)
+        return cls(cascade, coarse, _read_network(archive, "scrutiny", FINE), archive.metadata)
 
 
-def _where_small_ends_may_be(search: Search, pyramid: Pyramid) -> tuple[slice, slice] | None:
+def _where_small_ends_may_be(verifier: Verifier, pyramid: Pyramid) -> tuple[slice, slice] | None:
     """Rows and columns around the small ends found so far; everywhere, if few were found."""
-    ends = search.boxes[search.log_odds > _SURE_LOG_ODDS]
+    ends = verifier.boxes[verifier.log_odds > _SURE_LOG_ODDS]
     if len(ends) < _FEW_ENDS:
         return slice(0, pyramid.height), slice(0, pyramid.width)
     small = ends[ends[:, 2:].max(axis=1) < _SMALL_END_PX]

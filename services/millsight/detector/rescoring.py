@@ -1,4 +1,4 @@
-"""From checked candidates to log ends: one box for each, judged by the company that it keeps.
+"""From checked candidates to log ends: non-maximum suppression and contextual rescoring.
 
 A single patch cannot always tell a round stone from a weathered end. But a stack is made of
 convincing ends, while a bed of stones has a few among many doubtful ones, and a wheel is alone.
@@ -14,9 +14,9 @@ from millsight.vision.kernels import kernel
 _MAX_IOU, _NESTED_SHARE = 0.35, 0.65
 _OUTER_ADVANTAGE = 3.0
 _NEIGHBOUR_REACH, _NEIGHBOUR_SIZE_RATIO, _NEIGHBOUR_STEPS = 1.8, 2.5, 4
-_GOOD_COMPANY = 1.7
-"""Mean log odds. For each unit that its company falls short, an end loses `_BAD_COMPANY_COST`."""
-_BAD_COMPANY_COST = 3.0
+_GOOD_CONTEXT = 1.7
+"""Mean log odds. For each unit that its context falls short, an end loses `_POOR_CONTEXT_COST`."""
+_POOR_CONTEXT_COST = 3.0
 _FULL_SUPPORT = 2.5
 """With fewer likely neighbours than this, an end is partly judged as a lone one."""
 _RIVAL_COST = 0.8
@@ -27,13 +27,13 @@ def select_ends(boxes: Boxes, log_odds: Scores, candidates: Boxes) -> tuple[Boxe
     best = suppress(boxes, log_odds, _MAX_IOU)
     best = best[_not_nested(boxes[best], log_odds[best])]
     boxes, log_odds, size = boxes[best], log_odds[best], sizes(boxes[best])
-    company, support = _company(boxes, log_odds)
-    company_cost = _BAD_COMPANY_COST * np.maximum(_GOOD_COMPANY - company, 0)
+    context, support = _context(boxes, log_odds)
+    context_cost = _POOR_CONTEXT_COST * np.maximum(_GOOD_CONTEXT - context, 0)
     # The more candidates of its size a picture offers, the likelier that one fools the check.
     rivals = len(candidates) - np.searchsorted(np.sort(sizes(candidates)), size / 1.5)
     lone_cost = _RIVAL_COST * np.log1p(rivals)
     supported = np.minimum(support / _FULL_SUPPORT, 1)
-    cost = supported * company_cost + (1 - supported) * lone_cost
+    cost = supported * context_cost + (1 - supported) * lone_cost
     return boxes, (log_odds - cost).astype(np.float32)
 
 
@@ -65,14 +65,14 @@ def _keep_nested(boxes: Boxes, pairs: Pairs) -> int:
     return count
 
 
-def _company(boxes: Boxes, log_odds: Scores) -> tuple[NDArray[np.floating], NDArray[np.number]]:
+def _context(boxes: Boxes, log_odds: Scores) -> tuple[NDArray[np.floating], NDArray[np.number]]:
     """The mean log odds of like-sized boxes a few steps around each, and how many adjoin it."""
     pairs = meeting_pairs(boxes_around(centres(boxes), boxes[:, 2:] * _NEIGHBOUR_REACH))
     one, other = np.concatenate([pairs, pairs[:, ::-1]], dtype=np.intp).T
     size = sizes(boxes)
     alike = np.abs(np.log(size[one] / size[other])) < np.log(_NEIGHBOUR_SIZE_RATIO)
     one, other = one[alike], other[alike]
-    company, counts = log_odds, 1 + np.bincount(one, minlength=len(boxes))
+    context, counts = log_odds, 1 + np.bincount(one, minlength=len(boxes))
     for _ in range(_NEIGHBOUR_STEPS):
-        company = (company + np.bincount(one, company[other], len(boxes))) / counts
-    return company, np.bincount(one, probability(log_odds)[other], len(boxes))
+        context = (context + np.bincount(one, context[other], len(boxes))) / counts
+    return context, np.bincount(one, probability(log_odds)[other], len(boxes))

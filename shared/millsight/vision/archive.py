@@ -102,15 +102,6 @@ class ArchiveFormat(Generic[Metadata]):
             except _DAMAGE as error:
                 raise _damaged(path, str(error)) from None
 
-    def describes(self, path: Path) -> bool:
-        """Whether the file says that it is of this kind. For any other file, `read` says why."""
-        try:
-            with _open_zip(path) as file, file.open(_DESCRIPTION) as member:
-                text = member.read(MAX_MEGABYTES * 10**6)
-            return _Description.model_validate_json(text).kind == self.kind
-        except (KeyError, *_DAMAGE):
-            return False
-
     def _unpack(self, path: Path, file: zipfile.ZipFile) -> Archive[Metadata]:
         if _DESCRIPTION not in file.namelist():
             raise self._foreign(path)
@@ -135,6 +126,15 @@ class ArchiveFormat(Generic[Metadata]):
 
     def _foreign(self, path: Path) -> InputError:
         return InputError(f"{path}: not a model file from `millsight train {self.kind}`")
+
+
+def kind_of(path: Path) -> str:
+    """The kind of model that a file says it holds. Empty for any other file: `read` says why."""
+    try:
+        with _open_zip(path) as file, file.open(_DESCRIPTION) as member:
+            return _Description.model_validate_json(member.read(MAX_MEGABYTES * 10**6)).kind
+    except (KeyError, *_DAMAGE):
+        return ""
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from tests.detector.labels.stacks import save_stacks
 from millsight.detector.boxes import overlaps
 from millsight.detector.evaluation.curves import Curve
 from millsight.detector.evaluation.matching import match, summarise
-from millsight.detector.evaluation.scoring import FALSE, MISSED
 from millsight.detector.evaluation.patches import draw_patches
+from millsight.detector.evaluation.scoring import FALSE, MISSED
 from millsight.detector.labels.labelled import Label, LabelledPicture
 from millsight.errors import InputError
 from millsight.vision.files import read_picture

@@ -30,7 +30,7 @@ _OVERLAP_CELLS = REACH_CELLS + 1
 
 
 @dataclass(frozen=True)
-class Tile:
+class LevelTile:
     """Part of a level.
 
     A margin lets the window's centre reach every cell of the picture: the window whose first
@@ -72,7 +72,7 @@ class Tile:
 
 def level_tiles(
     pyramid: Pyramid, end_px: float, tile_windows: int = TILE_WINDOWS
-) -> Iterator[Tile]:
+) -> Iterator[LevelTile]:
     cell_px = end_px / END_CELLS
     octave = max(0, math.floor(math.log2(cell_px / 2) + 1e-6))  # Gradients need two pixels a cell.
     lightness = pyramid.lightness(octave)
@@ -87,7 +87,7 @@ def level_tiles(
         shape = end_y - y + 2 * _MARGIN_CELLS, end_x - x + 2 * _MARGIN_CELLS
         cells = compute_cells(lightness, warmth, (y - _MARGIN_CELLS, x - _MARGIN_CELLS), shape)
         own = top - y, bottom - y, left - x, right - x
-        yield Tile(cells, (y, x), own, (width / columns, height / rows), end_px)
+        yield LevelTile(cells, (y, x), own, (width / columns, height / rows), end_px)
 
 
 @lru_cache

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.hog.levels import WINDOW_CELLS, Tile, Windows
+from millsight.detector.hog.levels import WINDOW_CELLS, LevelTile, Windows
 from millsight.vision.kernels import kernel, subroutine
 
 Sums = NDArray[np.int16]
@@ -45,7 +45,7 @@ def blank_forest(trees: int, depth: int) -> Forest:
     )
 
 
-def scan(tile: Tile, screen: Forest, sift: Forest) -> tuple[Windows, Sums]:
+def scan(tile: LevelTile, screen: Forest, sift: Forest) -> tuple[Windows, Sums]:
     """The windows that the screen rates above those beside them, and that pass both forests.
 
     Their sums of leaves are those of the sift.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from millsight.detector.boxes import Float32Array
 from millsight.detector.networks.patches import Patches, measure_light
 from millsight.detector.networks.products import (
     LANES,
@@ -17,8 +18,6 @@ from millsight.detector.networks.products import (
     on_cache_line,
 )
 from millsight.vision.kernels import kernel
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,10 @@ _BATCH = 12
 
 class FixedPointNetwork:
     def __init__(
-        self, layers: Sequence[Layer], weights: Sequence[Floats], biases: Sequence[Floats]
+        self,
+        layers: Sequence[Layer],
+        weights: Sequence[Float32Array],
+        biases: Sequence[Float32Array],
     ) -> None:
         tables = [index_tables(layer, _BATCH) for layer in layers]
         half_step = 2**WEIGHT_BITS // 2  # So that dropping the weights' places rounds.
@@ -74,7 +76,7 @@ class FixedPointNetwork:
         self._starts, self._taps, self._weights, self._biases = map(_joined, parts)
         self._room = _BATCH * max(layer.side**2 * layer.channels for layer in layers)
 
-    def run(self, patches: Patches) -> Floats:
+    def run(self, patches: Patches) -> Float32Array:
         """The last layer's outputs, a row for each patch."""
         outputs = np.empty((len(patches), LANES), np.float32)
         layers = self._bounds, self._starts, self._taps, self._weights, self._biases
@@ -82,7 +84,7 @@ class FixedPointNetwork:
         return outputs
 
 
-def _paired(weights: Floats) -> NDArray[np.int32]:
+def _paired(weights: Float32Array) -> NDArray[np.int32]:
     whole = np.rint(weights.clip(-MAX_WEIGHT, MAX_WEIGHT) * 2**WEIGHT_BITS).astype(np.int16)
     return np.stack([whole[::2], whole[1::2]], axis=-1).view(np.int32).ravel()
 
@@ -102,7 +104,7 @@ def _run(
     weights: NDArray[np.int32],
     biases: NDArray[np.int32],
     room: int,
-    outputs: Floats,
+    outputs: Float32Array,
 ) -> None:
     """Each layer reads one of two buffers of `room` values, and writes the other.
 

@@ -1,4 +1,4 @@
-"""The last check: two small convolutional networks that score a box and correct it."""
+"""Two small convolutional networks that score a box and correct it."""
 
 import math
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from millsight.detector.boxes import Boxes, Scores, clip_boxes
-from millsight.detector.networks.fixed_point import FixedPointNetwork, Floats, Layer
+from millsight.detector.boxes import Boxes, Float32Array, Scores, clip_boxes
+from millsight.detector.networks.fixed_point import FixedPointNetwork, Layer
 from millsight.detector.networks.patches import Patches, cut_patches
 from millsight.detector.networks.products import LANES
 from millsight.detector.pyramid import Pyramid
@@ -28,7 +28,7 @@ class Design:
         return cut_patches(pyramid, boxes, self.layers[0].side, self.end_px)
 
 
-GLANCE = Design(
+COARSE = Design(
     end_px=16,
     layers=(
         Layer(side=24, channels=3, window=4, stride=2, outputs=16),
@@ -39,7 +39,7 @@ GLANCE = Design(
     ),
 )
 """Settles the plain cases, and centres the rest."""
-SCRUTINY = Design(
+FINE = Design(
     end_px=19,
     layers=(
         Layer(side=32, channels=3, window=4, stride=2, outputs=32),
@@ -56,9 +56,9 @@ SCRUTINY = Design(
 @dataclass(frozen=True)
 class Network:
     design: Design
-    weights: list[Floats]
+    weights: list[Float32Array]
     """For each layer, (inputs, outputs)."""
-    biases: list[Floats]
+    biases: list[Float32Array]
 
     @cached_property
     def _fixed_point(self) -> FixedPointNetwork:
@@ -76,7 +76,7 @@ class Network:
 
 
 @kernel
-def _correct(boxes: Boxes, outputs: Floats, corrected: Boxes) -> None:
+def _correct(boxes: Boxes, outputs: Float32Array, corrected: Boxes) -> None:
     for i in range(len(boxes)):
         size = (boxes[i, 2] + boxes[i, 3]) / 2
         for axis in range(2):

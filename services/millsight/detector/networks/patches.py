@@ -1,4 +1,4 @@
-"""Small square pictures of a box and its surroundings, for the last check."""
+"""Small square pictures of a box and its surroundings, for the networks."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The matrix product behind the last check, which reads its left side through index tables.
+"""The matrix product behind the networks, which reads its left side through index tables.
 
 With the right tables it is a convolution with no copying, or a convolution's gradient. It is
 written with explicit vectors: for matrices this small it is several times as fast as BLAS.

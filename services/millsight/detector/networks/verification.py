@@ -17,12 +17,12 @@ _STRONG_CANDIDATE = 1.0
 """The cascade's log odds at which a small candidate is checked wherever it lies."""
 _ALWAYS_CHECKED = 20
 _HOPELESS, _CONFIRMED, _CERTAIN = -2.0, 0.5, 3.0
-"""The networks' log odds. Between the first and the last, a glance is not enough."""
+"""The networks' log odds. Between the first and the last, the coarse one is not enough."""
 _LARGE_END_PX = 120
 _ENDS_IN_A_STACK = 12
 _NEIGHBOUR_SIZE_RATIO = 3.0
 _MAX_FILLED = 0.55
-_MAX_GLANCED_IOU = 0.5
+_MAX_COARSE_IOU = 0.5
 _USUAL_WINDOW_PX = 40
 # Distances between centres: in sizes of the end, and then in the two sizes added together.
 _FARTHEST_ACROSS, _FARTHEST_DOWN = 2.0, 3.6
@@ -31,11 +31,11 @@ _MAX_FILLED_SIZE_RATIO = 1.5
 _BAND_PX = 128
 
 
-class Search:
+class Verifier:
     """What has been found in one picture so far."""
 
-    def __init__(self, glance: Network, scrutiny: Network, pyramid: Pyramid) -> None:
-        self._glance, self._scrutiny, self._pyramid = glance, scrutiny, pyramid
+    def __init__(self, coarse: Network, fine: Network, pyramid: Pyramid) -> None:
+        self._coarse, self._fine, self._pyramid = coarse, fine, pyramid
         self.boxes: Boxes = np.empty((0, 4), np.float32)
         """Whatever may be an end. One end may have several."""
         self.log_odds: Scores = np.empty(0, np.float32)
@@ -66,17 +66,15 @@ class Search:
 
     def _look(self, candidates: Boxes) -> Boxes:
         """Keep those that may be ends, and return the ones that are confirmed."""
-        boxes, log_odds = self._glance.check(self._pyramid, candidates)
+        boxes, log_odds = self._coarse.check(self._pyramid, candidates)
         hopeful = np.flatnonzero(log_odds > _HOPELESS)
-        kept = hopeful[suppress(boxes[hopeful], log_odds[hopeful], _MAX_GLANCED_IOU)]
+        kept = hopeful[suppress(boxes[hopeful], log_odds[hopeful], _MAX_COARSE_IOU)]
         boxes, log_odds = boxes[kept], log_odds[kept]
         doubtful = (log_odds < _CERTAIN) | (sizes(boxes) > _LARGE_END_PX)
-        # A glance is trusted only in a stack, where ends vouch for each other.
+        # The coarse network is trusted only in a stack, where ends vouch for each other.
         doubtful |= (~doubtful).sum() + len(self.confirmed) < _ENDS_IN_A_STACK
         if doubtful.any():
-            boxes[doubtful], log_odds[doubtful] = self._scrutiny.check(
-                self._pyramid, boxes[doubtful]
-            )
+            boxes[doubtful], log_odds[doubtful] = self._fine.check(self._pyramid, boxes[doubtful])
         self.boxes = np.concatenate([self.boxes, boxes[log_odds > _HOPELESS]])
         self.log_odds = np.concatenate([self.log_odds, log_odds[log_odds > _HOPELESS]])
         return boxes[log_odds > _CONFIRMED]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.outlines.ovals import COS, RAYS, SIN, Floats, Oval, f32, radius_px
+from millsight.detector.boxes import Float32Array
+from millsight.detector.outlines.ovals import COS, RAYS, SIN, Oval, f32, radius_px
 from millsight.detector.sampling import blend, fetch, locate
 from millsight.vision.kernels import subroutine
 from millsight.vision.pictures import Picture
@@ -19,28 +20,30 @@ MOST_SWEEPS = 4
 SWEEP_SPACING = 0.025
 
 
-class Band(NamedTuple):
+class PolarBand(NamedTuple):
     """Sample `step * RAYS + ray` lies on that ray, `step - MIDDLE` steps outside the guide."""
 
-    light: Floats
-    warmth: Floats
+    light: Float32Array
+    warmth: Float32Array
     """Red less blue."""
-    green: Floats
-    seen: Floats
+    green: Float32Array
+    seen: Float32Array
     """1 inside the picture, 0 outside."""
     offsets: NDArray[np.uint32]
-    fractions: Floats
+    fractions: Float32Array
     fetched: NDArray[np.uint64]
 
 
-def new_band() -> Band:
+def new_band() -> PolarBand:
     light, warmth, green, seen = np.empty((4, SAMPLES), f32)
     offsets, fractions = np.empty(SAMPLES, np.uint32), np.empty(2 * SAMPLES, f32)
-    return Band(light, warmth, green, seen, offsets, fractions, np.empty(2 * SAMPLES, np.uint64))
+    return PolarBand(
+        light, warmth, green, seen, offsets, fractions, np.empty(2 * SAMPLES, np.uint64)
+    )
 
 
 @subroutine
-def unroll(picture: Picture, oval: Oval, guide: Floats, step: float, band: Band) -> None:
+def unroll(picture: Picture, oval: Oval, guide: Float32Array, step: float, band: PolarBand) -> None:
     """Fill the band with samples `step` apart around the guide's radii."""
     band.light[:] = 0
     band.warmth[:] = 0
@@ -55,7 +58,7 @@ def unroll(picture: Picture, oval: Oval, guide: Floats, step: float, band: Band)
 
 @subroutine
 def _locate(
-    picture: Picture, oval: Oval, guide: Floats, step: float, turn: float, band: Band
+    picture: Picture, oval: Oval, guide: Float32Array, step: float, turn: float, band: PolarBand
 ) -> None:
     offsets, fractions, seen = band.offsets, band.fractions, band.seen
     # Pixel centres lie at halves.
@@ -79,14 +82,14 @@ def _locate(
 
 
 @subroutine
-def _fetch(picture: Picture, band: Band) -> None:
+def _fetch(picture: Picture, band: PolarBand) -> None:
     offsets, fetched = band.offsets, band.fetched
     for sample in range(SAMPLES):
         fetched[sample], fetched[SAMPLES + sample] = fetch(picture, offsets[sample])
 
 
 @subroutine
-def _blend(band: Band, share: np.float32) -> None:
+def _blend(band: PolarBand, share: np.float32) -> None:
     light, warmth, green = band.light, band.warmth, band.green
     fetched, fractions = band.fetched, band.fractions
     for sample in range(SAMPLES):

@@ -6,8 +6,9 @@ it as a shelf: a second fall (or, before a pale background, a rise) parted from 
 
 import numpy as np
 
+from millsight.detector.boxes import Float32Array
 from millsight.detector.outlines.band import MIDDLE, STEPS
-from millsight.detector.outlines.ovals import RAYS, Floats, f32, place_of_greatest
+from millsight.detector.outlines.ovals import RAYS, f32, place_of_greatest
 from millsight.detector.outlines.tracing import Trace
 from millsight.vision.kernels import subroutine
 
@@ -31,7 +32,7 @@ WIDEST_FRINGE = 0.1
 
 
 @subroutine
-def line_up(trace: Trace, profile: Floats) -> None:
+def line_up(trace: Trace, profile: Float32Array) -> None:
     """Fill in the logarithm of the light at each step, with the traced edge at MIDDLE.
 
     The mean is harmonic, so the dark gaps between logs decide it, and not the neighbours' faces.
@@ -46,7 +47,7 @@ def line_up(trace: Trace, profile: Floats) -> None:
 
 
 @subroutine
-def find_bark(profile: Floats, step: float, radius_px: float) -> float:
+def find_bark(profile: Float32Array, step: float, radius_px: float) -> float:
     """The distance in radii to the bark's other side: negative if inwards, 0 if none shows."""
     reach = min(int(THICKEST_BARK / step) + 1, MIDDLE - 3)
     distances = int(THINNEST_BARK_PX / (step * radius_px)) + 1, reach
@@ -61,7 +62,7 @@ def find_bark(profile: Floats, step: float, radius_px: float) -> float:
 
 @subroutine
 def _second_change(
-    profile: Floats, way: int, sign: int, least: float, distances: tuple[int, int]
+    profile: Float32Array, way: int, sign: int, least: float, distances: tuple[int, int]
 ) -> float:
     """The steps from the edge to the steepest fall (sign 1) or rise (-1) beyond a lull, or 0."""
     nearest, reach = distances
@@ -77,12 +78,12 @@ def _second_change(
 
 
 @subroutine
-def _fall(profile: Floats, at: int) -> float:
+def _fall(profile: Float32Array, at: int) -> float:
     return float(profile[at - 1] - profile[at + 1])
 
 
 @subroutine
-def find_fringe(profile: Floats, step: float, radius_px: float) -> float:
+def find_fringe(profile: Float32Array, step: float, radius_px: float) -> float:
     """How far, in radii, bark too thin or dark to show as a ring reaches past the traced edge."""
     floor = profile[MIDDLE]
     for at in range(MIDDLE, STEPS):

@@ -6,7 +6,8 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.outlines.ovals import RAYS, Floats, Oval
+from millsight.detector.boxes import Float32Array
+from millsight.detector.outlines.ovals import RAYS, Oval
 from millsight.vision.kernels import kernel, subroutine
 
 # The cut face spans about this much of its box.
@@ -21,7 +22,7 @@ DETECTOR_WEIGHT = 0.75
 
 
 @subroutine
-def oval_in(box: Floats, width: int, height: int) -> Oval:
+def oval_in(box: Float32Array, width: int, height: int) -> Oval:
     """A box that the picture's edge has cut short is completed to a circle."""
     x, y, across, down = float(box[0]), float(box[1]), max(box[2], 2.0), max(box[3], 2.0)
     reach = _touching_px(box)
@@ -40,7 +41,7 @@ def oval_in(box: Floats, width: int, height: int) -> Oval:
 
 
 @subroutine
-def _touching_px(box: Floats) -> float:
+def _touching_px(box: Float32Array) -> float:
     return float(1 + TOUCHING_SHARE * abs(box[2] - box[3]))
 
 
@@ -51,7 +52,7 @@ def _cut_side(start: float, length: float, limit: int, reach: float) -> int:
 
 
 @subroutine
-def is_cut(given: Floats, outlined: Floats, width: int, height: int) -> bool:
+def is_cut(given: Float32Array, outlined: Float32Array, width: int, height: int) -> bool:
     """An outline can be trapped inside the part of an end that shows, so the box has a say too."""
     whole = min(outlined[2], outlined[3]) >= LEAST_WHOLE_SHARE * max(given[2], given[3])
     at_edge = _clearance(given, width, height) <= _touching_px(given)
@@ -59,12 +60,15 @@ def is_cut(given: Floats, outlined: Floats, width: int, height: int) -> bool:
 
 
 @subroutine
-def _clearance(box: Floats, width: int, height: int) -> float:
+def _clearance(box: Float32Array, width: int, height: int) -> float:
     return float(min(box[0], box[1], width - box[0] - box[2], height - box[1] - box[3]))
 
 
 def settle_boxes(
-    given: Floats, outlined: Floats, contours: Floats, cut_by_edge: NDArray[np.bool_]
+    given: Float32Array,
+    outlined: Float32Array,
+    contours: Float32Array,
+    cut_by_edge: NDArray[np.bool_],
 ) -> None:
     """Move each outline's box towards the detector's, but never inside the contour.
 
@@ -78,7 +82,11 @@ def settle_boxes(
 
 @kernel
 def _blend_boxes(
-    given: Floats, scale: float, contours: Floats, cut_by_edge: NDArray[np.bool_], outlined: Floats
+    given: Float32Array,
+    scale: float,
+    contours: Float32Array,
+    cut_by_edge: NDArray[np.bool_],
+    outlined: Float32Array,
 ) -> None:
     for end in range(len(given)):
         if cut_by_edge[end]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, Band
-from millsight.detector.outlines.ovals import RAYS, Floats, f32
+from millsight.detector.boxes import Float32Array
+from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, PolarBand
+from millsight.detector.outlines.ovals import RAYS, f32
 from millsight.vision.kernels import inlined, subroutine
 
 # The filters reach this many steps to each side.
@@ -29,7 +30,11 @@ UNSEEN_STRENGTH = 0.7
 
 @subroutine
 def rate_edges(
-    band: Band, foreign: Floats, face_light: float, wariness: float, strengths: Floats
+    band: PolarBand,
+    foreign: Float32Array,
+    face_light: float,
+    wariness: float,
+    strengths: Float32Array,
 ) -> None:
     """From 0 to 1. It saturates, so that one strong wrong edge cannot outvote several weak ones."""
     light, warmth, green, seen = band.light, band.warmth, band.green, band.seen
@@ -51,7 +56,7 @@ def rate_edges(
 
 
 @inlined
-def fall(plane: Floats, start: int) -> np.float32:
+def fall(plane: Float32Array, start: int) -> np.float32:
     """How much a plane falls outwards across the sample that lies MARGIN steps from `start`."""
     near = plane[start + RAYS] - plane[start + 3 * RAYS]
     return f32(f32(0.5) * (near + plane[start] - plane[start + 4 * RAYS]))
@@ -59,13 +64,13 @@ def fall(plane: Floats, start: int) -> np.float32:
 
 @subroutine
 def rate_boundaries(
-    seen: Floats,
-    foreign: Floats,
-    strengths: Floats,
+    seen: Float32Array,
+    foreign: Float32Array,
+    strengths: Float32Array,
     step: float,
     pull: float,
     wariness: float,
-    merits: Floats,
+    merits: Float32Array,
 ) -> None:
     """An edge's strength and the worth of what lies inside it, less its distance from the guide."""
     foreign_cost, face_reward = f32(wariness * FOREIGN_COST * step), f32(FACE_REWARD * step)
@@ -92,7 +97,7 @@ PALE_PARDON = 3.0
 
 
 @subroutine
-def compare_with_face(band: Band, foreign: Floats) -> float:
+def compare_with_face(band: PolarBand, foreign: Float32Array) -> float:
     """Rate every sample from 0 (face) to 1, and return the mean light of the face."""
     light, warmth, green = band.light, band.warmth, band.green
     total = squares = warm = greenish = f32(0)

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millsight.detector.boxes import clip_boxes
+from millsight.detector.boxes import Float32Array, clip_boxes
 from millsight.detector.outlines.band import SPARSE_STEP_PX, STEPS
 from millsight.detector.outlines.bark import find_bark, find_fringe, line_up
 from millsight.detector.outlines.boxes import is_cut, oval_in, settle_boxes
 from millsight.detector.outlines.ovals import (
     RAYS,
-    Floats,
     Oval,
     describe_oval,
     enclosing_box,
@@ -18,7 +17,7 @@ from millsight.detector.outlines.ovals import (
     point_on,
     radius_px,
 )
-from millsight.detector.outlines.tracing import Search, Trace, follow_edge, new_trace
+from millsight.detector.outlines.tracing import PassSettings, Trace, follow_edge, new_trace
 from millsight.detector.sampling import at_least_2_by_2
 from millsight.vision.kernels import kernel, subroutine
 from millsight.vision.log_ends import LogEnds
@@ -26,10 +25,10 @@ from millsight.vision.pictures import Picture
 
 # ROUGH looks 40% to each side of the box, and CLOSE 15% to each side of what that found. WOOD
 # follows where bark shows, and FINE on ends so large that CLOSE steps over pixels.
-ROUGH = Search(step=0.028, pull=3.0, stiffness=60.0, wariness=1.0)
-CLOSE = Search(step=0.011, pull=10.0, stiffness=45.0, wariness=1.3)
-WOOD = Search(step=0.011, pull=10.0, stiffness=45.0, wariness=5.0)
-FINE = Search(step=0.003, pull=1200.0, stiffness=2200.0, wariness=1.0)
+ROUGH = PassSettings(step=0.028, pull=3.0, stiffness=60.0, wariness=1.0)
+CLOSE = PassSettings(step=0.011, pull=10.0, stiffness=45.0, wariness=1.3)
+WOOD = PassSettings(step=0.011, pull=10.0, stiffness=45.0, wariness=5.0)
+FINE = PassSettings(step=0.003, pull=1200.0, stiffness=2200.0, wariness=1.0)
 LEAST_STEP_PX = 0.2
 # A box that proves far too tight is searched again from what was found.
 MOST_ROUGH_PASSES = 2
@@ -65,10 +64,10 @@ def fit_outlines(picture: Picture, boxes: ArrayLike, scores: ArrayLike) -> LogEn
 def _fit_all(
     picture: Picture,
     trace: Trace,
-    given: Floats,
-    outlined: Floats,
-    contours: Floats,
-    ellipses: Floats,
+    given: Float32Array,
+    outlined: Float32Array,
+    contours: Float32Array,
+    ellipses: Float32Array,
     under_bark: NDArray[np.bool_],
     cut_by_edge: NDArray[np.bool_],
 ) -> None:
@@ -107,20 +106,20 @@ def _fit_all(
 
 
 @subroutine
-def _store(values: tuple[float, ...], row: Floats) -> None:
+def _store(values: tuple[float, ...], row: Float32Array) -> None:
     """`row[:] = values` would take seconds to compile, for the sake of its error message."""
     for i in range(len(values)):
         row[i] = values[i]
 
 
 @subroutine
-def _guide_along(radii: Floats, outwards: float, guide: Floats) -> None:
+def _guide_along(radii: Float32Array, outwards: float, guide: Float32Array) -> None:
     for ray in range(RAYS):
         guide[ray] = radii[ray] + outwards
 
 
 @subroutine
-def _suited(search: Search, oval: Oval) -> Search:
+def _suited(settings: PassSettings, oval: Oval) -> PassSettings:
     """Much finer steps than the pixels would show nothing more."""
-    step = max(search.step, LEAST_STEP_PX / radius_px(oval))
-    return Search(step, search.pull, search.stiffness, search.wariness)
+    step = max(settings.step, LEAST_STEP_PX / radius_px(oval))
+    return PassSettings(step, settings.pull, settings.stiffness, settings.wariness)

@@ -4,14 +4,13 @@ An oval is the image of the unit circle: (x, y) + [[xx, xy], [yx, yy]] @ (cos, s
 measured in that frame, where an end of any size, seen from any side, is near a circle of radius 1.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from millsight.detector.boxes import Float32Array
 from millsight.vision.kernels import inlined, subroutine
 
-Floats: TypeAlias = NDArray[np.float32]
 f32 = np.float32
 
 RAYS = 32
@@ -42,7 +41,7 @@ def point_on(oval: Oval, ray: int, radius: float) -> tuple[float, float]:
 
 
 @subroutine
-def place_of_greatest(values: Floats) -> int:
+def place_of_greatest(values: Float32Array) -> int:
     """NumPy's `argmax` and `max` are slow to compile."""
     place, greatest = 0, values[0]
     for i in range(len(values)):
@@ -62,7 +61,9 @@ KEEP_SHAPE = 1.0
 
 
 @subroutine
-def fit_waves(radii: Floats, evidence: Floats, smooth: Floats, system: Floats) -> None:
+def fit_waves(
+    radii: Float32Array, evidence: Float32Array, smooth: Float32Array, system: Float32Array
+) -> None:
     """Fit `smooth` to the radii by least squares, weighted by the evidence for each."""
     for i in range(TERMS):
         for j in range(i, TERMS):
@@ -83,7 +84,7 @@ def fit_waves(radii: Floats, evidence: Floats, smooth: Floats, system: Floats) -
 
 
 @subroutine
-def _solve(system: Floats) -> None:
+def _solve(system: Float32Array) -> None:
     """Gauss-Jordan in place, with the answer in the last column: LAPACK costs more to call."""
     for i in range(TERMS):
         inverse = f32(1) / system[i, i]
@@ -96,7 +97,7 @@ def _solve(system: Floats) -> None:
 
 
 @subroutine
-def oval_through(oval: Oval, radii: Floats) -> Oval:
+def oval_through(oval: Oval, radii: Float32Array) -> Oval:
     """The oval with the area, centroid and second moments of the shape that the radii trace."""
     area = u = v = uu = uv = 0.0
     for ray in range(RAYS):
@@ -136,7 +137,9 @@ def describe_oval(oval: Oval) -> tuple[float, float, float, float, float]:
 
 
 @subroutine
-def enclosing_box(oval: Oval, radii: Floats, margin: float) -> tuple[float, float, float, float]:
+def enclosing_box(
+    oval: Oval, radii: Float32Array, margin: float
+) -> tuple[float, float, float, float]:
     left, top = right, bottom = oval.x, oval.y
     for ray in range(RAYS):
         x, y = point_on(oval, ray, radii[ray] + margin)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, Band, new_band, unroll
+from millsight.detector.boxes import Float32Array
+from millsight.detector.outlines.band import MIDDLE, SAMPLES, STEPS, PolarBand, new_band, unroll
 from millsight.detector.outlines.edges import (
     MARGIN,
     compare_with_face,
@@ -16,7 +17,6 @@ from millsight.detector.outlines.edges import (
 from millsight.detector.outlines.ovals import (
     RAYS,
     TERMS,
-    Floats,
     Oval,
     f32,
     fit_waves,
@@ -33,7 +33,7 @@ LEAST_RADIUS = 0.2
 MOST_SHIFT_STEPS = 1.5
 
 
-class Search(NamedTuple):
+class PassSettings(NamedTuple):
     step: float
     """Between samples on a ray, in radii."""
     pull: float
@@ -49,18 +49,18 @@ class Trace(NamedTuple):
 
     rows: NDArray[np.int64]
     """The path through the band."""
-    radii: Floats
+    radii: Float32Array
     """The edge where it is clear, and the fitted oval elsewhere."""
-    smooth: Floats
+    smooth: Float32Array
     """The fitted oval."""
-    evidence: Floats
+    evidence: Float32Array
     """From 0 to 1: how clear the edge is."""
-    band: Band
-    foreign: Floats
-    strengths: Floats
-    merits: Floats
-    table: Floats
-    system: Floats
+    band: PolarBand
+    foreign: Float32Array
+    strengths: Float32Array
+    merits: Float32Array
+    table: Float32Array
+    system: Float32Array
 
 
 def new_trace() -> Trace:
@@ -72,14 +72,16 @@ def new_trace() -> Trace:
 
 
 @subroutine
-def follow_edge(picture: Picture, oval: Oval, guide: Floats, search: Search, trace: Trace) -> None:
+def follow_edge(
+    picture: Picture, oval: Oval, guide: Float32Array, settings: PassSettings, trace: Trace
+) -> None:
     """Look for the boundary near the guide's radii, and leave it in `trace`."""
     rows, radii, smooth, evidence, band, foreign, strengths, merits, table, system = trace
-    light, seen, step = band.light, band.seen, search.step
+    light, seen, step = band.light, band.seen, settings.step
     unroll(picture, oval, guide, step, band)
-    rate_edges(band, foreign, compare_with_face(band, foreign), search.wariness, strengths)
-    rate_boundaries(seen, foreign, strengths, step, search.pull, search.wariness, merits)
-    best_path(merits, search.stiffness * step * step, table, rows)
+    rate_edges(band, foreign, compare_with_face(band, foreign), settings.wariness, strengths)
+    rate_boundaries(seen, foreign, strengths, step, settings.pull, settings.wariness, merits)
+    best_path(merits, settings.stiffness * step * step, table, rows)
     for ray in range(RAYS):
         row = rows[ray]
         radii[ray] = guide[ray] + (row - MIDDLE + _steepest(light, row, ray)) * step
@@ -92,7 +94,7 @@ def follow_edge(picture: Picture, oval: Oval, guide: Floats, search: Search, tra
 
 
 @subroutine
-def _steepest(light: Floats, row: int, ray: int) -> float:
+def _steepest(light: Float32Array, row: int, ray: int) -> float:
     """How many steps from this row the light changes fastest: the edge, to a fraction of a step."""
     if not MARGIN < row < STEPS - MARGIN - 1:
         return 0.0
@@ -113,13 +115,15 @@ JUMPS = (LAPPED_RAYS + 1) * WIDTH
 BARRED = -1e6
 
 
-def new_table() -> Floats:
+def new_table() -> Float32Array:
     """For each ray of the lap, the best total that reaches each row; then the jumps that did."""
     return np.full(2 * JUMPS, BARRED, f32)
 
 
 @subroutine
-def best_path(merits: Floats, stiffness: float, table: Floats, rows: NDArray[np.int64]) -> None:
+def best_path(
+    merits: Float32Array, stiffness: float, table: Float32Array, rows: NDArray[np.int64]
+) -> None:
     """The row on each ray. A jump between rays costs `stiffness` times its square."""
     cost = f32(stiffness)
     table[MOST_JUMP + MARGIN : MOST_JUMP + STEPS - MARGIN] = 0

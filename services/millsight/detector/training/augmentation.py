@@ -3,15 +3,15 @@
 import cv2
 import numpy as np
 
-from millsight.detector.training.scenes import Scene, log_uniform, smooth_noise
+from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 from millsight.vision.pictures import Picture
 
 SCENE_PX = 384
 
 
 def view(
-    rng: np.random.Generator, scene: Scene, scale: float, squeeze: float | None = None
-) -> Scene:
+    rng: np.random.Generator, scene: TrainingScene, scale: float, squeeze: float | None = None
+) -> TrainingScene:
     """Part of a scene, scaled, turned a little and squeezed as if seen from one side."""
     turn, squeeze = rng.normal(0, 0.06), squeeze or 1 - 0.58 * rng.random() ** 3
     rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])

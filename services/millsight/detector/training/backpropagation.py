@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.networks.fixed_point import Floats, index_tables
+from millsight.detector.boxes import Float32Array
+from millsight.detector.networks.fixed_point import index_tables
 from millsight.detector.networks.network import Network
 from millsight.detector.networks.patches import Patches, measure_light
 from millsight.detector.networks.products import SPARE_ITEMS, multiply, on_cache_line
@@ -15,7 +16,7 @@ from millsight.vision.kernels import kernel
 _CACHED_BATCH = 24  # A part of the batch whose activations stay in the processor's cache.
 
 
-def activations(network: Network, patches: Patches) -> list[Floats]:
+def activations(network: Network, patches: Patches) -> list[Float32Array]:
     """The input of each layer, and last the output."""
     values, layers = [_standardise(patches.reshape(len(patches), -1))], network.design.layers
     for layer, weights, biases in zip(layers, network.weights, network.biases, strict=True):
@@ -27,8 +28,8 @@ def activations(network: Network, patches: Patches) -> list[Floats]:
 
 
 def gradients(
-    network: Network, patches: Patches, targets: Floats, box_weight: float
-) -> tuple[list[Floats], Floats]:
+    network: Network, patches: Patches, targets: Float32Array, box_weight: float
+) -> tuple[list[Float32Array], Float32Array]:
     """The summed loss's gradient for the weights and then the biases, and the network's outputs.
 
     A row of targets is the chance of an end, then four box corrections; each is NaN where there is
@@ -52,7 +53,7 @@ def gradients(
     return totals, np.concatenate(outputs)
 
 
-def _loss_slope(outputs: Floats, targets: Floats, box_weight: float) -> Floats:
+def _loss_slope(outputs: Float32Array, targets: Float32Array, box_weight: float) -> Float32Array:
     slope = np.zeros_like(outputs)
     slope[:, 0] = probability(outputs[:, 0]) - targets[:, 0]
     slope[:, 1:5] = box_weight * np.clip(4 * (outputs[:, 1:5] - targets[:, 1:]), -1, 1)
@@ -60,7 +61,7 @@ def _loss_slope(outputs: Floats, targets: Floats, box_weight: float) -> Floats:
     return slope
 
 
-def product(left: Floats, right: Floats, transpose: bool = False) -> Floats:
+def product(left: Float32Array, right: Float32Array, transpose: bool = False) -> Float32Array:
     """`left @ right`, or `left.T @ right`. Unlike BLAS, it sums in the same order every time."""
     tables = _steps(len(left), left.shape[1]), _steps(left.shape[1], 1)
     starts, taps = tables[::-1] if transpose else tables
@@ -69,13 +70,13 @@ def product(left: Floats, right: Floats, transpose: bool = False) -> Floats:
 
 @kernel
 def indexed_product(
-    values: Floats,
+    values: Float32Array,
     starts: NDArray[np.int64],
     taps: NDArray[np.int64],
-    weights: Floats,
-    biases: Floats,
+    weights: Float32Array,
+    biases: Float32Array,
     rectify: bool,
-) -> Floats:
+) -> Float32Array:
     """`multiply`, into a new array."""
     size = len(starts) * len(biases)
     out = on_cache_line(np.empty(size + SPARE_ITEMS, np.float32))[:size]
@@ -84,7 +85,7 @@ def indexed_product(
 
 
 @kernel
-def _standardise(patches: Patches) -> Floats:
+def _standardise(patches: Patches) -> Float32Array:
     inputs = np.empty(patches.shape, np.float32)
     for i in range(len(patches)):
         mean, gain = measure_light(patches[i], inputs[i])
@@ -99,12 +100,12 @@ def _steps(count: int, step: int) -> NDArray[np.int64]:
 
 
 @cache
-def _zeros(count: int) -> Floats:
+def _zeros(count: int) -> Float32Array:
     return np.zeros(count, np.float32)
 
 
 @kernel
-def _add_rows(rows: Floats, total: Floats) -> None:
+def _add_rows(rows: Float32Array, total: Float32Array) -> None:
     for row in range(len(rows)):
         for column in range(len(total)):
             total[column] += rows[row, column]
@@ -112,8 +113,12 @@ def _add_rows(rows: Floats, total: Floats) -> None:
 
 @kernel
 def _spread(
-    windows: Floats, starts: NDArray[np.int64], taps: NDArray[np.int64], run: int, inputs: Floats
-) -> Floats:
+    windows: Float32Array,
+    starts: NDArray[np.int64],
+    taps: NDArray[np.int64],
+    run: int,
+    inputs: Float32Array,
+) -> Float32Array:
     """Add each window's gradient to the inputs that it read, and pass it through the rectifier."""
     slope, values = np.zeros(inputs.size, np.float32), inputs.reshape(-1)
     for row in range(len(starts)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.training.scenes import Floats
+from millsight.detector.boxes import Float32Array
 from millsight.vision.kernels import kernel
 
 NOTHING = 1e6
@@ -16,22 +16,26 @@ NOTHING = 1e6
 class Logs(NamedTuple):
     """Row i of each array is log i. Lengths are in pixels, and depth runs away from the camera."""
 
-    centres: Floats
-    radii: Floats
-    outlines: Floats
+    centres: Float32Array
+    radii: Float32Array
+    outlines: Float32Array
     """(n, points): the radius around the face, as a share of the log's."""
-    depths: Floats
-    lengths: Floats
-    vanishing_points: Floats
-    turns: Floats
+    depths: Float32Array
+    lengths: Float32Array
+    vanishing_points: Float32Array
+    turns: Float32Array
     faces: NDArray[np.int64]
-    face_colours: Floats
-    side_colours: Floats
+    face_colours: Float32Array
+    side_colours: Float32Array
 
 
 @kernel
 def cast_rays(
-    logs: Logs, camera_distance: float, depth: Floats, owner: NDArray[np.int32], around: Floats
+    logs: Logs,
+    camera_distance: float,
+    depth: Float32Array,
+    owner: NDArray[np.int32],
+    around: Float32Array,
 ) -> None:
     """Fill in each pixel's depth, and its owner: i for log i's face, or ~i for its side.
 
@@ -74,13 +78,13 @@ def cast_rays(
 @kernel
 def paint_logs(
     logs: Logs,
-    depth: Floats,
+    depth: Float32Array,
     owner: NDArray[np.int32],
-    around: Floats,
-    faces: Floats,
-    bark: Floats,
+    around: Float32Array,
+    faces: Float32Array,
+    bark: Float32Array,
     light_angle: float,
-    picture: Floats,
+    picture: Float32Array,
 ) -> None:
     """Colour the pixels that `cast_rays` gave to a log."""
     face_px = faces.shape[1]
@@ -111,7 +115,7 @@ def paint_logs(
 
 
 @kernel
-def settle(radii: Floats, tries: Floats, floor: float) -> Floats:
+def settle(radii: Float32Array, tries: Float32Array, floor: float) -> Float32Array:
     """Drop each circle at its row of x positions, and leave it where it falls lowest."""
     centres = np.empty((len(radii), 2), np.float32)
     for i in range(len(radii)):

@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.training.scenes import Floats, log_uniform, smooth_noise
+from millsight.detector.boxes import Float32Array
+from millsight.detector.training.scenes import log_uniform, smooth_noise
 from millsight.vision.pictures import Picture
 
-Sprite = tuple[Floats, NDArray[np.bool_]]
+Sprite = tuple[Float32Array, NDArray[np.bool_]]
 """Shades, and the pixels that the thing covers."""
 
 _SPRITE_PX = 64
@@ -17,7 +18,7 @@ _Y, _X = (np.indices((_SPRITE_PX, _SPRITE_PX), np.float32) + 0.5) / (_SPRITE_PX 
 _RADIUS, _ANGLE = np.hypot(_X, _Y), np.arctan2(_Y, _X)
 
 
-def scatter_decoys(rng: np.random.Generator, background: Floats) -> Picture:
+def scatter_decoys(rng: np.random.Generator, background: Float32Array) -> Picture:
     """Strew things of one kind over a square background."""
     kinds: list[tuple[Callable[[np.random.Generator], Sprite], float, float]] = [
         # What is drawn, how many times over it may cover the picture, and how narrow it may be.
@@ -118,7 +119,7 @@ def _flower(rng: np.random.Generator) -> Sprite:
     return _grained(rng, shades), 1 - rng.uniform(0.1, 0.4) * (1 - petals) > _RADIUS
 
 
-def _grained(rng: np.random.Generator, shades: NDArray[np.floating]) -> Floats:
+def _grained(rng: np.random.Generator, shades: NDArray[np.floating]) -> Float32Array:
     grain = sum(
         smooth_noise(rng, _SPRITE_PX, _SPRITE_PX, across) * rng.uniform(0, 0.1)
         for across in (6, 28)

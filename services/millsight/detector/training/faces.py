@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import centres
-from millsight.detector.training.scenes import Floats, Scene, log_uniform, smooth_noise
+from millsight.detector.boxes import Float32Array, centres
+from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 
 FACE_PX = 96
 
@@ -16,7 +16,7 @@ _RADIUS = np.hypot(_X, _Y)
 _SUBPIXEL_BITS = 4
 
 
-def cut_faces(scenes: Sequence[Scene]) -> list[NDArray[np.uint8]]:
+def cut_faces(scenes: Sequence[TrainingScene]) -> list[NDArray[np.uint8]]:
     """The inside of every round, sharp end in the photographs."""
     faces = []
     for scene in scenes:
@@ -31,15 +31,17 @@ def cut_faces(scenes: Sequence[Scene]) -> list[NDArray[np.uint8]]:
 
 def make_face(
     rng: np.random.Generator, photographed: Sequence[NDArray[np.uint8]], cracked: bool
-) -> Floats:
+) -> Float32Array:
     """A face whose outline is the circle that fits the square, as factors on a wood colour."""
     if photographed and rng.random() < 0.5:
-        face: Floats = photographed[int(rng.integers(len(photographed)))].astype(np.float32) + 4
+        face: Float32Array = (
+            photographed[int(rng.integers(len(photographed)))].astype(np.float32) + 4
+        )
         face /= face[24:-24, 24:-24].mean(axis=(0, 1))
         face **= rng.uniform(0.7, 1.6)
     else:
         face = _draw_wood(rng)
-    face *= wear(rng, cracked)
+    face *= blemishes(rng, cracked)
     if rng.random() < 0.45:
         inner = 1 - log_uniform(rng, 0.03, 0.16) * (1 + 0.4 * _noise(rng, 6))
         bark = rng.uniform(0.25, 0.95) * np.exp(rng.uniform(0.1, 0.45) * _noise(rng, 20))
@@ -47,7 +49,7 @@ def make_face(
     return face
 
 
-def wear(rng: np.random.Generator, cracked: bool) -> Floats:
+def blemishes(rng: np.random.Generator, cracked: bool) -> Float32Array:
     """Factors that put cracks, stains, mud, snow, paint and tags on a face."""
     factors = np.ones((FACE_PX, FACE_PX, 3), np.float32)
     if rng.random() < 0.35:  # Blue stain, mud or snow.
@@ -69,7 +71,7 @@ def wear(rng: np.random.Generator, cracked: bool) -> Floats:
     return factors
 
 
-def _draw_wood(rng: np.random.Generator) -> Floats:
+def _draw_wood(rng: np.random.Generator) -> Float32Array:
     pith = rng.normal(0, 0.13, 2).astype(np.float32)
     distance = np.hypot(_X - pith[0], _Y - pith[1]) * (1 + 0.04 * _noise(rng, 4))
     widths = rng.standard_normal(rng.integers(10, 70))
@@ -90,7 +92,7 @@ def _draw_wood(rng: np.random.Generator) -> Floats:
     return face
 
 
-def _draw_cracks(rng: np.random.Generator) -> Floats:
+def _draw_cracks(rng: np.random.Generator) -> Float32Array:
     """Splits that run out from the pith, widening or closing as they go."""
     cover = np.zeros((FACE_PX, FACE_PX), np.uint8)
     pith, first = rng.normal(0, 0.1, 2), rng.uniform(0, 2 * np.pi)
@@ -106,7 +108,7 @@ def _draw_cracks(rng: np.random.Generator) -> Floats:
     return cover.astype(np.float32) / np.float32(255)
 
 
-def _draw_marks(rng: np.random.Generator) -> Floats:
+def _draw_marks(rng: np.random.Generator) -> Float32Array:
     """Sprayed dots and strokes, tags and plates."""
     cover = np.zeros((FACE_PX, FACE_PX), np.uint8)
     kind = rng.random()
@@ -127,7 +129,7 @@ def _fill(cover: NDArray[np.uint8], polygon: NDArray[np.floating]) -> None:
     cv2.fillPoly(cover, [points], 255, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
-def _tint(face: Floats, cover: NDArray[np.floating], factors: NDArray[np.floating]) -> None:
+def _tint(face: Float32Array, cover: NDArray[np.floating], factors: NDArray[np.floating]) -> None:
     face *= 1 + np.clip(cover, 0, 1, dtype=np.float32)[..., None] * (factors - 1).astype(np.float32)
 
 
@@ -135,10 +137,10 @@ def _shade(rng: np.random.Generator, low: float, high: float, hue: float) -> NDA
     return log_uniform(rng, low, high) * np.exp(rng.normal(0, hue, 3))
 
 
-def _slope(rng: np.random.Generator) -> Floats:
+def _slope(rng: np.random.Generator) -> Float32Array:
     angle = rng.uniform(0, 2 * np.pi)
     return np.asarray(_X * np.cos(angle) + _Y * np.sin(angle), np.float32)
 
 
-def _noise(rng: np.random.Generator, across: int | np.integer) -> Floats:
+def _noise(rng: np.random.Generator, across: int | np.integer) -> Float32Array:
     return smooth_noise(rng, FACE_PX, FACE_PX, int(across))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from millsight.detector.boxes import Boxes, Scores, centres, clip_boxes, overlaps, sizes, squared
 from millsight.detector.hog.cascade import LEVELS_PER_OCTAVE, MAX_END_PICTURES, Cascade, end_sizes
-from millsight.detector.hog.levels import Tile, Windows, level_tiles
+from millsight.detector.hog.levels import LevelTile, Windows, level_tiles
 from millsight.detector.hog.trees import (
     LEAF_STEPS,
     MAX_LEAF,
@@ -20,7 +20,7 @@ from millsight.detector.hog.trees import (
     scan,
 )
 from millsight.detector.pyramid import Pyramid
-from millsight.detector.training.scenes import Scene
+from millsight.detector.training.scenes import TrainingScene
 
 Features = NDArray[np.uint8]
 
@@ -34,7 +34,7 @@ _MAX_BACKGROUND_IOU, _MIN_END_IOU = 0.35, 0.55
 
 def grow_cascade(
     rng: np.random.Generator,
-    scenes: Callable[[], Iterable[Scene]],
+    scenes: Callable[[], Iterable[TrainingScene]],
     progress: Callable[[float], None],
 ) -> Cascade:
     """`scenes` gives a fresh sample at each call."""
@@ -52,7 +52,7 @@ def grow_cascade(
 
 
 def _collect(
-    rng: np.random.Generator, scenes: Iterable[Scene], forests: list[Forest], sifting: bool
+    rng: np.random.Generator, scenes: Iterable[TrainingScene], forests: list[Forest], sifting: bool
 ) -> tuple[Features, Features]:
     """Windows that fit ends, and windows of background that these forests let through."""
     ends, background = [], []
@@ -61,7 +61,7 @@ def _collect(
         chosen = rng.permutation(scene.ends)[:_ENDS_A_SCENE]
         ladder = end_sizes(0, MAX_END_PICTURES * min(pyramid.width, pyramid.height))
         steps = np.maximum(np.round(LEVELS_PER_OCTAVE * np.log2(sizes(chosen) / ladder[0])), 0)
-        labelled = np.concatenate([scene.ends, scene.doubtful])
+        labelled = np.concatenate([scene.ends, scene.ignored])
         tiles = [tile for end_px in ladder for tile in level_tiles(pyramid, end_px)]
         passed = [_passing_windows(tile, forests) for tile in tiles]
         share = _BACKGROUND_A_SCENE * (3 if forests else 1) / (sum(map(len, passed)) + 1)
@@ -79,19 +79,19 @@ def _collect(
     return np.concatenate(ends), np.concatenate(background)
 
 
-def _best_overlaps(pyramid: Pyramid, tile: Tile, windows: Windows, ends: Boxes) -> Scores:
+def _best_overlaps(pyramid: Pyramid, tile: LevelTile, windows: Windows, ends: Boxes) -> Scores:
     boxes = clip_boxes(tile.window_boxes(windows), pyramid.width, pyramid.height)
     return np.asarray(overlaps(squared(boxes), squared(ends)).max(axis=1, initial=0))
 
 
-def _passing_windows(tile: Tile, forests: list[Forest]) -> Windows:
+def _passing_windows(tile: LevelTile, forests: list[Forest]) -> Windows:
     if not forests:
         return tile.windows()
     screen, sift, *_ = *forests, blank_forest(0, SIFT_DEPTH)
     return scan(tile, screen, sift)[0]
 
 
-def _features(tile: Tile, windows: Windows) -> Features:
+def _features(tile: LevelTile, windows: Windows) -> Features:
     return tile.cells.reshape(-1).take(windows[:, None] + tile.feature_offsets)
 
 

@@ -1,4 +1,4 @@
-"""Gradient descent for the last check's networks."""
+"""Gradient descent for the verifying networks."""
 
 from concurrent.futures import Executor
 from copy import deepcopy
@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.networks.fixed_point import Floats
+from millsight.detector.boxes import Float32Array
 from millsight.detector.networks.network import Design, Network
 from millsight.detector.rescoring import probability
 from millsight.detector.training.backpropagation import gradients, product
@@ -29,7 +29,7 @@ def untrained_network(rng: np.random.Generator, design: Design) -> Network:
     )
 
 
-class Descent:
+class Optimiser:
     """Improves a copy of a network: Muon for the hidden layers' weights, Adam for the rest.
 
     Muon (Jordan and others, 2024) evens out the singular values of each step.
@@ -45,7 +45,7 @@ class Descent:
         """The network as it stands now."""
         return _copy(self._network)
 
-    def step(self, patches: NDArray[np.uint8], targets: Floats, rate: float) -> Floats:
+    def step(self, patches: NDArray[np.uint8], targets: Float32Array, rate: float) -> Float32Array:
         """Learn from one batch. Return the chances that the network gave it beforehand."""
         # Always in the same two halves, so that the sums do not depend on the number of threads.
         half = partial(gradients, self._network, box_weight=self._box_weight)
@@ -70,7 +70,7 @@ def _copy(network: Network) -> Network:
     return Network(network.design, *deepcopy((network.weights, network.biases)))
 
 
-def _orthogonalise(step: NDArray[np.floating]) -> Floats:
+def _orthogonalise(step: NDArray[np.floating]) -> Float32Array:
     """Bring a tall matrix's singular values near 1, by Newton-Schulz steps."""
     matrix = np.asarray(step / (np.linalg.norm(step) + 1e-12), np.float32)
     for _ in range(4):

@@ -7,7 +7,7 @@ import numpy as np
 from millsight.detector.boxes import sizes
 from millsight.detector.labels import LabelledPicture
 from millsight.detector.model import DetectorModel
-from millsight.detector.training.scenes import Scene
+from millsight.detector.training.scenes import TrainingScene
 from millsight.vision.files import read_picture
 from millsight.vision.pictures import Picture
 
@@ -16,26 +16,26 @@ _USEFUL_SIDE_PX = 1600
 _SURE, _POSSIBLE = 0.75, 0.1
 
 
-def labelled_scene(labelled: LabelledPicture) -> Scene:
+def labelled_scene(labelled: LabelledPicture) -> TrainingScene:
     boxes = labelled.boxes[(labelled.boxes[:, 2:] >= 1).all(axis=1)]
-    return _shrunk(Scene(read_picture(labelled.path), boxes, complete=labelled.complete))
+    return _shrunk(TrainingScene(read_picture(labelled.path), boxes, complete=labelled.complete))
 
 
-def model_labelled_scene(model: DetectorModel, picture: Picture) -> Scene:
+def model_labelled_scene(model: DetectorModel, picture: Picture) -> TrainingScene:
     """Only what the model is sure of is taught, as an end or as background."""
     boxes, scores = model.find(picture)
-    doubtful = boxes[(scores > _POSSIBLE) & (scores <= _SURE)]
-    return _shrunk(Scene(picture, boxes[scores > _SURE], doubtful, weight=0.5))
+    ignored = boxes[(scores > _POSSIBLE) & (scores <= _SURE)]
+    return _shrunk(TrainingScene(picture, boxes[scores > _SURE], ignored, weight=0.5))
 
 
-def weighed_by_difficulty(model: DetectorModel, scene: Scene) -> Scene:
+def weighed_by_difficulty(model: DetectorModel, scene: TrainingScene) -> TrainingScene:
     """A picture with no ends is worth showing as often as it tempts the model."""
     if len(scene.ends):
         return scene
     return replace(scene, weight=(1 + len(model.find(scene.picture)[0])) ** 0.4)
 
 
-def _shrunk(scene: Scene) -> Scene:
+def _shrunk(scene: TrainingScene) -> TrainingScene:
     """Drop detail that training cannot use, and set aside ends that are too small to learn."""
     height, width = scene.picture.shape[:2]
     if len(scene.ends):

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from millsight.detector.boxes import clip_boxes, sizes
 from millsight.detector.training.augmentation import SCENE_PX, expose, obstruct, view
 from millsight.detector.training.decoys import scatter_decoys
-from millsight.detector.training.faces import FACE_PX, wear
-from millsight.detector.training.scenes import Scene, log_uniform, smooth_noise
+from millsight.detector.training.faces import FACE_PX, blemishes
+from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 from millsight.detector.training.stacks import Woodpile
 
 Option = TypeVar("Option")
@@ -25,8 +25,8 @@ class SceneMaker:
     def __init__(
         self,
         rng: np.random.Generator,
-        photographs: Sequence[Scene],
-        simulated: Sequence[Scene],
+        photographs: Sequence[TrainingScene],
+        simulated: Sequence[TrainingScene],
         planned_scenes: int,
         from_photographs: float,
         greatest_end_px: float = 60,
@@ -39,16 +39,16 @@ class SceneMaker:
         self._empty = [scene for scene in self._complete if not len(scene.ends)]
         self._simulations = simulated
         self._woodpile = Woodpile.gather(rng, self._with_ends, min(planned_scenes, 2400))
-        self._wear = [
-            np.where(_DISC, wear(rng, i % 3 > 0), np.float32(1))
+        self._blemishes = [
+            np.where(_DISC, blemishes(rng, i % 3 > 0), np.float32(1))
             for i in range(min(planned_scenes, 400))
         ]
 
-    def make(self, rng: np.random.Generator) -> Scene:
+    def make(self, rng: np.random.Generator) -> TrainingScene:
         scene = self.compose(rng)
         return replace(scene, picture=expose(rng, scene.picture))
 
-    def compose(self, rng: np.random.Generator) -> Scene:
+    def compose(self, rng: np.random.Generator) -> TrainingScene:
         """A scene as it stands, before light and camera alter it."""
         kinds = {
             self._photographed_ends: self._from_photographs,
@@ -64,7 +64,7 @@ class SceneMaker:
         scene = _choose(rng, list(kinds), list(kinds.values()))(rng)
         return replace(scene, picture=obstruct(rng, scene.picture)) if rng.random() < 0.2 else scene
 
-    def _photographed_ends(self, rng: np.random.Generator) -> Scene:
+    def _photographed_ends(self, rng: np.random.Generator) -> TrainingScene:
         # By the root of the count, so that neither a dense stack nor a lone end dominates.
         counts = [len(scene.ends) * (1 if scene.complete else 0.05) for scene in self._with_ends]
         scene = _choose(rng, self._with_ends, np.sqrt(counts) * [s.weight for s in self._with_ends])
@@ -72,7 +72,7 @@ class SceneMaker:
         scene = view(rng, scene, min(log_uniform(rng, 18, self._greatest_end_px) / typical_px, 2))
         return self._weather(rng, scene) if rng.random() < 0.5 else scene
 
-    def _photographed_background(self, rng: np.random.Generator) -> Scene:
+    def _photographed_background(self, rng: np.random.Generator) -> TrainingScene:
         scene = _choose(rng, self._empty, [scene.weight for scene in self._empty])
         whole = SCENE_PX / min(scene.picture.shape[:2])
         scene = view(rng, scene, log_uniform(rng, min(0.6 * whole, 0.6), 1.4))
@@ -82,34 +82,34 @@ class SceneMaker:
             return replace(scene, picture=np.asarray(cv2.transform(scene.picture, np.diag(tint))))
         return scene
 
-    def _decoys(self, rng: np.random.Generator) -> Scene:
+    def _decoys(self, rng: np.random.Generator) -> TrainingScene:
         picture = scatter_decoys(rng, self._background(rng, SCENE_PX, plain=0.3))
-        return view(rng, Scene(picture, exact=True), log_uniform(rng, 0.55, 1))
+        return view(rng, TrainingScene(picture, exact=True), log_uniform(rng, 0.55, 1))
 
-    def _simulated(self, rng: np.random.Generator) -> Scene:
+    def _simulated(self, rng: np.random.Generator) -> TrainingScene:
         scene = self._simulations[int(rng.integers(len(self._simulations)))]
         return view(rng, scene, log_uniform(rng, 22, 70) / float(np.median(sizes(scene.ends))))
 
-    def _stack(self, rng: np.random.Generator) -> Scene:
+    def _stack(self, rng: np.random.Generator) -> TrainingScene:
         background = self._background(rng, _CANVAS_PX, plain=0.1)
         scene = self._woodpile.stack(rng, background, large=rng.random() < 0.3)
         return view(rng, scene, log_uniform(rng, 0.45, 0.95))
 
-    def _aslant_stack(self, rng: np.random.Generator) -> Scene:
+    def _aslant_stack(self, rng: np.random.Generator) -> TrainingScene:
         """From well to one side, where the ends are narrow and the logs' sides show."""
         background = self._background(rng, _CANVAS_PX, plain=0.1)
         scene = self._woodpile.stack(rng, background, large=rng.random() < 0.3, aslant=True)
         return view(rng, scene, log_uniform(rng, 0.55, 0.95), squeeze=rng.uniform(0.35, 0.9))
 
-    def _lone_end(self, rng: np.random.Generator) -> Scene:
+    def _lone_end(self, rng: np.random.Generator) -> TrainingScene:
         background = self._background(rng, 256, plain=0)
         return view(rng, self._woodpile.single(rng, background, log_uniform(rng, 0.15, 0.6)), 1)
 
-    def _scatter(self, rng: np.random.Generator) -> Scene:
+    def _scatter(self, rng: np.random.Generator) -> TrainingScene:
         scene = self._woodpile.scatter(rng, self._background(rng, _CANVAS_PX, plain=0.6))
         return view(rng, scene, log_uniform(rng, 0.5, 0.95))
 
-    def _close_up(self, rng: np.random.Generator) -> Scene:
+    def _close_up(self, rng: np.random.Generator) -> TrainingScene:
         """One end that fills the frame, or nearly."""
         if rng.random() < 0.3:
             scene = self._photographed_ends(rng)
@@ -129,7 +129,7 @@ class SceneMaker:
             height, width = scene.picture.shape[:2]
             part = max(round(min(height, width) * rng.uniform(0.2, 0.9)), 1)
             x, y = rng.integers(0, (width - part + 1, height - part + 1))
-            boxes = np.concatenate([scene.ends, scene.doubtful]) - np.array([x, y, 0, 0])
+            boxes = np.concatenate([scene.ends, scene.ignored]) - np.array([x, y, 0, 0])
             if not ((boxes[:, :2] < part) & (boxes[:, :2] + boxes[:, 2:] > 0)).all(axis=1).any():
                 crop = scene.picture[y : y + part, x : x + part]
                 return np.asarray(cv2.resize(crop, (side, side)), np.float32)
@@ -138,13 +138,13 @@ class SceneMaker:
         shade = sum(smooth_noise(rng, side, side, *g) * rng.uniform(0, 0.45) ** 2 for g in grains)
         return np.asarray(np.exp(shade)[..., None] * colour.astype(np.float32))
 
-    def _weather(self, rng: np.random.Generator, scene: Scene) -> Scene:
+    def _weather(self, rng: np.random.Generator, scene: TrainingScene) -> TrainingScene:
         """Crack, stain and dull the ends of a photograph where they lie."""
         picture, share, unevenness = scene.picture.copy(), rng.uniform(0.3, 1), rng.uniform(0, 0.45)
         boxes = clip_boxes(scene.ends, *picture.shape[1::-1]).round().astype(int)
         for x, y, width, height in boxes[rng.random(len(boxes)) < share]:
             face = picture[y : y + height, x : x + width]
-            factors = self._wear[rng.integers(len(self._wear))]
+            factors = self._blemishes[rng.integers(len(self._blemishes))]
             tint = np.exp(rng.normal(-0.5, 0.7) * unevenness + rng.normal(0, 0.25 * unevenness, 3))
             factors = factors * (1 + _DISC * (tint - 1).astype(np.float32))
             factors = cv2.resize(factors, face.shape[1::-1], interpolation=cv2.INTER_AREA)

@@ -7,10 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import Boxes, boxes_around, centres, clip_boxes
+from millsight.detector.boxes import Boxes, Float32Array, boxes_around, centres, clip_boxes
 from millsight.vision.pictures import Picture
-
-Floats = NDArray[np.float32]
 
 
 def no_boxes() -> Boxes:
@@ -18,10 +16,10 @@ def no_boxes() -> Boxes:
 
 
 @dataclass(frozen=True)
-class Scene:
+class TrainingScene:
     picture: Picture
     ends: Boxes = field(default_factory=no_boxes)
-    doubtful: Boxes = field(default_factory=no_boxes)
+    ignored: Boxes = field(default_factory=no_boxes)
     """Ends that are mostly hidden or unconfirmed: neither finding nor missing one is a mistake."""
     complete: bool = True
     """Whatever has no box is background."""
@@ -44,7 +42,7 @@ class Scene:
             cv2.warpAffine(picture, np.c_[linear * halving, shift], (width, height))
         )
 
-        def moved(boxes: Boxes) -> tuple[Boxes, Floats]:
+        def moved(boxes: Boxes) -> tuple[Boxes, Float32Array]:
             # An end is an ellipse, so its box does not grow as a rectangle's would on turning.
             sides = np.sqrt(boxes[:, 2:] ** 2 @ linear.T**2)
             whole = boxes_around(centres(boxes) @ linear.T + matrix[:, 2], sides)
@@ -52,11 +50,11 @@ class Scene:
             return seen, seen[:, 2:].prod(axis=1) / whole[:, 2:].prod(axis=1)
 
         ends, end_shares = moved(self.ends)
-        doubtful, doubtful_shares = moved(self.doubtful)
+        ignored, ignored_shares = moved(self.ignored)
         clear = (end_shares > 0.45) & (ends[:, 2:].max(axis=1) >= 13)
         slivers = ends[~clear & (end_shares > 0.08)]
-        doubtful = np.concatenate([doubtful[doubtful_shares > 0.08], slivers])
-        return replace(self, picture=picture, ends=ends[clear], doubtful=doubtful)
+        ignored = np.concatenate([ignored[ignored_shares > 0.08], slivers])
+        return replace(self, picture=picture, ends=ends[clear], ignored=ignored)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -65,7 +63,7 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 def smooth_noise(
     rng: np.random.Generator, width: int, height: int, across: int, down: int | None = None
-) -> Floats:
+) -> Float32Array:
     """Noise of about unit strength, with so many features across and down."""
     coarse = rng.standard_normal((down or across, across), np.float32)
     return np.asarray(cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC))

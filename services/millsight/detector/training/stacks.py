@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import boxes_around
+from millsight.detector.boxes import Float32Array, boxes_around
 from millsight.detector.training.cylinders import NOTHING, Logs, cast_rays, paint_logs, settle
 from millsight.detector.training.faces import cut_faces, make_face
-from millsight.detector.training.scenes import Floats, Scene, log_uniform, smooth_noise
+from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 
 BOX_MARGIN = 1.04
 """People draw boxes about this much larger than the end."""
@@ -27,21 +27,23 @@ _DIRECTIONS = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]
 class Woodpile:
     """Faces to build stacks from: the first half sound, the second cracked."""
 
-    faces: Floats
+    faces: Float32Array
 
     @classmethod
-    def gather(cls, rng: np.random.Generator, photographs: Sequence[Scene], count: int) -> Self:
+    def gather(
+        cls, rng: np.random.Generator, photographs: Sequence[TrainingScene], count: int
+    ) -> Self:
         cut = cut_faces(photographs)
         return cls(np.stack([make_face(rng, cut, i >= count // 2) for i in range(count)]))
 
     def stack(
         self,
         rng: np.random.Generator,
-        background: Floats,
+        background: Float32Array,
         *,
         large: bool = False,
         aslant: bool = False,
-    ) -> Scene:
+    ) -> TrainingScene:
         """Logs piled against each other, filling the picture or standing in a heap."""
         side = len(background)
         radius = side * (log_uniform(rng, 0.07, 0.16) if large else log_uniform(rng, 0.035, 0.085))
@@ -55,7 +57,7 @@ class Woodpile:
         kept[np.linalg.norm(centres - middle, axis=1).argmin()] = True
         return self._draw(rng, background, centres[kept], radii[kept], stacked=True, aslant=aslant)
 
-    def scatter(self, rng: np.random.Generator, background: Floats) -> Scene:
+    def scatter(self, rng: np.random.Generator, background: Float32Array) -> TrainingScene:
         """Logs that lie apart or just touch, as on a conveyor."""
         side = len(background)
         radii = side * log_uniform(rng, 0.05, 0.09) * np.exp(rng.normal(0, 0.25, 24))
@@ -64,7 +66,9 @@ class Woodpile:
         kept = ~np.tril(gaps < 0.97, -1).any(axis=1)
         return self._draw(rng, background, centres[kept], radii[kept], stacked=False)
 
-    def single(self, rng: np.random.Generator, background: Floats, share: float = 0.6) -> Scene:
+    def single(
+        self, rng: np.random.Generator, background: Float32Array, share: float = 0.6
+    ) -> TrainingScene:
         """One log, whose end spans this share of the picture."""
         side = len(background)
         centre, radius = np.full((1, 2), side / 2), np.array([share * side / 2])
@@ -73,12 +77,12 @@ class Woodpile:
     def _draw(
         self,
         rng: np.random.Generator,
-        background: Floats,
+        background: Float32Array,
         centres: NDArray[np.floating],
         radii: NDArray[np.floating],
         stacked: bool,
         aslant: bool = False,
-    ) -> Scene:
+    ) -> TrainingScene:
         side, count, radius = len(background), len(radii), float(np.median(radii))
         distance = side * log_uniform(rng, 0.7, 3)
         eye = side / 2 + rng.normal(0, rng.uniform(0.05, 0.4) * distance, 2) * (1.5, 0.8)
@@ -130,11 +134,11 @@ class Woodpile:
         seen = np.bincount(owner[on_face], minlength=count) / areas
         lit = np.bincount(owner[on_face], light[on_face], count) / areas
         clear = (seen > 0.68) & (lit > 0.25)
-        ends, doubtful = boxes[clear], boxes[~clear & (seen > 0.3)]
-        return Scene(np.asarray(cv2.convertScaleAbs(picture)), ends, doubtful, exact=True)
+        ends, ignored = boxes[clear], boxes[~clear & (seen > 0.3)]
+        return TrainingScene(np.asarray(cv2.convertScaleAbs(picture)), ends, ignored, exact=True)
 
 
-def _floats(array: NDArray[np.floating]) -> Floats:
+def _floats(array: NDArray[np.floating]) -> Float32Array:
     return np.ascontiguousarray(array, np.float32)
 
 
@@ -159,7 +163,7 @@ def _outlines(rng: np.random.Generator, count: int, misshapen: float) -> NDArray
     return np.asarray(outlines)
 
 
-def _bark(rng: np.random.Generator, peeled: bool) -> Floats:
+def _bark(rng: np.random.Generator, peeled: bool) -> Float32Array:
     """Shading along (rows) and around (columns) a log: streaks, and scales or knots."""
     streaks = smooth_noise(rng, 128, 256, int(rng.integers(20, 90)), int(rng.integers(3, 16)))
     scales = smooth_noise(rng, 128, 256, int(rng.integers(10, 70)))
@@ -168,7 +172,7 @@ def _bark(rng: np.random.Generator, peeled: bool) -> Floats:
 
 
 def _lay_snow(
-    rng: np.random.Generator, picture: Floats, on_face: NDArray[np.bool_], radius: float
+    rng: np.random.Generator, picture: Float32Array, on_face: NDArray[np.bool_], radius: float
 ) -> None:
     """Caps on the logs, and drifts around them."""
     side = len(picture)
@@ -181,11 +185,11 @@ def _lay_snow(
 
 def _daylight(
     rng: np.random.Generator,
-    depth: Floats,
+    depth: Float32Array,
     on_face: NDArray[np.bool_],
     radius: float,
     light_angle: float,
-) -> Floats:
+) -> Float32Array:
     """How much light reaches each pixel: little between logs, and less in their shadows."""
     reach = 2 * int(1.3 * radius) + 1
     enclosed = np.clip(cv2.blur(on_face.astype(np.float32), (reach, reach)) * 3.2 - 0.9, 0, 1)

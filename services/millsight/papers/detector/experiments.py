@@ -8,11 +8,18 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from millsight.detector.evaluation.curves import Curve
-from millsight.detector.evaluation.patches import PatchSet
-from millsight.errors import InputError
+from millsight.detector.evaluation.patches import PatchSet, draw_patches
+from millsight.detector.labels import LabelledPicture
+from millsight.errors import InputError, UsageError
 from millsight.papers.detector.descriptor import BEST_SETTING, SETTINGS, HogSetting
 from millsight.papers.detector.model import MAJORITY
-from millsight.papers.detector.training import TREES, describe_patches, grow_forest
+from millsight.papers.detector.training import (
+    NEGATIVES,
+    POSITIVES,
+    TREES,
+    describe_patches,
+    grow_forest,
+)
 
 FOREST_SIZES = (16, 32, 64, 128, 256, 512)
 MEASURES = ("recall", "precision", "accuracy", "f1")
@@ -52,6 +59,19 @@ class Trial:
             **self.curve.figures(),
             "published": named(self.published) if self.published else None,
         }
+
+
+def sample_patches(
+    pictures: Sequence[LabelledPicture], count: int | None, seed: int
+) -> list[PatchSet]:
+    """Ends and background in the paper's proportion, and by default in its number."""
+    # Cross-validation trains, so test pictures stay out of it.
+    pictures = [picture for picture in pictures if picture.split != "test"]
+    if not pictures:
+        raise UsageError("every labelled picture is in a test folder, which is never learned")
+    share = count / (POSITIVES + NEGATIVES) if count else 1
+    counts = round(share * POSITIVES), round(share * NEGATIVES)
+    return draw_patches(pictures, np.random.default_rng(seed), *counts)
 
 
 def run_experiments(

@@ -13,7 +13,7 @@ from millsight.detector.boxes import centres, sizes
 from millsight.detector.second_look.face_map import CELL_PX, PADDING_BGR, UNIT_PX
 from millsight.detector.training.augmentation import expose
 from millsight.detector.training.scene_maker import SceneMaker
-from millsight.detector.training.scenes import Scene, log_uniform
+from millsight.detector.training.scenes import TrainingScene, log_uniform
 from millsight.detector.training.second_look.map_network import MapNetwork
 
 CROP_PX = 192
@@ -59,7 +59,7 @@ def train_map(
         yield loss.mean().item()
 
 
-def _crop(rng: np.random.Generator, scene: Scene) -> Scene:
+def _crop(rng: np.random.Generator, scene: TrainingScene) -> TrainingScene:
     """A square of the scene, mirrored or turned, and padded as a small picture is in use."""
     linear = np.diag([rng.choice([-1, 1]), -1 if rng.random() < 0.1 else 1]).astype(float)
     linear = linear[::-1] if rng.random() < 0.12 else linear
@@ -76,13 +76,13 @@ def _crop(rng: np.random.Generator, scene: Scene) -> Scene:
     return replace(scene, picture=picture)
 
 
-def targets(scene: Scene) -> NDArray[np.float32]:
+def targets(scene: TrainingScene) -> NDArray[np.float32]:
     """The six planes that the network should give, then the weights of face, centre and box."""
     planes = np.zeros((9, _CELLS, _CELLS), np.float32)
     # People leave ends out, so a photograph's background is less sure than a drawn one.
     planes[6:8] = scene.complete * (1 if scene.exact or not len(scene.ends) else 0.7)
-    if len(scene.doubtful):
-        planes[6:8] *= _radii(scene.doubtful).min(axis=0) > 1.1
+    if len(scene.ignored):
+        planes[6:8] *= _radii(scene.ignored).min(axis=0) > 1.1
     if not len(scene.ends):
         return planes
     radii = _radii(scene.ends)
