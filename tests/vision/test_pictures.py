@@ -2,31 +2,21 @@ import io
 import struct
 import zlib
 from contextlib import suppress
+from functools import cache
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
+from tests.support.pictures import PICTURE, difference, saved
 
 from millsight.errors import InputError
-from millsight.simulator.stacks import draw_stack
-from millsight.vision.files import find_pictures, read_picture
-from millsight.vision.pictures import FORMATS, decode_picture, encode_jpeg
+from millsight.vision.pictures import FORMATS, decode_picture
 
-PICTURE = draw_stack(1, 6, (30, 40)).picture
-
-
-def saved(kind, mode="RGB", **options):
-    file = io.BytesIO()
-    Image.fromarray(PICTURE[..., ::-1]).convert(mode).save(file, kind, **options)
-    return file.getvalue()
-
-
-def difference(first, second):
-    assert first.shape == second.shape
-    return np.abs(first.astype(int) - second).mean()
+saved_once = cache(saved)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +24,8 @@ def difference(first, second):
     [
         *((kind, "RGB") for kind in FORMATS),
         ("PNG", "RGBA"),
+        ("HEIF", "RGBA"),
+        ("AVIF", "RGBA"),
         ("PNG", "P"),
         ("JPEG", "CMYK"),
         ("TIFF", "CMYK"),
@@ -44,7 +36,7 @@ def test_every_format_gives_the_same_picture(kind, mode):
     assert difference(decode_picture(saved(kind, mode)), PICTURE) < (17 if mode == "P" else 5)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "HEIF", "AVIF"])
 def test_greyscale_gets_three_channels(kind):
     grey = cv2.cvtColor(cv2.cvtColor(PICTURE, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     assert difference(decode_picture(saved(kind, "L")), grey) < 4
@@ -60,6 +52,36 @@ def test_pictures_come_out_upright(kind, orientation):
     assert difference(decode_picture(encoded), upright) < 1
 
 
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_heic_and_avif_are_turned_upright_once(kind, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    upright = decode_picture(saved("PNG", exif=exif))
+    assert difference(decode_picture(saved(kind, exif=exif.tobytes())), upright) < 5
+
+
+def test_a_10_bit_heic_matches_the_8_bit_one():
+    deep, file = PICTURE[..., ::-1].astype(np.uint16) * 257, io.BytesIO()
+    pillow_heif.from_bytes("RGB;16", deep.shape[1::-1], deep.tobytes()).save(file, quality=90)
+    assert difference(decode_picture(file.getvalue()), PICTURE) < 5
+
+
+def test_a_heic_in_tiles_as_phones_save_it_is_put_together():
+    encoded = saved("HEIF", tile_size=64)
+    assert b"grid" in encoded
+    assert difference(decode_picture(encoded), PICTURE) < 5
+
+
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF"])
+def test_a_huge_heic_or_avif_is_refused_from_its_header(kind):
+    encoded = bytearray(saved(kind, picture=np.zeros((64, 64, 3), np.uint8)))
+    size_at = encoded.index(b"ispe") + 8
+    encoded[size_at : size_at + 8] = struct.pack(">II", 12_000, 12_000)
+    with pytest.raises(InputError, match=r"12000 x 12000.*120 megapixels"):
+        decode_picture(bytes(encoded))
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tiff"])
 @pytest.mark.parametrize("bits", [8, 10, 11, 12, 13, 14, 16])
 def test_deep_pictures_match_the_8_bit_one(suffix, bits):
@@ -73,25 +95,6 @@ def test_a_cut_off_file_is_refused(kind, kept):
     encoded = saved(kind)
     with pytest.raises(InputError):
         decode_picture(encoded[: int(kept * len(encoded))])
-
-
-@pytest.mark.parametrize("progressive", [False, True])
-def test_half_a_jpeg_with_an_end_marker_is_refused(progressive):
-    encoded = saved("JPEG", progressive=progressive)
-    with pytest.raises(InputError, match="cut short"):
-        decode_picture(encoded[: len(encoded) // 2] + b"\xff\xd9")
-
-
-def test_padding_before_the_end_marker_is_harmless():
-    encoded = encode_jpeg(PICTURE)
-    padded = encoded[:-2] + bytes(40) + encoded[-2:]
-    assert np.array_equal(decode_picture(padded), decode_picture(encoded))
-
-
-def test_an_empty_file_is_refused_by_name(tmp_path):
-    (tmp_path / "empty.jpg").touch()
-    with pytest.raises(InputError, match=r"empty\.jpg: the picture is empty"):
-        read_picture(tmp_path / "empty.jpg")
 
 
 def test_a_huge_jpeg_is_refused_from_its_header():
@@ -114,47 +117,12 @@ def test_a_huge_picture_is_refused_from_its_header():
 @pytest.mark.parametrize("kind", FORMATS)
 @given(damage=st.dictionaries(st.integers(0, 200), st.integers(0, 255), min_size=1, max_size=3))
 def test_a_damaged_header_gives_a_picture_or_a_clear_error(kind, damage):
-    encoded = bytearray(saved(kind))
+    encoded = bytearray(saved_once(kind))
     for place, value in damage.items():
         encoded[place] = value
     with suppress(InputError):
         picture = decode_picture(bytes(encoded))
         assert (picture.dtype, picture.shape[2]) == (np.uint8, 3)
-
-
-def test_a_folder_gives_its_pictures_in_name_order(tmp_path):
-    wanted = ["IMG_2.JPG", "img_10.jpg", "штабель 1/a.png"]
-    for name in [*wanted, "Thumbs.db", "._IMG_2.JPG", ".trash/b.jpg", "annotations.json"]:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert find_pictures(tmp_path) == [tmp_path / name for name in wanted]
-
-
-def test_linked_folders_are_searched_once(tmp_path):
-    for name in ("camera/monday/a.jpg", "camera/@eaDir/thumbnail.jpg", "archive/b.jpg"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).touch()
-    camera = tmp_path / "camera"
-    for link, target in {"latest": "monday", "old": "../archive", "up": ".."}.items():
-        (camera / link).symlink_to(target)
-    assert find_pictures(camera) == [camera / "monday/a.jpg", camera / "old/b.jpg"]
-
-
-@pytest.mark.parametrize(
-    ("usual", "slip"),
-    [
-        (b"\x03\x11\x00\x3f\x00", b"\x03\x11\x00\x00\x00"),
-        (b"\xff\xda", b"\x00\x00\x00\xff\xda"),
-        (b"JFIF\x00\x01", b"JFIF\x00\x02"),
-    ],
-)
-def test_a_slip_in_a_cameras_jpeg_markers_is_harmless_but_hides_no_cut(usual, slip):
-    encoded = encode_jpeg(PICTURE)
-    slipped = encoded.replace(usual, slip, 1)
-    assert slipped != encoded
-    assert difference(decode_picture(slipped), decode_picture(encoded)) < 1
-    with pytest.raises(InputError, match="cut short"):
-        decode_picture(slipped[: len(slipped) // 2] + b"\xff\xd9")
 
 
 def test_damaged_exif_data_does_not_cost_the_picture():

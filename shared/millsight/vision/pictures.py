@@ -1,35 +1,32 @@
 """The one place where bytes become a picture, and a picture bytes."""
 
 import io
-import re
 import struct
 from contextlib import suppress
 from typing import TypeAlias
 
 import cv2
 import numpy as np
+import pi_heif
 import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from millsight.errors import InputError
+from millsight.vision.jpeg import decode_jpeg, is_plain_jpeg
 
 Picture: TypeAlias = NDArray[np.uint8]
 """Upright, 8-bit, contiguous, of shape (height, width, 3) in OpenCV's BGR order."""
 
 MAX_MEGAPIXELS = 120
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF", "HEIF")
 
 # Our own limit gives the clearer message; Pillow's would warn first, at 89 megapixels.
 Image.MAX_IMAGE_PIXELS = None
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
-# Phones and USB cameras write whole pictures with these slips in their markers.
-_HARMLESS_WARNING = re.compile(
-    r"extraneous bytes before marker 0x(?!d[0-7])|Invalid SOS parameters|unknown JFIF revision"
-)
-_UNDECODED_GREY = 128
-_EXIF_MARKER, _SCAN_MARKER = b"\xff\xe1", b"\xff\xda"
+_DECODER_ERRORS = (OSError, ValueError, EOFError, RuntimeError, SyntaxError)
 
 # EXIF orientation: whether to transpose, then the axes to reverse.
 _UPRIGHT = {
@@ -46,14 +43,14 @@ _UPRIGHT = {
 def decode_picture(encoded: bytes) -> Picture:
     """Decode a whole picture, or raise InputError with the cause."""
     # A camera's plain JPEG needs nothing of Pillow, whose parser is slow and holds the lock.
-    if _is_plain_jpeg(encoded):
-        with suppress(ValueError, KeyError):  # The long way then finds the cause.
-            height, width, *_ = simplejpeg.decode_jpeg_header(encoded)
-            if height * width <= MAX_MEGAPIXELS * 1e6:
-                return np.asarray(simplejpeg.decode_jpeg(encoded, "BGR"))
+    if is_plain_jpeg(encoded) and _is_of_allowed_size(encoded):
+        return decode_jpeg(encoded)
     header = _read_header(encoded)
     if header.format in ("JPEG", "MPO"):
-        return _upright(_decode_jpeg(encoded, header), _orientation(header))
+        return _upright(decode_jpeg(encoded), _orientation(header))
+    if header.format in ("AVIF", "HEIF"):
+        # Their own rotation counts, not EXIF's: libheif applies it, and for AVIF Pillow reports it.
+        return _upright(_decode_with_pillow(header), _orientation(header))
     try:
         # OpenCV turns these formats upright itself.
         pixels = cv2.imdecode(
@@ -83,14 +80,11 @@ def encode_jpeg(picture: Picture, quality: int = 90, *, full_colour: bool = Fals
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(picture), quality, "BGR", sampling))
 
 
-def _is_plain_jpeg(encoded: bytes) -> bool:
-    """Whether its segments lead to the pixels with none on the way that could turn the picture."""
-    at = 2
-    while (marker := encoded[at : at + 2]) not in (_EXIF_MARKER, _SCAN_MARKER):
-        if not marker.startswith(b"\xff"):
-            return False
-        at += 2 + int.from_bytes(encoded[at + 2 : at + 4])
-    return marker == _SCAN_MARKER
+def _is_of_allowed_size(jpeg: bytes) -> bool:
+    with suppress(ValueError, KeyError):  # Pillow then finds the cause.
+        height, width, *_ = simplejpeg.decode_jpeg_header(jpeg)
+        return bool(height * width <= MAX_MEGAPIXELS * 1e6)
+    return False
 
 
 def _read_header(encoded: bytes) -> Image.Image:
@@ -99,8 +93,10 @@ def _read_header(encoded: bytes) -> Image.Image:
     try:
         header = Image.open(io.BytesIO(encoded), formats=FORMATS)
     except UnidentifiedImageError:
-        raise InputError("not a readable JPEG, PNG, TIFF, WebP or BMP picture") from None
-    except (OSError, ValueError) as error:
+        raise InputError(
+            "not a readable JPEG, PNG, HEIC, AVIF, TIFF, WebP or BMP picture"
+        ) from None
+    except _DECODER_ERRORS as error:
         raise InputError(f"the picture is cut short or damaged: {error}") from None
     if header.width * header.height > MAX_MEGAPIXELS * 1e6:
         raise InputError(
@@ -110,18 +106,12 @@ def _read_header(encoded: bytes) -> Image.Image:
     return header
 
 
-def _decode_jpeg(encoded: bytes, header: Image.Image) -> Picture:
+def _decode_with_pillow(header: Image.Image) -> Picture:
     try:
-        return np.asarray(simplejpeg.decode_jpeg(encoded, "BGR"))
-    except ValueError as error:
-        warning = str(error)
-    if _HARMLESS_WARNING.search(warning):
-        with suppress(OSError):
-            pixels = np.asarray(header.convert("RGB"), np.uint8)[..., ::-1].copy()
-            # Only the first warning is given, so one before the end marker may hide a missing half.
-            if warning.endswith("0xd9") or (pixels[-1, -1] != _UNDECODED_GREY).any():
-                return pixels
-    raise InputError(f"the JPEG picture is cut short or damaged: {warning}")
+        return np.asarray(cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR))
+    except _DECODER_ERRORS as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"the {header.format} picture is cut short or damaged: {cause}") from None
 
 
 def _orientation(header: Image.Image) -> int:
