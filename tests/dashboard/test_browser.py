@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from tests.dashboard import mill
+from tests.support.pictures import saved
 
 from millsight.events.frame_headers import FrameHeaders
 from millsight.telemetry import health
+from millsight.vision.pictures import decode_picture
 
 NO_BACKGROUND_CONNECTIONS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -285,6 +287,22 @@ def test_a_phone_photo_is_scaled_by_two_points_and_leads_to_its_load(page, dashb
     assert headers.mm_per_px == pytest.approx(4, rel=0.01)
     dashboard.feed(*mill.truck("T 1/&", frame_id=headers.frame_id))
     expect(figure(page, "Logs")).to_have_text("10")
+
+
+def test_points_can_be_marked_on_a_photo_that_the_browser_cannot_show(page, dashboard):
+    page.goto(dashboard.url + "/upload")
+    heic = saved("HEIF", picture=decode_picture(mill.phone_photo()))
+    photo = {"name": "IMG_1.HEIC", "mimeType": "image/heic", "buffer": heic}
+    page.get_by_label("Photo", exact=True).set_input_files(photo)
+    expect(page.locator(".view")).to_be_visible()
+    page.get_by_label("Distance between").fill("2000")
+    page.locator(".view").evaluate("view => view.scrollIntoView({block: 'center'})")
+    click_picture(page, 200, 50)
+    click_picture(page, 200, 550)
+    button(page, "Measure").click()
+    expect(page.get_by_text("Looking for log ends")).to_be_visible()
+    headers = FrameHeaders.parse(dashboard.published[0].headers)
+    assert headers.mm_per_px == pytest.approx(4, rel=0.01)
 
 
 def test_a_photo_with_markers_and_no_logs_says_so(page, dashboard):

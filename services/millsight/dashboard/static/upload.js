@@ -24,6 +24,21 @@ function paint() {
   view.classList.toggle("drawing", marking);
 }
 
+async function decoded(blob) {
+  const picture = new Image();
+  picture.src = URL.createObjectURL(blob);
+  await picture.decode();
+  return picture;
+}
+
+/** Most browsers cannot show HEIC or TIFF. */
+async function converted(file) {
+  const body = new FormData();
+  body.set("photo", file);
+  const response = await fetch("/api/photos/preview", { method: "POST", body });
+  return decoded(await response.blob());
+}
+
 elements.photo.addEventListener("change", async () => {
   for (const name of ["x1", "y1", "x2", "y2"]) elements[name].value = "";
   nextPoint = 1;
@@ -31,9 +46,8 @@ elements.photo.addEventListener("change", async () => {
   const [file] = elements.photo.files;
   if (!file) return;
   // A browser turns a phone photo upright as the server does, so their pixels agree.
-  const picture = new Image();
-  picture.src = URL.createObjectURL(file);
-  await picture.decode().catch(() => {});
+  const picture = await decoded(file).catch(() => converted(file)).catch(() => new Image());
+  if (file !== elements.photo.files[0]) return;
   const size = { width: picture.naturalWidth, height: picture.naturalHeight };
   svg.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
   setAttributes(svg.querySelector("image"), { href: picture.src, ...size });

@@ -4,7 +4,7 @@ import asyncio
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Query, UploadFile
+from fastapi import APIRouter, Form, HTTPException, Query, Response, UploadFile
 from pydantic import BaseModel, Field
 
 from millsight.dashboard.history.loads import correct_upload
@@ -13,6 +13,7 @@ from millsight.dashboard.uploads import PhotoDetails, frames_of_photos
 from millsight.dashboard.web.site import Site, ThisSite
 from millsight.events.frame_headers import picture_limit_bytes
 from millsight.streams.messages import Message
+from millsight.vision.pictures import decode_picture, encode_jpeg
 
 router = APIRouter(prefix="/api")
 
@@ -44,6 +45,14 @@ async def upload_photo(
     sent = SentPhoto.model_validate(frames[-1].headers)
     await asyncio.to_thread(_replace_earlier, site, sent, now)
     return sent
+
+
+@router.post("/photos/preview", response_class=Response)
+async def preview_photo(site: ThisSite, photo: UploadFile) -> Response:
+    """A photo as an upright JPEG of the same size, for a browser that cannot show its format."""
+    async with site.sending_photos:
+        picture = await asyncio.to_thread(decode_picture, await photo.read())
+        return Response(await asyncio.to_thread(encode_jpeg, picture), media_type="image/jpeg")
 
 
 @router.get("/photos")
