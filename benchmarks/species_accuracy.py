@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 from benchmarks.species_pictures import disc, end_grain, photographs
 
-from millsight.species.evaluation.outcomes import summarise, try_model
+from millsight.species.evaluation.scoring import summarise, try_model
 from millsight.species.tiles import scale_picture
 from millsight.species.training.examples import Example, Job
 from millsight.species.training.methods import DefaultMethod

@@ -21,12 +21,12 @@ from skimage.io import imread
 from tests.support.species_plain import PlainClassifier
 
 from millsight.species.descriptors import DESCRIPTORS
-from millsight.species.face import Face
 from millsight.species.model import SpeciesModel
 from millsight.species.tiles import cut_tiles, scale_picture
 from millsight.species.training import train
 from millsight.species.training.examples import Example, Job
 from millsight.species.training.methods import DefaultMethod, PaperMethod
+from millsight.species.wood import Face
 from millsight.vision.crops import encode_crop
 from millsight.vision.files import read_picture
 from millsight.vision.pictures import decode_picture, encode_jpeg

@@ -12,8 +12,8 @@ from tests.support import species_plain as plain
 from millsight.species.descriptors import DESCRIPTORS, GRAIN, PAPER, bands, edges, gabor
 from millsight.species.descriptors.resampling import halved, resize
 from millsight.species.descriptors.statistics import covariances, quantiles
-from millsight.species.face import Face
 from millsight.species.tiles import Tiles, cut_tiles
+from millsight.species.wood import Face
 
 BOXES = np.array([(8, 68, 8, 80), (68, 128, 70, 142)])
 INNER = [np.s_[top:bottom, left:right] for top, bottom, left, right in BOXES]

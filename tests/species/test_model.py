@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from tests.species.woods import STRANGER, TAUGHT, crops
 
 from millsight.errors import InputError
-from millsight.species.doubts import Doubt
 from millsight.species.model import SpeciesModel
+from millsight.species.rejection import Doubt
 from millsight.species.storage import write_model
 from millsight.vision.crops import encode_crop
 from millsight.vision.pictures import decode_picture

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from millsight.species.descriptors import GRAIN
-from millsight.species.face import find_face
 from millsight.species.recipe import Recipe
 from millsight.species.tiles import cut_tiles
+from millsight.species.wood import find_face
 from millsight.vision.crops import cut_end
 from millsight.vision.pictures import decode_picture, encode_jpeg
 

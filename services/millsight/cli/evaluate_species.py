@@ -17,7 +17,7 @@ from millsight.cli.species_options import (
 from millsight.errors import UsageError
 
 if TYPE_CHECKING:
-    from millsight.species.evaluation.outcomes import Table
+    from millsight.species.evaluation.scoring import Table
 
 
 def species(
@@ -51,10 +51,10 @@ def species(
     threads = claim_threads(threads)
     if model and (test or validation or descriptors or tiles):
         raise UsageError("--model scores a finished model on DIR, and takes no split or method")
+    from millsight.papers.species.studies import Experiments
     from millsight.species.descriptors import PAPER
-    from millsight.species.evaluation.experiments import Experiments
-    from millsight.species.evaluation.outcomes import model_tables, try_model
     from millsight.species.evaluation.plots import draw_plots
+    from millsight.species.evaluation.scoring import model_tables, try_model
     from millsight.species.evaluation.splits import find_parts, find_test_pictures
     from millsight.species.model import SpeciesModel
 

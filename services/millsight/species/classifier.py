@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from millsight.papers.species.svm import Ensemble
 from millsight.species.arrays import Floats, Integers
 from millsight.species.atlas import Atlas
 from millsight.species.ridge import Ridge
-from millsight.species.svm import Ensemble
 
 _SPREAD_WEIGHT = 0.6
 _LEAD_WEIGHT = 0.6

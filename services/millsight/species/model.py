@@ -11,10 +11,10 @@ from millsight.errors import InputError
 from millsight.events.logs import Candidate
 from millsight.events.species import SpeciesProfile
 from millsight.species.classifier import Classifier
-from millsight.species.doubts import Doubt
-from millsight.species.face import find_face
+from millsight.species.rejection import Doubt
 from millsight.species.sharpness import sharpness
 from millsight.species.storage import Metadata, read_model, write_model
+from millsight.species.wood import find_face
 from millsight.vision.pictures import Picture
 
 MOST_CANDIDATES = 5

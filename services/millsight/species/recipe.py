@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field
 from millsight.events.base import Record
 from millsight.species.arrays import Floats
 from millsight.species.descriptors import DESCRIPTORS
-from millsight.species.face import Face
 from millsight.species.tiles import Tiles, cut_tiles
+from millsight.species.wood import Face
 
 MAX_GRID = 20
 _LEAST_SIDE_PX = 32

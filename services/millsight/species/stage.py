@@ -13,8 +13,8 @@ from millsight.config.settings import Settings
 from millsight.errors import InputError
 from millsight.events.base import Event, Topic, derive_id
 from millsight.events.logs import End, FaceEnd, Log, MeasuredLog
-from millsight.species.doubts import Doubt
 from millsight.species.model import Identification, SpeciesModel
+from millsight.species.rejection import Doubt
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
 from millsight.telemetry import health

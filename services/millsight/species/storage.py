@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from millsight.events.base import Record
 from millsight.events.species import SpeciesProfile
+from millsight.papers.species.fusion import Rule
+from millsight.papers.species.svm import Ensemble, Svm
 from millsight.species.atlas import Atlas
 from millsight.species.classifier import Classifier
-from millsight.species.doubts import Limits
-from millsight.species.fusion import Rule
 from millsight.species.recipe import Recipe
+from millsight.species.rejection import Limits
 from millsight.species.ridge import Ridge
-from millsight.species.svm import Ensemble, Svm
 from millsight.vision.archive import Archive, ArchiveFormat
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.species.arrays import Bytes, Integers
-from millsight.species.face import Face
+from millsight.species.wood import Face
 from millsight.vision.pictures import Picture
 
 Result = TypeVar("Result")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from millsight.species.arrays import Floats
-from millsight.species.descriptors import colour, edges, fractals, gabor, glcm, grain, lpq, patterns
+from millsight.papers.species.descriptors import colour, edges, fractals, gabor, glcm, lpq, patterns
+from millsight.species.descriptors import grain
 from millsight.species.tiles import Tiles
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from millsight.species.evaluation.outcomes import Outcome
+from millsight.species.evaluation.scoring import Outcome
 
 _EDGES = np.array([0.2, 0.4, 0.6, 0.8, 0.9, 0.97])
 

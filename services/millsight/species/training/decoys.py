@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from millsight.species.arrays import Floats
-from millsight.species.face import Face
+from millsight.species.wood import Face
 
 _COUNT = 96
 _SIDE_PX = 150

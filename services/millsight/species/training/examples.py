@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from millsight.errors import InputError
 from millsight.events.species import species_key
-from millsight.species.face import Face, find_face
+from millsight.species.wood import Face, find_face
 from millsight.vision.crops import log_of_crop
 from millsight.vision.files import find_pictures, is_picture_file, read_picture
 from millsight.vision.pictures import Picture

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from millsight.species.arrays import Bytes, Floats, Integers
-from millsight.species.face import Face
 from millsight.species.tiles import cut_tiles, grey
 from millsight.species.training.examples import Example, Job
+from millsight.species.wood import Face
 
 _THUMBNAIL_PX = 150
 _LIKELIEST = 5

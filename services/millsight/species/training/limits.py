@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from millsight.species.arrays import Flags, Floats, Integers
-from millsight.species.doubts import Limits, softmax
+from millsight.species.rejection import Limits, softmax
 from millsight.species.training.samples import Samples
 from millsight.species.training.validation import Trials
 

@@ -5,11 +5,11 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
+from millsight.papers.species.fusion import Rule
+from millsight.papers.species.svm import Ensemble
 from millsight.species.classifier import Classifier
 from millsight.species.descriptors import GRAIN, PAPER_SET_OF_FOUR
-from millsight.species.fusion import Rule
 from millsight.species.recipe import Recipe
-from millsight.species.svm import Ensemble
 from millsight.species.training.examples import Job
 from millsight.species.training.fitting import fit_atlas, fit_default
 from millsight.species.training.groups import deal
@@ -82,7 +82,7 @@ class PaperMethod:
 
     def prepare(self, samples: Samples, recipe: Recipe, job: Job) -> Fit:
         # scikit-learn takes a second to import, and the default method has no use for it.
-        from millsight.species.training.machines import fit_svm, search_grid
+        from millsight.papers.species.svm_training import fit_svm, search_grid
 
         blocks = recipe.blocks
         held = deal(samples.labels, samples.groups, [0.7, 0.3]) == 1

@@ -11,10 +11,10 @@ from millsight.species.arrays import Flags, Floats, Integers
 from millsight.species.recipe import Recipe
 from millsight.species.sharpness import sharpness
 from millsight.species.tiles import scale_picture
+from millsight.species.training.augmentation import wear
 from millsight.species.training.decoys import draw_decoys
 from millsight.species.training.examples import Example, Job, enough_of
 from millsight.species.training.groups import Marks, find_marks, group_examples
-from millsight.species.training.wear import wear
 
 _SURVEYED_PICTURES = 40
 

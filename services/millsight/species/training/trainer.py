@@ -11,9 +11,9 @@ from millsight.errors import InputError
 from millsight.events.species import SpeciesProfile
 from millsight.species.arrays import Flags, Integers
 from millsight.species.classifier import Classifier
-from millsight.species.doubts import Limits
 from millsight.species.model import SpeciesModel
 from millsight.species.recipe import Recipe
+from millsight.species.rejection import Limits
 from millsight.species.storage import Figures, Metadata, named_arrays
 from millsight.species.training.examples import ADVISED_PICTURES, Example, Job, enough_of
 from millsight.species.training.groups import deal

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from millsight.species.face import Face, find_face
+from millsight.species.wood import Face, find_face
 from millsight.vision.crops import cut_end
 from millsight.vision.pictures import decode_picture, encode_jpeg
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.svm import SVC
 
+from millsight.papers.species.svm import Svm, sigmoid
 from millsight.species.arrays import Flags, Floats, Integers, squared_distances
-from millsight.species.svm import Svm, sigmoid
 from millsight.species.training.groups import deal
 from millsight.species.training.samples import Samples
 

@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
-from millsight.species.evaluation.panel import Votes
-from millsight.species.fusion import RULES, fuse
-from millsight.species.svm import couple
-from millsight.species.training.machines import Setting, fit_platt, fit_svm, search_grid
+from millsight.papers.species.fusion import RULES, fuse
+from millsight.papers.species.panel import Votes
+from millsight.papers.species.svm import couple
+from millsight.papers.species.svm_training import Setting, fit_platt, fit_svm, search_grid
 from millsight.species.training.samples import Samples
 
 

@@ -6,11 +6,11 @@ Every choice is made on the validation pictures; the test pictures only score.
 from collections.abc import Iterator, Sequence
 from itertools import combinations, compress
 
+from millsight.papers.species.fusion import RULES
+from millsight.papers.species.panel import Panel, fit_panel
 from millsight.species.descriptors import PAPER_SET_OF_FOUR
-from millsight.species.evaluation.outcomes import Cell, Outcome, Table, summarise, try_model
-from millsight.species.evaluation.panel import Panel, fit_panel
+from millsight.species.evaluation.scoring import Cell, Outcome, Table, summarise, try_model
 from millsight.species.evaluation.splits import make_split
-from millsight.species.fusion import RULES
 from millsight.species.recipe import Recipe
 from millsight.species.training import train
 from millsight.species.training.examples import Example, Job, enough_of

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from millsight.papers.species.fusion import Rule, fuse
+from millsight.papers.species.svm_training import fit_svm, search_grid
 from millsight.species.arrays import Floats, Integers
 from millsight.species.evaluation.splits import Split
-from millsight.species.fusion import Rule, fuse
 from millsight.species.recipe import Recipe
 from millsight.species.training.examples import Job
-from millsight.species.training.machines import fit_svm, search_grid
 from millsight.species.training.samples import Samples
 
 _CHUNK_VALUES = 10_000_000

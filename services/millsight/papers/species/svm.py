@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from millsight.papers.species.fusion import Rule, fuse
 from millsight.species.arrays import Floats, Integers, squared_distances
-from millsight.species.fusion import Rule, fuse
 
 _SUREST = 1e-7
 

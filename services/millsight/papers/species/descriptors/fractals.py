@@ -6,8 +6,8 @@ The paper does not say how a channel becomes a set: here, the pixels darker than
 import cv2
 import numpy as np
 
+from millsight.papers.species.descriptors.colour import mixed_channels
 from millsight.species.arrays import Bytes, Floats
-from millsight.species.descriptors.colour import mixed_channels
 from millsight.species.tiles import Tiles
 
 BOX_SIDES = (2, 3, 5)

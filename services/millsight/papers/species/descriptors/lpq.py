@@ -5,8 +5,8 @@ import functools
 import cv2
 import numpy as np
 
+from millsight.papers.species.descriptors.colour import histogram
 from millsight.species.arrays import Floats
-from millsight.species.descriptors.colour import histogram
 from millsight.species.tiles import Tiles, grey
 
 WINDOW = 3
