@@ -21,7 +21,7 @@ from benchmarks.species_pictures import disc, end_grain, photographs
 from millsight.species.evaluation.scoring import summarise, try_model
 from millsight.species.tiles import scale_picture
 from millsight.species.training.examples import Example, Job
-from millsight.species.training.methods import DefaultMethod
+from millsight.species.training.fitting import DefaultMethod
 from millsight.species.training.samples import describe_examples
 from millsight.species.training.trainer import train, train_on
 from millsight.vision.files import find_pictures, read_picture
@@ -38,9 +38,9 @@ def report(what, outcomes):
 
 
 def report_unknown(what, outcomes):
-    doubts = Counter(str(outcome.doubt) for outcome in outcomes if outcome.doubt)
-    share = doubts.total() / len(outcomes)
-    print(f"{what} ({len(outcomes)} pictures): unknown {share:.1%}", dict(doubts), flush=True)
+    rejections = Counter(str(outcome.rejection) for outcome in outcomes if outcome.rejection)
+    share = rejections.total() / len(outcomes)
+    print(f"{what} ({len(outcomes)} pictures): unknown {share:.1%}", dict(rejections), flush=True)
 
 
 class Study:
@@ -52,7 +52,7 @@ class Study:
 
     @cached_property
     def samples(self):
-        return describe_examples(list(self.train), self.recipe, METHOD.worn_copies, JOB)
+        return describe_examples(list(self.train), self.recipe, METHOD.augmented_copies, JOB)
 
     def model(self, keep):
         """Trained on the rows of the index that `keep` accepts, in species with enough of them."""

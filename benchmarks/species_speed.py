@@ -20,13 +20,13 @@ from benchmarks.species_pictures import disc, end_grain, enlarged, photographs
 from skimage.io import imread
 from tests.support.species_plain import PlainClassifier
 
-from millsight.species.descriptors import DESCRIPTORS
+from millsight.papers.species.method import PaperMethod, PaperRecipe
 from millsight.species.model import SpeciesModel
 from millsight.species.tiles import cut_tiles, scale_picture
 from millsight.species.training import train
 from millsight.species.training.examples import Example, Job
-from millsight.species.training.methods import DefaultMethod, PaperMethod
-from millsight.species.wood import Face
+from millsight.species.training.fitting import DefaultMethod
+from millsight.species.wood import WoodRegion
 from millsight.vision.crops import encode_crop
 from millsight.vision.files import read_picture
 from millsight.vision.pictures import decode_picture, encode_jpeg
@@ -98,9 +98,9 @@ def large(folder):
 
 
 def descriptors():
-    faces = [Face(example.picture()) for example in list(end_grain("test"))[::25]]
-    for name, descriptor in DESCRIPTORS.items():
-        tilings = [cut_tiles(face, 300, 300, 2, overlap=False) for face in faces]
+    woods = [WoodRegion(example.picture()) for example in list(end_grain("test"))[::25]]
+    for name, descriptor in PaperRecipe.catalogue.items():
+        tilings = [cut_tiles(wood, 300, 300, 2, overlap=False) for wood in woods]
         print(f"{name:18} {median_ms(descriptor.describe, tilings):6.2f} ms alone, at 300 x 300")
 
 

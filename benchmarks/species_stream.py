@@ -61,10 +61,12 @@ def ride(sprites, size, folder, *options):
 def report(what, sprites, logs):
     pairs = [(log, sprite.truth.species) for log, sprite in zip(logs, sprites, strict=True) if log]
     named = [log["species"] == truth for log, truth in pairs if log["species"]]
-    doubts = Counter(log["species_reason"].split(":")[0] for log, _ in pairs if not log["species"])
+    rejections = Counter(
+        log["species_reason"].split(":")[0] for log, _ in pairs if not log["species"]
+    )
     print(
         f"{what}: {len(pairs)} of {len(sprites)} logs found; {len(named) / len(sprites):.1%} of "
-        f"all named; {sum(named)} of {len(named)} names right; unknown: {dict(doubts)}"
+        f"all named; {sum(named)} of {len(named)} names right; unknown: {dict(rejections)}"
     )
 
 

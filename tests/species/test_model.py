@@ -13,7 +13,7 @@ from tests.species.woods import STRANGER, TAUGHT, crops
 
 from millsight.errors import InputError
 from millsight.species.model import SpeciesModel
-from millsight.species.rejection import Doubt
+from millsight.species.rejection import Rejection
 from millsight.species.storage import write_model
 from millsight.vision.crops import encode_crop
 from millsight.vision.pictures import decode_picture
@@ -31,7 +31,11 @@ def test_fresh_logs_are_named_and_never_wrongly(model):
 def test_candidates_come_best_first_even_when_unknown(model):
     answer = model.identify([cv2.resize(OAK[0], (40, 40), interpolation=cv2.INTER_AREA)])
     shares = [candidate.probability for candidate in answer.candidates]
-    assert (answer.species, answer.confidence, answer.doubt) == (None, None, Doubt.TOO_SMALL)
+    assert (answer.species, answer.confidence, answer.rejection) == (
+        None,
+        None,
+        Rejection.TOO_SMALL,
+    )
     assert answer.reason.startswith("too small: 40 px, and the model learned from 8")
     assert shares == sorted(shares, reverse=True)
     assert sum(shares) == pytest.approx(1, abs=1e-4)
@@ -43,19 +47,19 @@ def test_a_species_never_trained_on_is_unknown(model):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "doubts"),
+    ("spoil", "rejections"),
     [
-        (lambda view: cv2.resize(view, (300, 300)), {Doubt.TOO_LARGE}),
-        (lambda view: cv2.GaussianBlur(view, (0, 0), 2), {Doubt.BLURRED}),
-        (lambda view: view[..., ::-1], {Doubt.OTHER_CAMERA, Doubt.NOT_WOOD}),
+        (lambda view: cv2.resize(view, (300, 300)), {Rejection.TOO_LARGE}),
+        (lambda view: cv2.GaussianBlur(view, (0, 0), 2), {Rejection.BLURRED}),
+        (lambda view: view[..., ::-1], {Rejection.OTHER_CAMERA, Rejection.NOT_WOOD}),
         (
             lambda view: np.random.default_rng(0).integers(60, 160, (96, 96, 1), "u1").repeat(3, 2),
-            {Doubt.NOT_WOOD},
+            {Rejection.NOT_WOOD},
         ),
     ],
 )
-def test_each_doubt_has_its_reason(model, spoil, doubts):
-    assert {model.identify([spoil(view)]).doubt for view in OAK[:5]} <= doubts
+def test_each_doubt_has_its_reason(model, spoil, rejections):
+    assert {model.identify([spoil(view)]).rejection for view in OAK[:5]} <= rejections
 
 
 def test_a_near_tie_is_too_close_to_call(model):
@@ -98,10 +102,12 @@ def test_a_saved_model_answers_the_same(model, model_file):
     assert SpeciesModel.load(model_file).identify(OAK[:2]) == model.identify(OAK[:2])
 
 
-@pytest.mark.parametrize("part", ["centre", "places", "labels", "decoys"])
+@pytest.mark.parametrize("part", ["centre", "points", "labels", "negatives"])
 def test_a_model_whose_parts_do_not_fit_is_refused(model, tmp_path, part):
-    atlas = model.classifier.atlas
-    broken = replace(model.classifier, atlas=replace(atlas, **{part: getattr(atlas, part)[:0]}))
+    embedding = model.classifier.embedding
+    broken = replace(
+        model.classifier, embedding=replace(embedding, **{part: getattr(embedding, part)[:0]})
+    )
     write_model(tmp_path / "broken", model.metadata, broken)
     with pytest.raises(InputError, match="damaged"):
         SpeciesModel.load(tmp_path / "broken")

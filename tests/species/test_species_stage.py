@@ -69,7 +69,18 @@ def test_with_no_model_species_is_null_and_crops_can_be_saved(tmp_path):
     for _ in range(2):
         log = send(stage, end(OAK, SMALL))[-1].parse(Log)
     assert (log.species, log.species_model, log.volume_m3) == (None, None, 0.2)
-    assert [file.read_bytes() for file in sorted((tmp_path / "oak").iterdir())] == [OAK, SMALL]
+    assert [file.read_bytes() for file in sorted((tmp_path / "oak/L1").iterdir())] == [OAK, SMALL]
+
+
+def test_a_log_goes_on_when_its_crops_cannot_be_saved(tmp_path):
+    (tmp_path / "oak").write_text("a file where the folder should be")
+    stage = SpeciesStage(Settings(), save_crops=tmp_path / "oak")
+    assert send(stage, end(OAK))[-1].parse(Log).id == "e1"
+    assert "not being saved" in health.problems()["saving crops"]
+    (tmp_path / "oak").unlink()
+    send(stage, end(OAK))
+    assert "saving crops" not in health.problems()
+    assert len(list(tmp_path.glob("oak/L1/*"))) == 1
 
 
 @pytest.mark.parametrize("views", [(), (OAK[:500],)])

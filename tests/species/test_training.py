@@ -10,8 +10,8 @@ from tests.species.woods import crops
 from millsight.errors import InputError
 from millsight.species.training import train, train_species
 from millsight.species.training.examples import Example, Job, find_examples
-from millsight.species.training.groups import deal
-from millsight.species.training.methods import DefaultMethod
+from millsight.species.training.fitting import DefaultMethod
+from millsight.species.training.groups import split_groups
 from millsight.species.training.samples import describe_examples
 from millsight.vision.crops import save_crop
 
@@ -55,7 +55,7 @@ def test_copies_do_not_flatter_the_validation_figure():
 def test_dealing_keeps_groups_whole_and_spreads_each_species(pictures, folds):
     labels, pieces = np.array(pictures).T
     groups = labels * 10 + pieces
-    parts = deal(labels, groups, [1] * folds)
+    parts = split_groups(labels, groups, [1] * folds)
     assert all(len(set(parts[groups == group])) == 1 for group in groups)
     for own in (labels == label for label in labels):
         assert len(set(parts[own])) == min(folds, len(set(groups[own])))

@@ -3,7 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from millsight.vision.crops import MAX_CROP_PX, cut_end, encode_crop, log_of_crop, save_crop
+from millsight.vision.crops import (
+    MAX_CROP_PX,
+    cut_end,
+    encode_crop,
+    load_folder_name,
+    log_of_crop,
+    save_crop,
+)
 from millsight.vision.pictures import decode_picture
 
 GRAIN = np.random.default_rng(0).integers(60, 200, (200, 300, 3), np.uint8)
@@ -39,3 +46,11 @@ def test_saved_crops_stay_in_their_folder_and_never_overwrite(tmp_path):
     assert set((tmp_path / "oak").iterdir()) == {first, second, other}
     assert save_crop(GRAIN, tmp_path, "-truck-1").name.startswith("truck-1.")
     assert log_of_crop(first) == log_of_crop(second) != log_of_crop(other)
+
+
+def test_any_load_id_names_one_visible_folder_of_its_own(tmp_path):
+    ids = ["L 7", "2026/14", "2026_14", "..", ".a", "я" * 200, "я" * 199, "a\0b"]
+    for load_id in ids:
+        (tmp_path / load_folder_name(load_id)).mkdir()
+    assert len(list(tmp_path.glob("[!.]*"))) == len(ids)
+    assert load_folder_name("L 7") == "L 7"

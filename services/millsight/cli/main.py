@@ -8,17 +8,14 @@ import sys
 import typer
 
 from millsight.cli import (
-    audit,
     calibrate,
     check,
     evaluate_detector,
-    evaluate_species,
-    identify,
     inspect,
     running,
+    species,
     topics,
     train_detector,
-    train_species,
     volume,
 )
 from millsight.cli.console import complain
@@ -43,18 +40,18 @@ letters = _group("See and replay the messages that stages gave up on.")
 
 app.command()(running.demo)
 app.command()(inspect.inspect)
-app.command()(identify.identify)
+app.command()(species.identify)
 train.command()(train_detector.detector)
-train.command()(train_species.species)
+train.command("species")(species.train_species)
 app.command()(running.run)
 app.command()(running.serve)
 app.command()(check.check)
 letters.command("list")(topics.list_letters)
 letters.command()(topics.replay)
 evaluate.command()(evaluate_detector.detector)
-evaluate.command()(evaluate_species.species)
+evaluate.command("species")(species.evaluate_species)
 app.command()(volume.volume)
-app.command()(audit.audit)
+app.command()(species.audit)
 app.command()(topics.schema)
 app.add_typer(calibration, name="calibrate")
 for command in calibrate.COMMANDS:

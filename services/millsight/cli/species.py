@@ -1,29 +1,35 @@
-"""`millsight train species`: a model from a mill's own pictures."""
+"""`millsight train species`, `evaluate species`, `identify` and `audit`."""
 
 import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from millsight.cli.console import print_json, print_table
-from millsight.cli.options import Json, Threads, claim_threads
-from millsight.cli.species_options import (
-    Descriptors,
-    Folder,
-    followed_job,
-    grid_of,
-    known_descriptors,
-)
-from millsight.errors import UsageError
+from millsight.cli.console import complain, print_json, print_table, progress_bar
+from millsight.cli.options import Config, Json, Paths, Threads, claim_threads
+from millsight.errors import InputError, UsageError
 
 if TYPE_CHECKING:
+    from millsight.species.evaluation.scoring import Table
+    from millsight.species.model import Identification
     from millsight.species.storage import Metadata
+    from millsight.species.training.examples import Job
 
+Folder = Annotated[
+    Path, typer.Argument(help="Holds a folder of pictures for each species.", metavar="DIR")
+]
+Descriptors = Annotated[
+    list[str] | None,
+    typer.Option("--descriptor", help="Use this descriptor; may be repeated.", metavar="NAME"),
+]
 Fusion = Literal["sum", "max", "min", "mean", "median", "weighted"]
 
 
-def species(
+def train_species(
     folder: Folder,
     out: Annotated[Path, typer.Option(help="The model file to write.", metavar="FILE")],
     method: Annotated[
@@ -45,22 +51,11 @@ def species(
 ) -> None:
     """Learn the species in DIR/<species>/*: close-ups, or crops from --save-crops."""
     threads = claim_threads(threads)
-    from millsight.species.descriptors import GRAIN, PAPER_SET_OF_FOUR
+    from millsight.app.species_training import choose_method
     from millsight.species.training import train
     from millsight.species.training.examples import find_examples
-    from millsight.species.training.methods import DefaultMethod, Method, PaperMethod
 
-    names, grid = known_descriptors(descriptors), None if tiles is None else grid_of(tiles)
-    chosen: Method
-    if method == "paper":
-        rules = (fuse_descriptors or "sum", fuse_tiles or "sum")
-        chosen = PaperMethod(names or PAPER_SET_OF_FOUR, grid, rules)
-    elif fuse_descriptors or fuse_tiles:
-        raise UsageError("fusion rules belong to the paper's method: add --method paper")
-    elif not set(names) <= set(GRAIN):
-        raise UsageError("the paper's descriptors belong to its method: add --method paper")
-    else:
-        chosen = DefaultMethod(names or tuple(GRAIN), grid)
+    chosen = choose_method(method, descriptors, tiles, fuse_descriptors, fuse_tiles)
     nearest = next(parent for parent in out.absolute().parents if parent.exists())
     if out.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(f"{out}: a file cannot be written there")
@@ -72,10 +67,10 @@ def species(
             summary = model.profile.model_dump() | model.metadata.figures.model_dump()
             print_json({"model": str(out)} | summary)
         else:
-            _show(model.metadata, out)
+            _show_training(model.metadata, out)
 
 
-def _show(metadata: "Metadata", out: Path) -> None:
+def _show_training(metadata: "Metadata", out: Path) -> None:
     profile, figures = metadata.profile, metadata.figures
     rows = []
     for at, (name, answers) in enumerate(zip(profile.species, profile.confusion, strict=True)):
@@ -98,3 +93,200 @@ def _show(metadata: "Metadata", out: Path) -> None:
         "These hold for the cameras and light of the pictures.\n"
         f"Wrote {out}: version {profile.version}, for wood {least} to {most} px across."
     )
+
+
+def evaluate_species(
+    folder: Folder,
+    model: Annotated[
+        Path | None, typer.Option(help="Score this model on DIR instead.", metavar="FILE")
+    ] = None,
+    test: Annotated[
+        Path | None, typer.Option(help="Test on these, and train on DIR.", metavar="DIR")
+    ] = None,
+    validation: Annotated[
+        Path | None,
+        typer.Option(help="Make choices on these. [default: 30% of DIR]", metavar="DIR"),
+    ] = None,
+    descriptors: Descriptors = None,
+    tiles: Annotated[
+        list[int] | None,
+        typer.Option(help="Tile counts to compare; the first is that of the other tables."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Draws the split.")] = 0,
+    out: Annotated[
+        Path, typer.Option(help="Where to draw the plots.", metavar="DIR", file_okay=False)
+    ] = Path("species-evaluation"),
+    as_json: Json = False,
+    threads: Threads = None,
+) -> None:
+    """Print the species paper's tables for DIR/<species>/*, and plot confusion and calibration.
+
+    DIR is split 35/15/50, unless --test is given or it holds folders named train and test.
+    """
+    threads = claim_threads(threads)
+    if model and (test or validation or descriptors or tiles):
+        raise UsageError("--model scores a finished model on DIR, and takes no split or method")
+    from millsight.app.species_training import grid_of, known_descriptors
+    from millsight.papers.species.descriptors import PAPER
+    from millsight.papers.species.studies import Experiments
+    from millsight.species.evaluation.plots import draw_plots
+    from millsight.species.evaluation.scoring import (
+        find_parts,
+        find_test_pictures,
+        model_tables,
+        try_model,
+    )
+    from millsight.species.model import SpeciesModel
+
+    names = known_descriptors(descriptors) or tuple(PAPER)
+    grids = [grid_of(count) for count in tiles or ()]
+    with followed_job(threads) as job:
+        if model:
+            found = try_model(SpeciesModel.load(model), find_test_pictures(folder, job), job)
+            outcomes = {"model": found}
+            for table in model_tables(found):
+                _show_table(table, as_json)
+        else:
+            parts = find_parts(folder, validation, test, job)
+            experiments = Experiments(parts, names, grids[0] if grids else None, seed, job)
+            for table in experiments.tables(grids):
+                _show_table(table, as_json)
+            outcomes = experiments.outcomes
+        typer.echo(f"Drew {', '.join(map(str, draw_plots(outcomes, out)))}", err=True)
+
+
+def _show_table(table: "Table", as_json: bool) -> None:
+    if as_json:
+        for row in table.rows:
+            print_json({"table": table.name} | row)
+    elif table.rows:
+        columns = [name for name in table.rows[0] if any(r[name] is not None for r in table.rows)]
+        cells = ([row[name] for name in columns] for row in table.rows)
+        print(table.title)
+        print_table(
+            [name.replace("_", " ") for name in columns],
+            ([f"{cell:.1%}" if isinstance(cell, float) else cell for cell in row] for row in cells),
+        )
+
+
+def identify(
+    paths: Paths,
+    model: Annotated[Path, typer.Option(help="A model from `train species`.", metavar="FILE")],
+    one_log: Annotated[
+        bool, typer.Option("--one-log", help="The pictures are views of one log: give one answer.")
+    ] = False,
+    as_json: Json = False,
+    threads: Threads = None,
+) -> None:
+    """Name the species in close-ups of end grain, or say why it is unknown."""
+    threads = claim_threads(threads)
+    from millsight.cli.each_picture import each_picture
+    from millsight.species.model import SpeciesModel
+
+    species_model = SpeciesModel.load(model)
+
+    def show(source: Path, answer: "Identification") -> None:
+        if as_json:
+            print_json(
+                {
+                    "source": str(source),
+                    "species": answer.species,
+                    "reason": answer.reason,
+                    "candidates": [candidate.model_dump() for candidate in answer.candidates],
+                }
+            )
+        else:
+            print(f"{source}: {_in_words(answer)}", flush=True)
+
+    views = []
+    try:
+        if one_log:
+            for _, view in each_picture(paths, lambda _, picture: picture, threads):
+                views.append(view)
+        else:
+            for result in each_picture(
+                paths, lambda _, view: species_model.identify([view]), threads
+            ):
+                show(*result)
+    finally:
+        # An unreadable file ends the command with an error, after the other pictures' answers.
+        if views:
+            show(paths[0], species_model.identify(views))
+
+
+def _in_words(answer: "Identification") -> str:
+    if answer.confidence is None:
+        return f"unknown ({answer.reason})"
+    return f"{answer.species} ({min(answer.confidence, 0.999):.1%})"
+
+
+def audit(
+    manifest: Annotated[Path, typer.Argument(help="The manifests, as CSV or JSON.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR",
+            help="Close-ups in DIR/<load_id>/: a file for each log, or a subfolder of its views.",
+        ),
+    ],
+    model: Annotated[Path, typer.Option(help="A model from `train species`.", metavar="FILE")],
+    config: Config = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Check the declared species of loads against close-ups of their logs."""
+    workers = claim_threads(threads)
+    from millsight.config.loading import load_settings
+    from millsight.fraud.audit import Auditor
+    from millsight.fraud.species_check import SpeciesCheck
+    from millsight.manifests.files import read_manifests
+    from millsight.species.model import SpeciesModel
+
+    species_model = SpeciesModel.load(model)
+    check = SpeciesCheck(species_model.profile, load_settings(config))
+    if lacking := check.protected_but_unknown():
+        complain(f"the model cannot find these protected species: {', '.join(lacking)}")
+    declared = read_manifests(manifest, species_only=True)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    auditor = Auditor(check, lambda views: species_model.identify(views).species, workers)
+
+    rows = []
+    for report in auditor.audit(declared.manifests, folder):
+        if as_json:
+            print_json(report.model_dump(mode="json"))
+        rows.append((report.load_id, report.verdict, report.declared, report.seen, report.reason))
+    if not as_json:
+        print_table(("Load", "Verdict", "Declared", "Seen", "Why"), rows)
+    for problem in (problems := declared.problems + auditor.problems):
+        complain(problem)
+    if problems:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def followed_job(threads: int) -> Iterator["Job"]:
+    """A job that shows each step on standard error. If it left anything out, the exit is 1."""
+    from millsight.species.training.examples import Job
+
+    problems = []
+    show: Callable[[float], None]
+
+    def on_progress(step: str, share: float) -> None:
+        nonlocal show
+        if share == 0:
+            bar.close()
+            print(f"{step}...", file=sys.stderr)
+            show = bar.enter_context(progress_bar(""))
+        show(share)
+        if share == 1:
+            bar.close()
+
+    def on_problem(problem: str) -> None:
+        problems.append(problem)
+        complain(problem)
+
+    with ExitStack() as bar:
+        yield Job(threads, on_progress, on_problem, on_advice=complain)
+    if problems:
+        raise typer.Exit(1)

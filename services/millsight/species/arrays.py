@@ -5,13 +5,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
-Bytes: TypeAlias = NDArray[np.uint8]
+FloatArray: TypeAlias = NDArray[np.floating[Any]]
+IntArray: TypeAlias = NDArray[np.integer[Any]]
+BoolArray: TypeAlias = NDArray[np.bool_]
+Uint8Array: TypeAlias = NDArray[np.uint8]
 
 
-def squared_distances(points: Floats, others: Floats) -> Floats:
+def squared_distances(points: FloatArray, others: FloatArray) -> FloatArray:
     """From each of `points` (..., dimensions) to each row of `others`."""
     squares = points.reshape(-1, others.shape[1]) @ others.T
     squares = squares.reshape(*points.shape[:-1], len(others))

@@ -11,22 +11,22 @@ from millsight.errors import InputError
 from millsight.events.logs import Candidate
 from millsight.events.species import SpeciesProfile
 from millsight.species.classifier import Classifier
-from millsight.species.rejection import Doubt
-from millsight.species.sharpness import sharpness
+from millsight.species.rejection import Rejection
 from millsight.species.storage import Metadata, read_model, write_model
-from millsight.species.wood import find_face
+from millsight.species.tiles import sharpness
+from millsight.species.wood import find_wood
 from millsight.vision.pictures import Picture
 
 MOST_CANDIDATES = 5
 
 _EXPLANATIONS = {
-    Doubt.TOO_SMALL: "{size:.0f} px, and the model learned from {learned[0]} to {learned[1]} px",
-    Doubt.TOO_LARGE: "{size:.0f} px, and the model learned from {learned[0]} to {learned[1]} px",
-    Doubt.BLURRED: "the grain is less sharp than in the training pictures",
-    Doubt.NOT_WOOD: "nothing like the end grain that the model learned from",
-    Doubt.OTHER_CAMERA: "unlike every training picture, as with another camera, light or surface",
-    Doubt.NEW_SPECIES: "nearest to {best[0].species}, but unlike its training pictures",
-    Doubt.TOO_CLOSE: "{best[0].species} or {best[1].species}",
+    Rejection.TOO_SMALL: "{size:.0f} px, and the model learned from {sizes[0]} to {sizes[1]} px",
+    Rejection.TOO_LARGE: "{size:.0f} px, and the model learned from {sizes[0]} to {sizes[1]} px",
+    Rejection.BLURRED: "the grain is less sharp than in the training pictures",
+    Rejection.NOT_WOOD: "nothing like the end grain that the model learned from",
+    Rejection.OTHER_CAMERA: "unlike every training picture, as with another camera or surface",
+    Rejection.NEW_SPECIES: "nearest to {best[0].species}, but unlike its training pictures",
+    Rejection.TOO_CLOSE: "{best[0].species} or {best[1].species}",
 }
 
 
@@ -35,10 +35,10 @@ class Identification:
     species: str | None
     """None when unknown."""
     reason: str | None
-    """Why it is unknown: the doubt, a colon, and an explanation."""
+    """Why it is unknown: the rejection, a colon, and an explanation."""
     candidates: list[Candidate]
     """Best first. The probabilities suppose that the wood is one of the model's species."""
-    doubt: Doubt | None = None
+    rejection: Rejection | None = None
 
     @property
     def confidence(self) -> float | None:
@@ -75,27 +75,27 @@ class SpeciesModel:
         if not len(views):
             raise InputError("there is no picture of the log to identify")
         recipe, limits = self.metadata.recipe, self.metadata.limits
-        faces = [find_face(view) for view in views]
-        tilings = [recipe.cut(face, recipe.scale(face)) for face in faces]
+        woods = [find_wood(view) for view in views]
+        tilings = [recipe.cut(wood, recipe.scale(wood)) for wood in woods]
         sharpnesses = np.array([sharpness(tiles) for tiles in tilings])
-        doubts = list(map(limits.doubt_view, (face.size_px for face in faces), sharpnesses))
-        usable = [view for view, doubt in enumerate(doubts) if doubt is None]
+        rejections = list(map(limits.reject_view, (wood.size_px for wood in woods), sharpnesses))
+        usable = [view for view, rejection in enumerate(rejections) if rejection is None]
 
-        doubt, candidates = doubts[0], []
+        rejection, candidates = rejections[0], []
         if usable or always_rank:
             features = np.vstack([recipe.describe(tilings[view]) for view in usable or [0]])
-            evidence = self.classifier.weigh(features[None])
-            candidates = self._rank(limits.probabilities(evidence.scores)[0].tolist())
+            prediction = self.classifier.predict(features[None])
+            candidates = self._rank(limits.probabilities(prediction.scores)[0].tolist())
             if usable:
-                is_crop = np.array([all(faces[view].is_crop for view in usable)])
+                is_crop = np.array([all(woods[view].is_crop for view in usable)])
                 mean_sharpness = sharpnesses[usable].mean(keepdims=True)
-                [doubt] = limits.doubt_answers(evidence, mean_sharpness, is_crop)
-        if doubt is None:
+                [rejection] = limits.reject_answers(prediction, mean_sharpness, is_crop)
+        if rejection is None:
             return Identification(candidates[0].species, None, candidates)
-        explanation = _EXPLANATIONS[doubt].format(
-            size=faces[0].size_px, learned=limits.size_range_px, best=candidates
+        explanation = _EXPLANATIONS[rejection].format(
+            size=woods[0].size_px, sizes=limits.size_range_px, best=candidates
         )
-        return Identification(None, f"{doubt}: {explanation}", candidates, doubt)
+        return Identification(None, f"{rejection}: {explanation}", candidates, rejection)
 
     def _rank(self, probabilities: list[float]) -> list[Candidate]:
         pairs = zip(self.profile.species, probabilities, strict=True)

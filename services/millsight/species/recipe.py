@@ -1,16 +1,17 @@
 """How a model turns a face into numbers. It is stored in the model."""
 
 import itertools
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from millsight.events.base import Record
-from millsight.species.arrays import Floats
-from millsight.species.descriptors import DESCRIPTORS
+from millsight.species.arrays import FloatArray
+from millsight.species.descriptors import GRAIN, Descriptor
 from millsight.species.tiles import Tiles, cut_tiles
-from millsight.species.wood import Face
+from millsight.species.wood import WoodRegion
 
 MAX_GRID = 20
 _LEAST_SIDE_PX = 32
@@ -19,14 +20,10 @@ _MOST_SIDE_PX = 8192
 _MOST_SIDE_OVER_TYPICAL = 6
 
 
-def _known(name: str) -> str:
-    if name not in DESCRIPTORS:
-        raise ValueError(f"this release has no descriptor {name!r}")
-    return name
-
-
 class Recipe(Record):
-    descriptors: Annotated[tuple[Annotated[str, AfterValidator(_known)], ...], Field(min_length=1)]
+    catalogue: ClassVar[Mapping[str, Descriptor]] = GRAIN
+
+    descriptors: Annotated[tuple[str, ...], Field(min_length=1)]
     grid: Annotated[int, Field(ge=1, le=MAX_GRID)]
     """Tiles along each side."""
     overlap: bool
@@ -38,23 +35,23 @@ class Recipe(Record):
     @property
     def blocks(self) -> list[slice]:
         """Each descriptor's columns."""
-        ends = itertools.accumulate(DESCRIPTORS[name].length for name in self.descriptors)
+        ends = itertools.accumulate(self.catalogue[name].length for name in self.descriptors)
         return [slice(start, end) for start, end in itertools.pairwise([0, *ends])]
 
-    def scale(self, face: Face) -> float:
+    def scale(self, wood: WoodRegion) -> float:
         """A larger crop is a larger log; a larger close-up is the same view in more pixels."""
-        resolution = 1 if face.is_crop else face.size_px / self.typical_px
+        resolution = 1 if wood.is_crop else wood.size_px / self.typical_px
         return 1 / (resolution * self.reduction)
 
-    def cut(self, face: Face, scale: float) -> Tiles:
+    def cut(self, wood: WoodRegion, scale: float) -> Tiles:
         most = min(_MOST_SIDE_OVER_TYPICAL * self.typical_px / self.reduction, _MOST_SIDE_PX)
         least = max(_LEAST_SIDE_PX, _LEAST_TILE_PX * self.grid)
         height, width = (
-            round(max(min(side * scale, most), least)) for side in face.picture.shape[:2]
+            round(max(min(side * scale, most), least)) for side in wood.picture.shape[:2]
         )
-        return cut_tiles(face, width, height, self.grid, overlap=self.overlap)
+        return cut_tiles(wood, width, height, self.grid, overlap=self.overlap)
 
-    def describe(self, tiles: Tiles) -> Floats:
+    def describe(self, tiles: Tiles) -> FloatArray:
         """(tiles, features)."""
-        blocks = [DESCRIPTORS[name].describe(tiles) for name in self.descriptors]
+        blocks = [self.catalogue[name].describe(tiles) for name in self.descriptors]
         return np.hstack(blocks, dtype=np.float32)

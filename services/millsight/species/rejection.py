@@ -5,13 +5,13 @@ from enum import StrEnum
 import numpy as np
 
 from millsight.events.base import Record
-from millsight.species.arrays import Flags, Floats
-from millsight.species.classifier import Evidence
+from millsight.species.arrays import BoolArray, FloatArray
+from millsight.species.classifier import Prediction
 
 _SIZE_TOLERANCE = 1.25
 
 
-class Doubt(StrEnum):
+class Rejection(StrEnum):
     """A reason starts with one of these."""
 
     TOO_SMALL = "too small"
@@ -41,37 +41,37 @@ class Limits(Record):
     """Turns scores into calibrated probabilities."""
     least_probability: float
 
-    def probabilities(self, scores: Floats) -> Floats:
+    def probabilities(self, scores: FloatArray) -> FloatArray:
         return softmax(self.steepness * scores)
 
-    def doubt_view(self, size_px: float, sharpness: float) -> Doubt | None:
+    def reject_view(self, size_px: float, sharpness: float) -> Rejection | None:
         """Why one view cannot be used at all."""
         if size_px < self.size_range_px[0] / _SIZE_TOLERANCE:
-            return Doubt.TOO_SMALL
+            return Rejection.TOO_SMALL
         if size_px > self.size_range_px[1] * _SIZE_TOLERANCE:
-            return Doubt.TOO_LARGE
-        return Doubt.BLURRED if sharpness < self.least_sharpness else None
+            return Rejection.TOO_LARGE
+        return Rejection.BLURRED if sharpness < self.least_sharpness else None
 
-    def doubt_answers(
-        self, evidence: Evidence, sharpness: Floats, is_crop: Flags
-    ) -> list[Doubt | None]:
+    def reject_answers(
+        self, prediction: Prediction, sharpness: FloatArray, is_crop: BoolArray
+    ) -> list[Rejection | None]:
         """For each log, why its first candidate cannot be trusted."""
-        strange = evidence.strangeness > self.most_strangeness + is_crop * self.crop_allowance
-        strange |= evidence.distance > self.most_distance
-        unsure = self.probabilities(evidence.scores).max(axis=1) < self.least_probability
+        strange = prediction.novelty > self.most_strangeness + is_crop * self.crop_allowance
+        strange |= prediction.distance > self.most_distance
+        unsure = self.probabilities(prediction.scores).max(axis=1) < self.least_probability
         causes = {
-            Doubt.BLURRED: strange & (sharpness < self.soft_sharpness),
-            Doubt.NOT_WOOD: evidence.decoy_distance < evidence.distance,
-            Doubt.OTHER_CAMERA: strange & (evidence.distance > self.other_camera_distance),
-            Doubt.NEW_SPECIES: strange,
-            Doubt.TOO_CLOSE: unsure,
+            Rejection.BLURRED: strange & (sharpness < self.soft_sharpness),
+            Rejection.NOT_WOOD: prediction.negative_distance < prediction.distance,
+            Rejection.OTHER_CAMERA: strange & (prediction.distance > self.other_camera_distance),
+            Rejection.NEW_SPECIES: strange,
+            Rejection.TOO_CLOSE: unsure,
         }
         return [
-            next((doubt for doubt, holds in causes.items() if holds[log]), None)
+            next((rejection for rejection, holds in causes.items() if holds[log]), None)
             for log in range(len(strange))
         ]
 
 
-def softmax(logits: Floats) -> Floats:
+def softmax(logits: FloatArray) -> FloatArray:
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

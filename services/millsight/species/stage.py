@@ -14,20 +14,22 @@ from millsight.errors import InputError
 from millsight.events.base import Event, Topic, derive_id
 from millsight.events.logs import End, FaceEnd, Log, MeasuredLog
 from millsight.species.model import Identification, SpeciesModel
-from millsight.species.rejection import Doubt
+from millsight.species.rejection import Rejection
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
 from millsight.telemetry import health
-from millsight.vision.crops import save_crop
+from millsight.vision.crops import load_folder_name, save_crop
 from millsight.vision.pictures import decode_picture
 
 MOST_VIEWS = 8
 _WATCHED_ENDS = 20
 _LEAST_ENDS = 3
+_SAVING = "saving crops"
 
 _ANSWERS = Counter(
     "millsight_species_answers", "Logs given to the species model, by outcome.", ["outcome"]
 )
+_UNSAVED = Counter("millsight_unsaved_crops", "Logs whose crops could not be saved.")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Classified:
 
 
 class SpeciesStage(Stage[Classified]):
-    """With `save_crops`, every log's views are also saved into that training folder."""
+    """With `save_crops`, every log's views are also saved there, in a folder for its load."""
 
     name = "species"
     inputs = (Topic.ENDS,)
@@ -53,7 +55,9 @@ class SpeciesStage(Stage[Classified]):
 
     async def start(self) -> None:
         if self._save_crops:
-            self._save_crops.mkdir(parents=True, exist_ok=True)
+            # The first log tries again, and reports the cause.
+            with contextlib.suppress(OSError):
+                self._save_crops.mkdir(parents=True, exist_ok=True)
         if self._model:
             await asyncio.to_thread(self._model.warm_up)
 
@@ -65,8 +69,7 @@ class SpeciesStage(Stage[Classified]):
 
         end = message.parse(End)
         if self._save_crops:
-            for view, crop in enumerate(end.crops, start=1):
-                save_crop(crop, self._save_crops, f"{end.camera_id}-{end.id}", view)
+            self._save_views(end, self._save_crops)
         answer = _identify(self._model, end.crops) if self._model else None
         log = self._log_of(end, answer)
         # The picture goes first, so that it is there when a reader of the log asks for it.
@@ -82,9 +85,21 @@ class SpeciesStage(Stage[Classified]):
 
     def apply(self, prepared: Classified, state: State) -> Iterable[Message]:
         if answer := prepared.answer:
-            _ANSWERS.labels("named" if answer.species else answer.doubt or "no picture").inc()
+            _ANSWERS.labels("named" if answer.species else answer.rejection or "no picture").inc()
             self._watch_sizes(prepared.camera_id, answer)
         return prepared.messages
+
+    def _save_views(self, end: End, folder: Path) -> None:
+        """Crops are a by-product: a log is sorted whether or not they can be written."""
+        try:
+            for view, crop in enumerate(end.crops, start=1):
+                log = f"{end.camera_id}-{end.id}"
+                save_crop(crop, folder / load_folder_name(end.load_id), log, view)
+        except OSError as error:
+            _UNSAVED.inc()
+            health.report(_SAVING, f"crops are not being saved in {folder}: {error.strerror}")
+        else:
+            health.clear(_SAVING)
 
     def _log_of(self, end: End, answer: Identification | None) -> Log:
         fields = {name: getattr(end, name) for name in MeasuredLog.model_fields if name != "type"}
@@ -103,7 +118,7 @@ class SpeciesStage(Stage[Classified]):
 
     def _watch_sizes(self, camera_id: str, answer: Identification) -> None:
         """One odd log is no fault of the camera's; most of its recent logs are."""
-        misfit = answer.doubt in (Doubt.TOO_SMALL, Doubt.TOO_LARGE)
+        misfit = answer.rejection in (Rejection.TOO_SMALL, Rejection.TOO_LARGE)
         recent, part = self._misfits[camera_id], f"species for camera {camera_id}"
         recent.append(misfit)
         if misfit and sum(recent) >= max(_LEAST_ENDS, len(recent) / 2):

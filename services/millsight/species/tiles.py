@@ -1,5 +1,6 @@
 """Cut a face into tiles. Training and classifying, crops and close-ups all come this way."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -8,23 +9,25 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.species.arrays import Bytes, Integers
-from millsight.species.wood import Face
+from millsight.species.arrays import IntArray, Uint8Array
+from millsight.species.wood import WoodRegion
 from millsight.vision.pictures import Picture
 
 Result = TypeVar("Result")
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 _LEAST_WOOD_SHARE = 0.2
+_MIDDLE_PX = 512
+_NOISE = 1.0
 
 
 @dataclass(frozen=True)
 class Tiles:
     picture: Picture
     """Outside the face it has the wood's mean colour, so that filters meet no black edge."""
-    mask: Bytes
+    mask: Uint8Array
     """1 on the face. A tile is the part of its box that lies there."""
-    boxes: Integers
+    boxes: IntArray
     """(tiles, 4): top, bottom, left and right."""
     _done: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
@@ -40,18 +43,18 @@ class Tiles:
         return (plane[top:bottom, left:right] for top, bottom, left, right in self.boxes)
 
 
-def grey(tiles: Tiles) -> Bytes:
+def grey(tiles: Tiles) -> Uint8Array:
     return np.asarray(cv2.cvtColor(tiles.picture, cv2.COLOR_BGR2GRAY), np.uint8)
 
 
-def cut_tiles(face: Face, width: int, height: int, grid: int, *, overlap: bool) -> Tiles:
+def cut_tiles(wood: WoodRegion, width: int, height: int, grid: int, *, overlap: bool) -> Tiles:
     """Scale a face to this size and cut it into grid x grid tiles.
 
     Overlapping tiles share half their width, and reach the face's rim. The paper's do not
     overlap, and fill a rectangle inside the face.
     """
-    picture, mask = scale_picture(face.picture, width, height), face.mask(width, height)
-    if face.is_crop:
+    picture, mask = scale_picture(wood.picture, width, height), wood.mask(width, height)
+    if wood.is_crop:
         wood = cv2.mean(picture, mask)[:3]
         ground = cv2.merge([np.full(mask.shape, round(level), np.uint8) for level in wood])
         picture = np.asarray(cv2.copyTo(picture, mask, ground), np.uint8)
@@ -74,7 +77,7 @@ def scale_picture(picture: Picture, width: int, height: int) -> Picture:
     return np.asarray(cv2.pyrDown(picture, dstsize=(width, height)))
 
 
-def _overlapping_boxes(mask: Bytes, grid: int) -> Integers:
+def _overlapping_boxes(mask: Uint8Array, grid: int) -> IntArray:
     rows, columns = ([side * at // (grid + 1) for at in range(grid + 2)] for side in mask.shape)
     boxes = [
         (rows[i], rows[i + 2], columns[j], columns[j + 2]) for i in range(grid) for j in range(grid)
@@ -85,7 +88,7 @@ def _overlapping_boxes(mask: Bytes, grid: int) -> Integers:
     return np.array([box if wood[box] >= _LEAST_WOOD_SHARE else fullest for box in boxes])
 
 
-def _adjoining_boxes(mask: Bytes, grid: int) -> Integers:
+def _adjoining_boxes(mask: Uint8Array, grid: int) -> IntArray:
     height, width = mask.shape
     for inset in np.arange(0, 0.31, 0.01):
         top, left = int(height * inset), int(width * inset)
@@ -99,3 +102,17 @@ def _adjoining_boxes(mask: Bytes, grid: int) -> Integers:
             for j in range(grid)
         ]
     )
+
+
+def sharpness(tiles: Tiles) -> float:
+    """The strength of the finest detail over that of detail twice as coarse, as a logarithm."""
+    middle = tuple(
+        slice(cut := max(side - _MIDDLE_PX, 0) // 2, side - cut) for side in tiles.mask.shape
+    )
+    fine, mask = tiles.shared(grey)[middle], tiles.mask[middle]
+    fine_detail, coarse_detail = (
+        cv2.norm(cv2.Laplacian(level, cv2.CV_16S, ksize=3), cv2.NORM_L1, on_face)
+        / max(cv2.countNonZero(on_face), 1)
+        for level, on_face in ((fine, mask), (cv2.pyrDown(fine), mask[::2, ::2]))
+    )
+    return math.log((fine_detail + _NOISE) / (coarse_detail + 4 * _NOISE))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from millsight.species.arrays import Bytes, Floats
+from millsight.species.arrays import FloatArray, Uint8Array
 from millsight.vision.pictures import Picture
 
 _BLACK = 10
@@ -18,9 +18,9 @@ _INSIDE_BARK = 0.93
 
 
 @dataclass(frozen=True)
-class Face:
+class WoodRegion:
     picture: Picture
-    outline: Floats | None = None
+    outline: FloatArray | None = None
     """(points, 2): convex, as shares of the width and height. None for a close-up."""
 
     @property
@@ -32,7 +32,7 @@ class Face:
     def is_crop(self) -> bool:
         return self.outline is not None
 
-    def mask(self, width: int, height: int) -> Bytes:
+    def mask(self, width: int, height: int) -> Uint8Array:
         """1 where the picture, scaled to this size, shows wood."""
         if self.outline is None:
             return np.ones((height, width), np.uint8)
@@ -42,24 +42,24 @@ class Face:
         return mask
 
 
-def find_face(picture: Picture) -> Face:
-    """Tell a crop from a close-up by the black around it, and trim it to its cut face."""
+def find_wood(picture: Picture) -> WoodRegion:
+    """Tell a crop from a close-up by the black around it, and trim it to its cut wood."""
     if all(max(picture[y, x].tolist()) > _BLACK for y in (0, -1) for x in (0, -1)):
-        return Face(picture)
+        return WoodRegion(picture)
     step = max(1, min(picture.shape[:2]) // _SURVEY_PX)
     hull = _lit_hull(picture, step)
     if hull is None:
-        return Face(picture)
+        return WoodRegion(picture)
     if step > 1 and np.ptp(hull, axis=0).min() < step * _SURVEY_PX / 2:
         # A small end on a wide black ground needs a finer survey.
-        return find_face(_trim(picture, hull, 3 * step)[0])
+        return find_wood(_trim(picture, hull, 3 * step)[0])
     picture, outline = _trim(picture, hull, step / 2)
     if cv2.contourArea(outline.astype(np.float32)) > 1 - _LEAST_BLACK_SHARE:
-        return Face(picture)
-    return Face(picture, 0.5 + (outline - 0.5) * _INSIDE_BARK)
+        return WoodRegion(picture)
+    return WoodRegion(picture, 0.5 + (outline - 0.5) * _INSIDE_BARK)
 
 
-def _trim(picture: Picture, hull: Floats, margin: float) -> tuple[Picture, Floats]:
+def _trim(picture: Picture, hull: FloatArray, margin: float) -> tuple[Picture, FloatArray]:
     """The picture around a hull, and the hull as shares of its width and height."""
     left, top = (max(int(least - margin), 0) for least in hull.min(axis=0).tolist())
     right, bottom = (math.ceil(most + margin) for most in hull.max(axis=0).tolist())
@@ -67,7 +67,7 @@ def _trim(picture: Picture, hull: Floats, margin: float) -> tuple[Picture, Float
     return trimmed, (hull - (left, top)) / trimmed.shape[1::-1]
 
 
-def _lit_hull(picture: Picture, step: int) -> Floats | None:
+def _lit_hull(picture: Picture, step: int) -> FloatArray | None:
     """The hull of all that is not black, so that pores and cracks stay inside it."""
     size = (picture.shape[1] // step, picture.shape[0] // step)
     whole_steps = picture[: size[1] * step, : size[0] * step]

@@ -16,6 +16,7 @@ MAX_CROP_PX = 2048
 
 _QUALITY = 97
 _SUBPIXELS = 16
+_MOST_NAME_BYTES = 180
 
 
 def cut_end(picture: Picture, ellipse: ArrayLike) -> Picture:
@@ -50,12 +51,31 @@ def save_crop(crop: Picture | bytes, folder: Path, log: str, view: int = 1) -> P
     and saving it twice makes one file.
     """
     encoded = crop if isinstance(crop, bytes) else encode_crop(crop)
-    stem = re.sub(r"[^\w-]+", "_", log).encode()[-180:].decode(errors="ignore").strip("_-")
+    stem = (
+        re.sub(r"[^\w-]+", "_", log)
+        .encode()[-_MOST_NAME_BYTES:]
+        .decode(errors="ignore")
+        .strip("_-")
+    )
     digest = hashlib.blake2b(encoded, digest_size=4).hexdigest()
     path = folder / f"{stem or 'log'}.view{view}.{digest}.jpg"
     folder.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(encoded)
+    try:
+        path.write_bytes(encoded)
+    except OSError:
+        # A full disk leaves a cut file, which training would refuse.
+        path.unlink(missing_ok=True)
+        raise
     return path
+
+
+def load_folder_name(load_id: str) -> str:
+    """The folder of a load's crops: its id, with %XX for what a file's name cannot hold."""
+    name = re.sub(r'^\.|[. ]$|[/\\:*?"<>|\x00-\x1f]', lambda bad: f"%{ord(bad[0]):02X}", load_id)
+    if len(name.encode()) <= _MOST_NAME_BYTES:
+        return name or "_"
+    digest = hashlib.blake2b(name.encode(), digest_size=4).hexdigest()
+    return f"{name.encode()[:_MOST_NAME_BYTES].decode(errors='ignore')}-{digest}"
 
 
 def log_of_crop(path: Path) -> Path:

@@ -6,9 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
-from millsight.papers.species.fusion import RULES, fuse
 from millsight.papers.species.panel import Votes
-from millsight.papers.species.svm import couple
+from millsight.papers.species.svm import RULES, couple, fuse
 from millsight.papers.species.svm_training import Setting, fit_platt, fit_svm, search_grid
 from millsight.species.training.samples import Samples
 

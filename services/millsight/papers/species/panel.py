@@ -1,29 +1,62 @@
-"""One SVM for each descriptor at one tile count, and the search for the best set of them."""
+"""The paper's split, an SVM for each descriptor on it, and the search for the best set of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from millsight.papers.species.fusion import Rule, fuse
+from millsight.errors import InputError
+from millsight.papers.species.svm import Rule, fuse
 from millsight.papers.species.svm_training import fit_svm, search_grid
-from millsight.species.arrays import Floats, Integers
-from millsight.species.evaluation.splits import Split
+from millsight.species.arrays import BoolArray, FloatArray, IntArray
+from millsight.species.evaluation.scoring import TEST, TRAINING, VALIDATION
 from millsight.species.recipe import Recipe
-from millsight.species.training.examples import Job
+from millsight.species.training.examples import Example, Job
+from millsight.species.training.groups import split_groups
 from millsight.species.training.samples import Samples
 
 _CHUNK_VALUES = 10_000_000
+PAPER_SHARES = (0.35, 0.15, 0.5)
+
+
+@dataclass(frozen=True)
+class Split:
+    training: BoolArray
+    validation: BoolArray
+    test: BoolArray
+    final: BoolArray
+    """What the tested classifiers are fitted to: all of a given training folder, or `training`."""
+
+
+def make_split(samples: Samples, given: dict[Example, int], seed: int) -> Split:
+    """Keep the given parts, and draw the others at the paper's shares, group by group."""
+    parts = np.array([given[example] for example in samples.examples])
+    offered = parts == TRAINING
+    if offered.all():
+        # In this order, a species of only two groups is trained on and tested.
+        order = np.array([TRAINING, TEST, VALIDATION])
+        shares = [PAPER_SHARES[part] for part in order]
+        parts = order[split_groups(samples.labels, samples.groups, shares, seed)]
+        offered = parts == TRAINING
+    elif VALIDATION not in parts:
+        labels, groups = samples.labels[offered], samples.groups[offered]
+        parts[offered] = split_groups(labels, groups, PAPER_SHARES[:2], seed)
+    if untaught := set(samples.labels) - set(samples.labels[parts == TRAINING]):
+        names = ", ".join(samples.species[label] for label in sorted(untaught))
+        raise InputError(f"no training pictures of {names}: add some, or remove the others")
+    if len(set(parts)) < len(PAPER_SHARES):
+        raise InputError("too few different pieces of wood to train, validate and test: add more")
+    return Split(parts == TRAINING, parts == VALIDATION, parts == TEST, offered)
 
 
 @dataclass(frozen=True)
 class Votes:
     """Each descriptor's probabilities for some pictures: (pictures, tiles, species)."""
 
-    by_descriptor: dict[str, Floats]
-    labels: Integers
+    by_descriptor: dict[str, FloatArray]
+    labels: IntArray
 
-    def fused(self, names: Sequence[str], rules: tuple[Rule, Rule] = ("sum", "sum")) -> Floats:
+    def fused(self, names: Sequence[str], rules: tuple[Rule, Rule] = ("sum", "sum")) -> FloatArray:
         return fuse(np.array([self.by_descriptor[name] for name in names]), *rules)
 
     def accuracy(self, names: Sequence[str], rules: tuple[Rule, Rule] = ("sum", "sum")) -> float:
@@ -51,7 +84,7 @@ class Panel:
 
 
 def fit_panel(samples: Samples, recipe: Recipe, split: Split, job: Job) -> Panel:
-    def vote(at: int) -> tuple[Floats, Floats]:
+    def vote(at: int) -> tuple[FloatArray, FloatArray]:
         own = samples.columns(recipe.blocks[at])
         setting = search_grid(own, split.training, split.validation)
         svm = fit_svm(own.select(split.training), setting)

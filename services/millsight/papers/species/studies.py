@@ -6,15 +6,15 @@ Every choice is made on the validation pictures; the test pictures only score.
 from collections.abc import Iterator, Sequence
 from itertools import combinations, compress
 
-from millsight.papers.species.fusion import RULES
-from millsight.papers.species.panel import Panel, fit_panel
-from millsight.species.descriptors import PAPER_SET_OF_FOUR
+from millsight.papers.species.descriptors import PAPER_SET_OF_FOUR
+from millsight.papers.species.method import PaperRecipe
+from millsight.papers.species.panel import Panel, fit_panel, make_split
+from millsight.papers.species.svm import RULES
 from millsight.species.evaluation.scoring import Cell, Outcome, Table, summarise, try_model
-from millsight.species.evaluation.splits import make_split
 from millsight.species.recipe import Recipe
 from millsight.species.training import train
 from millsight.species.training.examples import Example, Job, enough_of
-from millsight.species.training.methods import DefaultMethod, usual_grid
+from millsight.species.training.fitting import DefaultMethod, usual_grid
 from millsight.species.training.samples import Samples, describe_examples, typical_size_px
 
 _PAPER_GRIDS = (2, 3, 5, 6, 7, 8, 10)
@@ -67,7 +67,7 @@ class Experiments:
         yield self._methods(tiled, best)
 
     def _recipe(self, descriptors: tuple[str, ...], grid: int) -> Recipe:
-        return Recipe(
+        return PaperRecipe(
             descriptors=descriptors, grid=grid, overlap=False, typical_px=self._typical_px
         )
 

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.svm import SVC
 
 from millsight.papers.species.svm import Svm, sigmoid
-from millsight.species.arrays import Flags, Floats, Integers, squared_distances
-from millsight.species.training.groups import deal
+from millsight.species.arrays import BoolArray, FloatArray, IntArray, squared_distances
+from millsight.species.training.groups import split_groups
 from millsight.species.training.samples import Samples
 
 _COSTS = (8.0, 128.0, 2048.0)
@@ -26,7 +26,7 @@ class Setting:
     """Over the mean squared distance between tiles, so that one grid suits every descriptor."""
 
 
-def search_grid(samples: Samples, training: Flags, validation: Flags) -> Setting:
+def search_grid(samples: Samples, training: BoolArray, validation: BoolArray) -> Setting:
     """The setting that gets most validation tiles right; the smoothest, if several do."""
     known, held = samples.select(training), samples.select(validation)
     (tiles, rows), (held_tiles, held_rows) = (s.tiles(_MOST_SEARCH_TILES) for s in (known, held))
@@ -51,12 +51,12 @@ def fit_svm(samples: Samples, setting: Setting) -> Svm:
     scaled = (tiles - centre) * gain
     kernel = np.exp(-squared_distances(scaled, scaled))
 
-    def fit(chosen: Flags) -> Svm:
+    def fit(chosen: BoolArray) -> Svm:
         machine = _solve(kernel[chosen][:, chosen], scaled[chosen], labels[chosen], setting.cost)
         return replace(machine, centre=centre, gain=gain)
 
     # The sigmoids are fitted to decisions on tiles held out by group, or they would be too sure.
-    folds = deal(samples.labels, samples.groups, [1] * _PLATT_FOLDS)[rows]
+    folds = split_groups(samples.labels, samples.groups, [1] * _PLATT_FOLDS)[rows]
     decisions = np.zeros((len(tiles), count * (count - 1) // 2), np.float32)
     for fold in range(_PLATT_FOLDS):
         held = folds == fold
@@ -65,14 +65,14 @@ def fit_svm(samples: Samples, setting: Setting) -> Svm:
     return replace(fit(np.ones(len(tiles), bool)), sigmoids=_fit_sigmoids(decisions, labels, count))
 
 
-def _min_max(tiles: Floats) -> tuple[Floats, Floats]:
+def _min_max(tiles: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Scaling to -1..1, then by one factor that makes the mean squared distance 1."""
     low, high = tiles.min(axis=0), tiles.max(axis=0)
     gain = 2 / np.where(high - low > 1e-9, high - low, np.inf)
     return (low + high) / 2, gain / np.sqrt(2 * (tiles * gain).var(axis=0).sum() + 1e-9)
 
 
-def _solve(kernel: Floats, scaled: Floats, labels: Integers, cost: float) -> Svm:
+def _solve(kernel: FloatArray, scaled: FloatArray, labels: IntArray, cost: float) -> Svm:
     none = np.zeros(0, np.float32)
     if (labels == labels[0]).all():
         # Leaving one of two species out leaves no pair to tell apart.
@@ -91,7 +91,7 @@ def _solve(kernel: Floats, scaled: Floats, labels: Integers, cost: float) -> Svm
     )
 
 
-def _fit_sigmoids(decisions: Floats, labels: Integers, count: int) -> Floats:
+def _fit_sigmoids(decisions: FloatArray, labels: IntArray, count: int) -> FloatArray:
     sigmoids = np.empty((2, decisions.shape[1]), np.float32)
     for pair, (first, second) in enumerate(itertools.combinations(range(count), 2)):
         rows = (labels == first) | (labels == second)
@@ -99,7 +99,7 @@ def _fit_sigmoids(decisions: Floats, labels: Integers, count: int) -> Floats:
     return sigmoids
 
 
-def fit_platt(decisions: Floats, positive: Flags) -> Floats:
+def fit_platt(decisions: FloatArray, positive: BoolArray) -> FloatArray:
     """The slope and offset of Platt's sigmoid, by Newton's method on his softened targets."""
     ones, zeros = positive.sum(), (~positive).sum()
     targets = np.where(positive, (ones + 1) / (ones + 2), 1 / (zeros + 2))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from millsight.species.arrays import Floats, Integers
-from millsight.species.descriptors.resampling import halved, resize
+from millsight.species.arrays import FloatArray, IntArray
+from millsight.species.descriptors.planes import halved, resize
 from millsight.species.descriptors.shapes import measure_shapes
 from millsight.species.tiles import Tiles
 
@@ -17,24 +17,24 @@ LEVELS = 4
 class Band:
     """One level of the pyramid."""
 
-    colour: Floats
+    colour: FloatArray
     """(3, height, width): Y, Cr and Cb."""
-    mask: Floats
-    boxes: Integers
-    shapes: Floats
-    """(SHAPES, height, width): roots of the strengths, which tames glints; 0 off the face."""
-    powers: Floats
+    mask: FloatArray
+    boxes: IntArray
+    shapes: FloatArray
+    """(SHAPES, height, width): roots of the strengths, which tames glints; 0 off the wood."""
+    powers: FloatArray
     """(tiles, SHAPES x 3): the mean of each shape's root, strength and square."""
-    directions: Floats
+    directions: FloatArray
     """(tiles, LINES x 5): the mean of a weight, alone and times cos and sin of 2 and 4 x angle."""
 
-    def detail(self, coarser_colour: Floats, into: Floats) -> None:
+    def detail(self, coarser_colour: FloatArray, into: FloatArray) -> None:
         """The colour of this level, less that of its surroundings."""
         resize(coarser_colour, into)
         np.subtract(self.colour, into, out=into)
 
 
-def colour_level(tiles: Tiles, level: int) -> Floats:
+def colour_level(tiles: Tiles, level: int) -> FloatArray:
     """Y, Cr and Cb planes, halved `level` times."""
     if level == 0:
         return np.array(cv2.split(cv2.cvtColor(tiles.picture, cv2.COLOR_BGR2YCrCb)), np.float32)

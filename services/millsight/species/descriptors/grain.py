@@ -1,12 +1,11 @@
-"""The default descriptors. None changes when the log turns, and all keep to the cut face."""
+"""The default descriptors. None changes when the log turns, and all keep to the cut wood."""
 
 import numpy as np
 
-from millsight.species.arrays import Floats
+from millsight.species.arrays import FloatArray
 from millsight.species.descriptors.bands import band, bands, colour_level
-from millsight.species.descriptors.resampling import resize
+from millsight.species.descriptors.planes import covariances, quantiles, resize
 from millsight.species.descriptors.shapes import LINES, SHAPES
-from millsight.species.descriptors.statistics import covariances, quantiles
 from millsight.species.tiles import Tiles
 
 _PERCENTILES = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
@@ -20,7 +19,7 @@ _NOISE = 0.02
 _NOISE_POWERS = _NOISE ** np.array([0.5, 1, 2])
 
 
-def tones(tiles: Tiles) -> Floats:
+def tones(tiles: Tiles) -> FloatArray:
     """Percentiles of brightness, of colour, and of colour over brightness."""
     half = tiles.shared(band, 1)
     light, colour = half.colour[:1] + 8, half.colour[1:] - 128
@@ -28,14 +27,14 @@ def tones(tiles: Tiles) -> Floats:
     return quantiles(planes, half.mask, half.boxes, _PERCENTILES).reshape(len(half.boxes), -1)
 
 
-def shape_moments(tiles: Tiles) -> Floats:
+def shape_moments(tiles: Tiles) -> FloatArray:
     """How strong each shape is at each level, and how unevenly it is spread."""
     powers = np.hstack([level.powers for level in bands(tiles)]).reshape(len(tiles.boxes), -1, 3)
     root, mean, square = np.log(powers + _NOISE_POWERS).transpose(2, 0, 1)
     return np.hstack([mean, square / 2 - mean, 2 * root - mean])
 
 
-def directions(tiles: Tiles) -> Floats:
+def directions(tiles: Tiles) -> FloatArray:
     """How well lines align, and whether they run with the tile's main direction or across it."""
     sums = np.hstack([level.directions for level in bands(tiles)[:3]])
     weight, cos2, sin2, cos4, sin4 = sums.reshape(len(sums), 3 * LINES, 5).transpose(2, 0, 1)
@@ -46,7 +45,7 @@ def directions(tiles: Tiles) -> Floats:
     return np.hstack([abs(parallel), abs(square), (parallel * main).real, (square * main**2).real])
 
 
-def detail_colours(tiles: Tiles) -> Floats:
+def detail_colours(tiles: Tiles) -> FloatArray:
     """The colour of the bright and of the dark detail at each level, against its surroundings."""
     by_level = []
     # The finest colour is left out: video keeps little of it.
@@ -62,7 +61,7 @@ def detail_colours(tiles: Tiles) -> Floats:
     return np.concatenate([np.log(spread), correlation], axis=2).reshape(len(spread), -1)
 
 
-def shape_covariance(tiles: Tiles) -> Floats:
+def shape_covariance(tiles: Tiles) -> FloatArray:
     """Which shapes, of which sizes and colours, occur together: a pore in a halo of parenchyma.
 
     It is the matrix logarithm of their covariance, in which plain distances are meaningful.

@@ -6,7 +6,7 @@ The kernels are many short loops with one output each, because those are what LL
 
 import numpy as np
 
-from millsight.species.arrays import Floats, Integers
+from millsight.species.arrays import FloatArray, IntArray
 from millsight.vision.kernels import kernel
 
 SHAPES = 5
@@ -19,7 +19,9 @@ _ZERO, _TWO = np.float32(0), np.float32(2)
 
 
 @kernel
-def measure_shapes(padded: Floats, mask: Floats, boxes: Integers) -> tuple[Floats, Floats, Floats]:
+def measure_shapes(
+    padded: FloatArray, mask: FloatArray, boxes: IntArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """From brightness with a border of one pixel: `shapes`, `powers` and `directions` of a Band."""
     height, width = mask.shape
     shapes = np.empty((SHAPES, height, width), np.float32)
@@ -74,7 +76,7 @@ def measure_shapes(padded: Floats, mask: Floats, boxes: Integers) -> tuple[Float
 
 
 @kernel
-def _derivatives(a: Floats, b: Floats, c: Floats, into: Floats) -> None:
+def _derivatives(a: FloatArray, b: FloatArray, c: FloatArray, into: FloatArray) -> None:
     """Sobel's derivatives of the middle row: x, y, (xx + yy) / 2, (xx - yy) / 2 and xy."""
     width, quarter, eighth = into.shape[1], np.float32(0.25), np.float32(0.125)
     for x in range(width):
@@ -90,7 +92,7 @@ def _derivatives(a: Floats, b: Floats, c: Floats, into: Floats) -> None:
 
 
 @kernel
-def _add_powers(columns: Floats, first: int, root: Floats) -> None:
+def _add_powers(columns: FloatArray, first: int, root: FloatArray) -> None:
     for x in range(len(root)):
         columns[first, x] += root[x]
     for x in range(len(root)):
@@ -100,7 +102,9 @@ def _add_powers(columns: Floats, first: int, root: Floats) -> None:
 
 
 @kernel
-def _add_direction(columns: Floats, first: int, weight: Floats, cos: Floats, sin: Floats) -> None:
+def _add_direction(
+    columns: FloatArray, first: int, weight: FloatArray, cos: FloatArray, sin: FloatArray
+) -> None:
     for x in range(len(weight)):
         columns[first, x] += weight[x]
     for x in range(len(weight)):
@@ -114,7 +118,7 @@ def _add_direction(columns: Floats, first: int, weight: Floats, cos: Floats, sin
 
 
 @kernel
-def _settle(columns: Floats, y: int, boxes: Integers, sums: Floats) -> None:
+def _settle(columns: FloatArray, y: int, boxes: IntArray, sums: FloatArray) -> None:
     """If a box starts or ends above row y, add the columns to the boxes they lie in, and reset."""
     at_edge = False
     for tile in range(len(boxes)):

@@ -1,1 +1,1 @@
-"""Score a species model, or repeat the paper's experiments on a folder of pictures."""
+"""Score a species model on labelled pictures."""

@@ -28,7 +28,9 @@ def _confusion(method: str, outcomes: Sequence[Outcome]) -> Figure:
     names = sorted({name for outcome in outcomes for name in (outcome.truth, outcome.first)})
     counts = np.zeros((len(names), len(names) + 1), int)
     for outcome in outcomes:
-        counts[names.index(outcome.truth), -1 if outcome.doubt else names.index(outcome.first)] += 1
+        counts[
+            names.index(outcome.truth), -1 if outcome.rejection else names.index(outcome.first)
+        ] += 1
     side = min(4 + 0.28 * len(names), 40)
     figure = Figure((side, side), layout="constrained")
     axes = figure.add_subplot(title=f"Confusion: {method}", xlabel="Answer", ylabel="True species")

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from millsight.errors import InputError
 from millsight.events.species import species_key
-from millsight.species.wood import Face, find_face
+from millsight.species.wood import WoodRegion, find_wood
 from millsight.vision.crops import log_of_crop
 from millsight.vision.files import find_pictures, is_picture_file, read_picture
 from millsight.vision.pictures import Picture
@@ -36,15 +36,15 @@ class Example:
     def picture(self) -> Picture:
         return read_picture(self.source) if isinstance(self.source, Path) else self.source
 
-    def face(self) -> Face:
+    def wood(self) -> WoodRegion:
         """The wood in the picture, if there is any to learn from."""
-        face = find_face(self.picture())
+        wood = find_wood(self.picture())
         name = self.source if isinstance(self.source, Path) else f"a picture of {self.species}"
-        if min(face.picture.shape[:2]) < LEAST_SIZE_PX:
+        if min(wood.picture.shape[:2]) < LEAST_SIZE_PX:
             raise InputError(f"{name}: the wood is under {LEAST_SIZE_PX} px across")
-        if (face.picture[::4, ::4] == face.picture[0, 0]).all():
+        if (wood.picture[::4, ::4] == wood.picture[0, 0]).all():
             raise InputError(f"{name}: the picture is blank")
-        return face
+        return wood
 
 
 def _ignore(_: object) -> None:

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from millsight.species.arrays import Bytes, Floats, Integers
+from millsight.species.arrays import FloatArray, IntArray, Uint8Array
 from millsight.species.tiles import cut_tiles, grey
 from millsight.species.training.examples import Example, Job
-from millsight.species.wood import Face
+from millsight.species.wood import WoodRegion
 
 _THUMBNAIL_PX = 150
 _LIKELIEST = 5
@@ -19,13 +19,13 @@ _LEAST_MATCHES = 16
 
 
 @dataclass(frozen=True)
-class Marks:
+class Keypoints:
     """Corners of pores and cracks, by which a piece of wood is known again, however turned."""
 
-    points: Floats
-    patterns: Bytes | None
+    points: FloatArray
+    patterns: Uint8Array | None
 
-    def match(self, other: "Marks") -> bool:
+    def match(self, other: "Keypoints") -> bool:
         if self.patterns is None or other.patterns is None:
             return False
         pairs = cv2.BFMatcher(cv2.NORM_HAMMING, True).match(self.patterns, other.patterns)
@@ -38,24 +38,24 @@ class Marks:
         return bool(agree.sum() >= _LEAST_MATCHES)
 
 
-def find_marks(face: Face) -> Marks:
+def find_keypoints(wood: WoodRegion) -> Keypoints:
     height, width = (
-        side * _THUMBNAIL_PX / max(face.picture.shape) for side in face.picture.shape[:2]
+        side * _THUMBNAIL_PX / max(wood.picture.shape) for side in wood.picture.shape[:2]
     )
-    tiles = cut_tiles(face, max(round(width), 32), max(round(height), 32), 1, overlap=True)
+    tiles = cut_tiles(wood, max(round(width), 32), max(round(height), 32), 1, overlap=True)
     finder = cv2.ORB.create(250, nlevels=1, edgeThreshold=12, patchSize=21, fastThreshold=4)
     # Every crop has the same rim, which would match.
     inside = cv2.erode(tiles.mask * 255, np.ones((13, 13), np.uint8))
     points, patterns = finder.detectAndCompute(grey(tiles), inside)
-    return Marks(
+    return Keypoints(
         np.array([point.pt for point in points], np.float32),
         np.asarray(patterns, np.uint8) if points else None,
     )
 
 
 def group_examples(
-    examples: Sequence[Example], features: Floats, marks: Sequence[Marks], job: Job
-) -> Integers:
+    examples: Sequence[Example], features: FloatArray, keypoints: Sequence[Keypoints], job: Job
+) -> IntArray:
     """A group number for each picture. `features` has a row for each, to find likely duplicates."""
     members: dict[str, list[int]] = defaultdict(list)
     for index, example in enumerate(examples):
@@ -65,7 +65,7 @@ def group_examples(
 
     def group_one(at: int) -> list[list[int]]:
         name, rows = species[at]
-        subsets = _pieces(rows, examples, standard[rows], marks)
+        subsets = _pieces(rows, examples, standard[rows], keypoints)
         if len(subsets) > 1:
             return subsets
         job.on_advice(
@@ -82,7 +82,10 @@ def group_examples(
 
 
 def _pieces(
-    rows: list[int], examples: Sequence[Example], features: Floats, marks: Sequence[Marks]
+    rows: list[int],
+    examples: Sequence[Example],
+    features: FloatArray,
+    keypoints: Sequence[Keypoints],
 ) -> list[list[int]]:
     together = DisjointSet(rows)
 
@@ -97,7 +100,7 @@ def _pieces(
         for near in np.square(features - own).sum(axis=1).argsort()[: _LIKELIEST + 1]:
             if together.connected(row, rows[near]):
                 continue
-            if np.array_equal(features[near], own) or marks[row].match(marks[rows[near]]):
+            if np.array_equal(features[near], own) or keypoints[row].match(keypoints[rows[near]]):
                 together.merge(row, rows[near])
     pieces = together.subsets()
     join_alike([examples[row].batch for row in rows])
@@ -105,7 +108,9 @@ def _pieces(
     return [sorted(subset) for subset in (together.subsets() if together.n_subsets > 1 else pieces)]
 
 
-def deal(labels: Integers, groups: Integers, shares: Sequence[float], seed: int = 0) -> Integers:
+def split_groups(
+    labels: IntArray, groups: IntArray, shares: Sequence[float], seed: int = 0
+) -> IntArray:
     """A part for each picture: groups stay whole, and each species is split by these shares.
 
     A species' first groups go to different parts. Parts that tie are filled in order.

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from millsight.species.arrays import Flags, Floats, Integers
+from millsight.species.arrays import BoolArray, FloatArray, IntArray
 from millsight.species.rejection import Limits, softmax
 from millsight.species.training.samples import Samples
-from millsight.species.training.validation import Trials
+from millsight.species.training.validation import HeldOut
 
 _WANTED_RIGHT = 0.99
 """Of the names given. The least probability rises until validation reaches it."""
@@ -19,28 +19,28 @@ _BLUR_MARGIN = 0.1
 _PICTURES_KEPT = 0.9
 """Wood in a light that never showed it lies just beyond this share of the known, and would get a
 wrong name: keeping 94% lets in three times as much of it."""
-_WORN_KEPT = 0.925
+_AUGMENTED_KEPT = 0.925
 _FEW_STRANGERS = 0.02
 
 
-def fit_limits(samples: Samples, known: Trials, strangers: Trials, rows: Flags) -> Limits:
+def fit_limits(samples: Samples, known: HeldOut, strangers: HeldOut, rows: BoolArray) -> Limits:
     """From these rows of the trials with near-duplicates held out, and with whole species."""
-    evidence, strange = known.evidence(rows), strangers.evidence(rows)
+    prediction, strange = known.prediction(rows), strangers.prediction(rows)
     labels = samples.labels[rows].repeat(samples.sharpness.shape[1])
-    steepness = _fit_steepness(evidence.scores, labels, len(np.unique(samples.groups[rows])))
+    steepness = _fit_steepness(prediction.scores, labels, len(np.unique(samples.groups[rows])))
 
-    loosest = _keeping(0.995, evidence.strangeness)
-    unworn = _keeping(_PICTURES_KEPT, known.evidence(rows, copies=1).strangeness)
-    most_strangeness = _widen(unworn, loosest, strange.strangeness)
-    # The worn copies show how a crop looks to a model of close-ups.
-    for_crops = max(most_strangeness, _keeping(_WORN_KEPT, evidence.strangeness))
+    loosest = _keeping(0.995, prediction.novelty)
+    unaltered = _keeping(_PICTURES_KEPT, known.prediction(rows, copies=1).novelty)
+    most_strangeness = _widen(unaltered, loosest, strange.novelty)
+    # The augmented copies show how a crop looks to a model of close-ups.
+    for_crops = max(most_strangeness, _keeping(_AUGMENTED_KEPT, prediction.novelty))
     of_close_ups = samples.is_crop.mean() < 0.5
     most_distance = _widen(
-        _keeping(0.98, evidence.distance), evidence.distance.max(), strange.distance
+        _keeping(0.98, prediction.distance), prediction.distance.max(), strange.distance
     )
-    familiar = (evidence.strangeness <= for_crops) & (evidence.distance <= most_distance)
-    probability = softmax(steepness * evidence.scores).max(axis=1)
-    right = evidence.first == labels
+    familiar = (prediction.novelty <= for_crops) & (prediction.distance <= most_distance)
+    probability = softmax(steepness * prediction.scores).max(axis=1)
+    right = prediction.first == labels
     return Limits(
         size_range_px=(math.floor(samples.sizes_px.min()), math.ceil(samples.sizes_px.max())),
         least_sharpness=np.quantile(samples.sharpness[rows], 0.002) - _BLUR_MARGIN,
@@ -55,8 +55,8 @@ def fit_limits(samples: Samples, known: Trials, strangers: Trials, rows: Flags) 
 
 
 def count_answers(
-    samples: Samples, known: Trials, strangers: Trials, folds: Integers
-) -> tuple[Integers, Integers]:
+    samples: Samples, known: HeldOut, strangers: HeldOut, folds: IntArray
+) -> tuple[IntArray, IntArray]:
     """True species by answer, with a last column for unknown: for the known, and for strangers.
 
     Each fold is judged by limits set on the other folds, so the counts do not flatter the limits.
@@ -68,23 +68,25 @@ def count_answers(
         limits = fit_limits(samples, known, strangers, ~rows)
         sharpness, is_crop = samples.sharpness[rows, 0], samples.is_crop[rows]
         for table, trials in zip(counts, (known, strangers), strict=True):
-            evidence = trials.evidence(rows, copies=1)
-            doubted = np.array(limits.doubt_answers(evidence, sharpness, is_crop), bool)
-            doubted |= sharpness < limits.least_sharpness
-            np.add.at(table, (samples.labels[rows], np.where(doubted, unknown, evidence.first)), 1)
+            prediction = trials.prediction(rows, copies=1)
+            rejected = np.array(limits.reject_answers(prediction, sharpness, is_crop), bool)
+            rejected |= sharpness < limits.least_sharpness
+            np.add.at(
+                table, (samples.labels[rows], np.where(rejected, unknown, prediction.first)), 1
+            )
     return counts[0], counts[1]
 
 
-def _keeping(share: float, known: Floats) -> float:
+def _keeping(share: float, known: FloatArray) -> float:
     return float(np.quantile(known, share, method="higher"))
 
 
-def _widen(limit: float, loosest: float, strangers: Floats) -> float:
+def _widen(limit: float, loosest: float, strangers: FloatArray) -> float:
     """Keep more of the known while that lets in almost no stranger."""
     return max(limit, min(float(np.quantile(strangers, _FEW_STRANGERS)), loosest))
 
 
-def _fit_steepness(scores: Floats, labels: Integers, independent: int) -> float:
+def _fit_steepness(scores: FloatArray, labels: IntArray, independent: int) -> float:
     # As Platt does: a few pictures, even if all are right, cannot justify certainty.
     count, slack = scores.shape[1], 1 / (independent + 2)
     targets = np.where(np.arange(count) == labels[:, None], 1 - slack, slack / (count - 1))
@@ -95,7 +97,7 @@ def _fit_steepness(scores: Floats, labels: Integers, independent: int) -> float:
     return float(minimize_scalar(loss, bounds=(0.01, 50), options={"xatol": 0.01}).x)
 
 
-def _least_probability(probability: Floats, right: Flags) -> float:
+def _least_probability(probability: FloatArray, right: BoolArray) -> float:
     for least in _PROBABILITIES:
         named = probability >= least
         if right[named].sum() >= _WANTED_RIGHT * named.sum():

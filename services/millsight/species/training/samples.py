@@ -7,36 +7,34 @@ from typing import Self
 import numpy as np
 
 from millsight.errors import InputError
-from millsight.species.arrays import Flags, Floats, Integers
+from millsight.species.arrays import BoolArray, FloatArray, IntArray
 from millsight.species.recipe import Recipe
-from millsight.species.sharpness import sharpness
-from millsight.species.tiles import scale_picture
-from millsight.species.training.augmentation import wear
-from millsight.species.training.decoys import draw_decoys
+from millsight.species.tiles import scale_picture, sharpness
+from millsight.species.training.augmentation import augment, draw_negatives
 from millsight.species.training.examples import Example, Job, enough_of
-from millsight.species.training.groups import Marks, find_marks, group_examples
+from millsight.species.training.groups import Keypoints, find_keypoints, group_examples
 
 _SURVEYED_PICTURES = 40
 
 
 @dataclass(frozen=True)
 class Samples:
-    """A row for each picture. Copy 0 is the picture as it came; the others are worn."""
+    """A row for each picture. Copy 0 is the picture as it came; the others are augmented."""
 
     examples: list[Example]
     species: list[str]
-    labels: Integers
-    groups: Integers
-    sizes_px: Floats
-    is_crop: Flags
-    sharpness: Floats
+    labels: IntArray
+    groups: IntArray
+    sizes_px: FloatArray
+    is_crop: BoolArray
+    sharpness: FloatArray
     """(pictures, copies)."""
-    features: Floats
+    features: FloatArray
     """(pictures, copies, tiles, features)."""
-    decoys: Floats
-    """(decoys, features)."""
+    negatives: FloatArray
+    """(negatives, features)."""
 
-    def select(self, rows: Flags) -> Self:
+    def select(self, rows: BoolArray) -> Self:
         """These pictures, with labels renumbered over the species that are among them."""
         present, labels = np.unique(self.labels[rows], return_inverse=True)
         return type(self)(
@@ -48,14 +46,14 @@ class Samples:
             self.is_crop[rows],
             self.sharpness[rows],
             self.features[rows],
-            self.decoys,
+            self.negatives,
         )
 
     def columns(self, block: slice) -> Self:
         """With only one descriptor's features."""
-        return replace(self, features=self.features[..., block], decoys=self.decoys[:, block])
+        return replace(self, features=self.features[..., block], negatives=self.negatives[:, block])
 
-    def tiles(self, most: int) -> tuple[Floats, Integers]:
+    def tiles(self, most: int) -> tuple[FloatArray, IntArray]:
         """At most so many tiles, and the row of each. Every picture gives one, if there is room."""
         pictures, copies, tiles, _ = self.features.shape
         random = np.random.default_rng(0)
@@ -70,7 +68,7 @@ class Samples:
 def typical_size_px(examples: Sequence[Example], job: Job) -> float:
     def measure(chosen: Sequence[Example]) -> list[float]:
         return list(
-            job.map_examples("Measuring", lambda at: chosen[at].face().size_px, chosen).values()
+            job.map_examples("Measuring", lambda at: chosen[at].wood().size_px, chosen).values()
         )
 
     if sizes := measure(examples[:: len(examples) // _SURVEYED_PICTURES + 1]) or measure(examples):
@@ -81,40 +79,42 @@ def typical_size_px(examples: Sequence[Example], job: Job) -> float:
 def describe_examples(
     examples: Sequence[Example],
     recipe: Recipe,
-    worn_copies: int,
+    augmented_copies: int,
     job: Job,
     like: Samples | None = None,
 ) -> Samples:
     """With `like`, an earlier description of these examples, its groups are kept."""
 
-    def describe(index: int) -> tuple[float, bool, Floats, Floats, Marks | None]:
-        face = examples[index].face()
-        tilings = [recipe.cut(face, recipe.scale(face))]
-        if worn_copies:
-            # Wear at more than twice the working size would be slow, and would not show.
+    def describe(index: int) -> tuple[float, bool, FloatArray, FloatArray, Keypoints | None]:
+        wood = examples[index].wood()
+        tilings = [recipe.cut(wood, recipe.scale(wood))]
+        if augmented_copies:
+            # Augmenting at more than twice the working size would be slow, and would not show.
             headroom = min(recipe.reduction, 2)
             height, width = (headroom * side for side in tilings[0].mask.shape)
-            smaller = replace(face, picture=scale_picture(face.picture, width, height))
+            smaller = replace(wood, picture=scale_picture(wood.picture, width, height))
             random = np.random.default_rng(index)
-            tilings += [recipe.cut(wear(smaller, random), 1 / headroom) for _ in range(worn_copies)]
+            tilings += [
+                recipe.cut(augment(smaller, random), 1 / headroom) for _ in range(augmented_copies)
+            ]
         return (
-            face.size_px,
-            face.is_crop,
+            wood.size_px,
+            wood.is_crop,
             np.array([sharpness(tiles) for tiles in tilings]),
             np.array([recipe.describe(tiles) for tiles in tilings]),
-            None if like else find_marks(face),
+            None if like else find_keypoints(wood),
         )
 
     described = job.map_examples(f"Describing {len(examples)} pictures", describe, examples)
     kept = enough_of(list(described), job)
-    sizes, is_crop, sharpnesses, rows, marks = zip(*map(described.get, kept), strict=True)
+    sizes, is_crop, sharpnesses, rows, keypoints = zip(*map(described.get, kept), strict=True)
     species, labels = np.unique([example.species for example in kept], return_inverse=True)
     features = np.array(rows)
     if like:
         earlier = dict(zip(like.examples, like.groups, strict=True))
         groups = np.array([earlier[example] for example in kept])
     else:
-        groups = group_examples(kept, features[:, 0].mean(axis=1), marks, job)
+        groups = group_examples(kept, features[:, 0].mean(axis=1), keypoints, job)
     return Samples(
         kept,
         species.tolist(),
@@ -124,5 +124,5 @@ def describe_examples(
         np.array(is_crop),
         np.array(sharpnesses),
         features,
-        np.array([recipe.describe(recipe.cut(face, 1)).mean(axis=0) for face in draw_decoys()]),
+        np.array([recipe.describe(recipe.cut(wood, 1)).mean(axis=0) for wood in draw_negatives()]),
     )

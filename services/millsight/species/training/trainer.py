@@ -9,18 +9,18 @@ import numpy as np
 
 from millsight.errors import InputError
 from millsight.events.species import SpeciesProfile
-from millsight.species.arrays import Flags, Integers
+from millsight.species.arrays import BoolArray, IntArray
 from millsight.species.classifier import Classifier
 from millsight.species.model import SpeciesModel
 from millsight.species.recipe import Recipe
 from millsight.species.rejection import Limits
 from millsight.species.storage import Figures, Metadata, named_arrays
 from millsight.species.training.examples import ADVISED_PICTURES, Example, Job, enough_of
-from millsight.species.training.groups import deal
+from millsight.species.training.fitting import DefaultMethod, Method
+from millsight.species.training.groups import split_groups
 from millsight.species.training.limits import count_answers, fit_limits
-from millsight.species.training.methods import DefaultMethod, Method
 from millsight.species.training.samples import Samples, describe_examples, typical_size_px
-from millsight.species.training.validation import Fit, Trials, hold_out
+from millsight.species.training.validation import Fit, HeldOut, hold_out
 from millsight.vision.pictures import Picture
 
 _GOOD_ENOUGH = 0.98
@@ -33,8 +33,8 @@ class _Attempt:
     recipe: Recipe
     samples: Samples
     fit: Fit
-    folds: Integers
-    known: Trials
+    folds: IntArray
+    known: HeldOut
     errors: float
 
 
@@ -72,7 +72,7 @@ def _finish(best: _Attempt, method: Method, job: Job) -> SpeciesModel:
     figures = Figures(
         pictures=pictures,
         groups=len(np.unique(samples.groups)),
-        first_right=(best.known.evidence(copies=1).first == samples.labels).mean(),
+        first_right=(best.known.prediction(copies=1).first == samples.labels).mean(),
         named=named / pictures,
         names_right=confusion.trace() / named if named else None,
         strangers_unknown=stranger_answers[:, -1].sum() / pictures,
@@ -87,7 +87,7 @@ def _choose_recipe(examples: Sequence[Example], method: Method, job: Job) -> _At
     """Start with the quickest recipe, and take a slower one only for a gain beyond chance."""
 
     def attempt(recipe: Recipe, chosen: Sequence[Example], like: Samples | None = None) -> _Attempt:
-        samples = describe_examples(chosen, recipe, method.worn_copies, job, like)
+        samples = describe_examples(chosen, recipe, method.augmented_copies, job, like)
         return _attempt(samples, recipe, method, job)
 
     quickest, *slower = method.recipes(typical_size_px(examples, job))
@@ -107,7 +107,7 @@ def _choose_recipe(examples: Sequence[Example], method: Method, job: Job) -> _At
     return attempt(best.recipe, everything.examples, everything) if step > 1 else best
 
 
-def _thinned(labels: Integers, step: int) -> Flags:
+def _thinned(labels: IntArray, step: int) -> BoolArray:
     """Every nth picture of the common species, and all of the rare ones."""
     kept = np.zeros(len(labels), bool)
     for label in np.unique(labels):
@@ -118,7 +118,7 @@ def _thinned(labels: Integers, step: int) -> Flags:
 
 def _attempt(samples: Samples, recipe: Recipe, method: Method, job: Job) -> _Attempt:
     fit = method.prepare(samples, recipe, job)
-    folds = deal(samples.labels, samples.groups, [1] * method.folds)
+    folds = split_groups(samples.labels, samples.groups, [1] * method.folds)
     known = hold_out(samples, folds, fit, job, "Validating")
     return _Attempt(recipe, samples, fit, folds, known, known.errors(samples.labels))
 

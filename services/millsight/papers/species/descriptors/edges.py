@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from millsight.species.arrays import Floats
+from millsight.species.arrays import FloatArray
 from millsight.species.tiles import Tiles, grey
 
 BINS = 36
@@ -11,7 +11,7 @@ LEAST_GRADIENT = 32
 """Of Sobel's operator: a slope of 4 grey levels a pixel."""
 
 
-def edge_histogram(tiles: Tiles) -> Floats:
+def edge_histogram(tiles: Tiles) -> FloatArray:
     """Each 10 degrees' share of the edges' strength, then the share of pixels with no edge."""
     dx, dy = (part.astype(np.float32) for part in cv2.spatialGradient(tiles.shared(grey)))
     strength = np.asarray(cv2.magnitude(dx, dy), np.float32)

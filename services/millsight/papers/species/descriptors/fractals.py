@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 
 from millsight.papers.species.descriptors.colour import mixed_channels
-from millsight.species.arrays import Bytes, Floats
+from millsight.species.arrays import FloatArray, Uint8Array
 from millsight.species.tiles import Tiles
 
 BOX_SIDES = (2, 3, 5)
 GLIDING_BOX = 5
 
 
-def fractals(tiles: Tiles) -> Floats:
+def fractals(tiles: Tiles) -> FloatArray:
     """For each channel: three dimensions, the lacunarity, and succolarity from four sides."""
     channels = []
     for plane in tiles.shared(mixed_channels):
@@ -23,7 +23,7 @@ def fractals(tiles: Tiles) -> Floats:
     return np.hstack(channels)
 
 
-def _box_counts(dark: Bytes) -> list[float]:
+def _box_counts(dark: Uint8Array) -> list[float]:
     """The dimension between single pixels and boxes of each side, then the lacunarity."""
     sums = cv2.integral(dark)
     dimensions = []
@@ -40,7 +40,7 @@ def _masses(sums: cv2.typing.MatLike, side: int) -> cv2.typing.MatLike:
     return columns[:, side:] - columns[:, :-side]
 
 
-def _succolarity(dark: Bytes) -> list[float]:
+def _succolarity(dark: Uint8Array) -> list[float]:
     """The share of full pressure that a fluid reaches from each side (Melo and Conci)."""
     count, regions = cv2.connectedComponents(dark, connectivity=4)
     labels = np.asarray(regions, np.int32)

@@ -9,7 +9,7 @@ import itertools
 import cv2
 import numpy as np
 
-from millsight.species.arrays import Floats, Integers
+from millsight.species.arrays import FloatArray, IntArray
 from millsight.species.tiles import Tiles, grey
 
 FREQUENCIES = 0.25 / np.sqrt(2) ** np.arange(5)
@@ -22,7 +22,7 @@ _MARGIN_PX = 32
 """Half of the paper's 64 x 64 mask."""
 
 
-def gabor_moments(tiles: Tiles) -> Floats:
+def gabor_moments(tiles: Tiles) -> FloatArray:
     """Mean, variance and skewness of the magnitude of each response."""
     plane = tiles.shared(grey)
     shape = [8 * cv2.getOptimalDFTSize((side + 2 * _MARGIN_PX + 7) // 8) for side in plane.shape]
@@ -49,7 +49,9 @@ def gabor_moments(tiles: Tiles) -> Floats:
     return moments.reshape(len(tiles.boxes), -1)
 
 
-def _pass_band(side: int, kept: int, frequency: float, sigma_px: float) -> tuple[Integers, Floats]:
+def _pass_band(
+    side: int, kept: int, frequency: float, sigma_px: float
+) -> tuple[IntArray, FloatArray]:
     """Along one axis: the spectrum's bins around a frequency, and the filter's gain in each."""
     bins = round(frequency * side) + np.arange(kept) - kept // 2
     gains = np.exp(-2 * (np.pi * sigma_px * (bins / side - frequency)) ** 2)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from millsight.species.arrays import Bytes, Floats, Integers
+from millsight.species.arrays import FloatArray, IntArray, Uint8Array
 from millsight.species.tiles import Tiles, grey
 
 _ANGLES = np.arange(4) * np.pi / 4
 
 
-def co_occurrence(tiles: Tiles) -> Floats:
+def co_occurrence(tiles: Tiles) -> FloatArray:
     """Energy, contrast, entropy, homogeneity, top probability, correlation and third moment."""
     return np.array(
         [
@@ -18,7 +18,7 @@ def co_occurrence(tiles: Tiles) -> Floats:
     )
 
 
-def _matrices(window: Bytes) -> Integers:
+def _matrices(window: Uint8Array) -> IntArray:
     """(angles, levels, levels). Levels start at the tile's darkest, which no statistic minds."""
     # scikit-image is slow to import, and the default method has no use for it.
     from skimage.feature import graycomatrix
@@ -28,7 +28,7 @@ def _matrices(window: Bytes) -> Integers:
     return np.ascontiguousarray(matrices[:, :, 0].transpose(2, 0, 1))
 
 
-def _statistics(counts: Integers) -> list[float]:
+def _statistics(counts: IntArray) -> list[float]:
     cells = np.flatnonzero(counts > 0)
     i, j = np.array(np.divmod(cells, len(counts)), float)
     pairs = counts.ravel()[cells]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from millsight.papers.species.descriptors.colour import histogram
-from millsight.species.arrays import Floats
+from millsight.species.arrays import FloatArray
 from millsight.species.tiles import Tiles, grey
 
 WINDOW = 3
@@ -16,7 +16,7 @@ CORRELATION = 0.9
 _TIE = -1e-3
 
 
-def phase_histogram(tiles: Tiles) -> Floats:
+def phase_histogram(tiles: Tiles) -> FloatArray:
     plane = tiles.shared(grey).astype(np.float32)
     codes = np.zeros(plane.shape, np.uint8)
     for bit, kernel in enumerate(_whitened_filters()):
@@ -25,7 +25,7 @@ def phase_histogram(tiles: Tiles) -> Floats:
 
 
 @functools.cache
-def _whitened_filters() -> Floats:
+def _whitened_filters() -> FloatArray:
     """Whitening is linear, so it is folded into the eight Fourier filters."""
     offsets = np.indices((WINDOW, WINDOW)).reshape(2, -1).T - WINDOW // 2
     waves = np.exp(-2j * np.pi / WINDOW * np.array([(0, 1), (1, 0), (1, 1), (-1, 1)]) @ offsets.T)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.species.arrays import Floats, Integers
+from millsight.species.arrays import FloatArray, IntArray
 from millsight.species.tiles import Tiles, grey
 from millsight.vision.kernels import inlined, kernel
 
@@ -21,21 +21,21 @@ _TIE = np.float32(-1e-4)
 """A neighbour equal to the centre counts as brighter, whatever rounding makes of it."""
 
 
-def lbp(tiles: Tiles, points: int, radius: int) -> Floats:
+def lbp(tiles: Tiles, points: int, radius: int) -> FloatArray:
     """A bin for each uniform pattern at each rotation, and one for all the rest."""
     signs, _ = tiles.shared(_signs, points, radius)
     bins = _uniform_bins(points)
     return np.array([_shares(bins[window], bins.max() + 1) for window in tiles.windows(signs)])
 
 
-def lbp_fourier(tiles: Tiles) -> Floats:
+def lbp_fourier(tiles: Tiles) -> FloatArray:
     """Magnitudes of the transform of LBP(8,1) over rotations, which turning leaves alone."""
     shares = tiles.shared(lbp, 8, 1)
     magnitudes = np.abs(np.fft.rfft(shares[:, 1:-2].reshape(-1, 7, 8)))
     return np.hstack([magnitudes.reshape(len(shares), -1), shares[:, [0, -2, -1]]])
 
 
-def clbp(tiles: Tiles, points: int, radius: int) -> Floats:
+def clbp(tiles: Tiles, points: int, radius: int) -> FloatArray:
     """The joint histogram of the rotation-invariant sign and magnitude patterns and the centre."""
     signs, magnitudes = tiles.shared(_signs, points, radius)
     padded, ring = tiles.shared(_padded), _ring(points, radius)
@@ -49,16 +49,16 @@ def clbp(tiles: Tiles, points: int, radius: int) -> Floats:
     return np.array(histograms)
 
 
-def _padded(tiles: Tiles) -> Floats:
+def _padded(tiles: Tiles) -> FloatArray:
     return np.pad(tiles.shared(grey), _PAD, "reflect").astype(np.float32)
 
 
-def _signs(tiles: Tiles, points: int, radius: int) -> tuple[Codes, Floats]:
+def _signs(tiles: Tiles, points: int, radius: int) -> tuple[Codes, FloatArray]:
     return _signs_and_magnitudes(tiles.shared(_padded), *_ring(points, radius))
 
 
 @functools.cache
-def _ring(points: int, radius: int) -> tuple[Integers, Floats]:
+def _ring(points: int, radius: int) -> tuple[IntArray, FloatArray]:
     """For each neighbour: the pixel above and left of it, and how far it lies beyond that."""
     angles = 2 * np.pi * np.arange(points) / points
     offsets = np.round(radius * np.column_stack([-np.sin(angles), np.cos(angles)]), 5)
@@ -78,13 +78,13 @@ def _uniform_bins(points: int) -> NDArray[np.uint8]:
     return bins
 
 
-def _shares(bins: NDArray[np.uint8], count: int) -> Floats:
+def _shares(bins: NDArray[np.uint8], count: int) -> FloatArray:
     return np.bincount(bins.ravel(), minlength=count) / bins.size
 
 
 @inlined
 def _differences(
-    padded: Floats, y: int, left: int, corner: Integers, beyond: Floats, into: Floats
+    padded: FloatArray, y: int, left: int, corner: IntArray, beyond: FloatArray, into: FloatArray
 ) -> None:
     """One neighbour less the centre, along part of a row, by bilinear interpolation."""
     centre = padded[y + _PAD, left + _PAD :]
@@ -99,8 +99,8 @@ def _differences(
 
 @kernel
 def _signs_and_magnitudes(
-    padded: Floats, corners: Integers, beyond: Floats
-) -> tuple[Codes, Floats]:
+    padded: FloatArray, corners: IntArray, beyond: FloatArray
+) -> tuple[Codes, FloatArray]:
     """Each pixel's sign pattern, and the sum of its differences' magnitudes."""
     height, width = padded.shape[0] - 2 * _PAD, padded.shape[1] - 2 * _PAD
     signs, sums = np.zeros((height, width), np.uint32), np.zeros((height, width), np.float32)
@@ -118,13 +118,13 @@ def _signs_and_magnitudes(
 
 @kernel
 def _completed_counts(
-    padded: Floats,
+    padded: FloatArray,
     signs: Codes,
-    box: Integers,
-    corners: Integers,
-    beyond: Floats,
-    thresholds: Floats,
-) -> Integers:
+    box: IntArray,
+    corners: IntArray,
+    beyond: FloatArray,
+    thresholds: FloatArray,
+) -> IntArray:
     top, bottom, left, right = box
     mean_magnitude, mean_grey = thresholds
     points, width = len(corners), right - left

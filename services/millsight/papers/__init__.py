@@ -1,0 +1,1 @@
+"""The two published methods and their studies, behind the interfaces that ours have."""

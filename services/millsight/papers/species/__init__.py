@@ -1,0 +1,1 @@
+"""Paula Filho and others (2014), "Forest species recognition using macroscopic images"."""
