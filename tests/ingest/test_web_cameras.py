@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY, generate_latest
 
-from millsight.ingest.multipart import split_parts
+from millsight.ingest.web_cameras import split_parts
 from millsight.telemetry import health
 from millsight.vision.pictures import encode_jpeg
 

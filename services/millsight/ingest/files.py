@@ -14,9 +14,8 @@ from millsight.events.base import derive_id
 from millsight.ingest.feed import Feed
 from millsight.ingest.folders import Folder
 from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, end_of_source
-from millsight.ingest.ledger import Ledger
-from millsight.ingest.load_names import LoadNames
-from millsight.ingest.sources import printable
+from millsight.ingest.sent_files import SentFiles
+from millsight.ingest.sources import LoadNames, printable
 from millsight.ingest.videos import read_video
 from millsight.vision.files import PICTURE_SUFFIXES
 
@@ -32,7 +31,7 @@ async def send_files(
     loads = LoadNames(path, declared_loads, load_per_folder=load_per_folder)
     frames = _frames(feed, path, settings, loads, once=once)
     loop = asyncio.get_running_loop()
-    # One thread, which owns the ledger's connection and the decoder.
+    # One thread, which owns the database connection and the decoder.
     reader = ThreadPoolExecutor(1, f"ingest-{feed.camera_id}")
     has_sent, problem = False, None
     try:
@@ -65,17 +64,17 @@ def _frames(
     # Frames that went to another broker or other topics have not been sent to these.
     destination = settings.streams.kafka or "", settings.streams.topic_prefix
     reading = derive_id(feed.camera_id, feed.kind, str(path.resolve()), watched, *destination)
-    with closing(Ledger(settings.data_dir / "ingest.sqlite", reading)) as ledger:
-        if ledger.marks:
+    with closing(SentFiles(settings.data_dir / "ingest.sqlite", reading)) as sent:
+        if sent.marks:
             log.info("going on where the last run stopped", camera=feed.camera_id)
-        folder = Folder(path, ledger, feed.limit_bytes, loads)
+        folder = Folder(path, sent, feed.limit_bytes, loads)
         if watched:
             log.info("watching for new pictures", camera=feed.camera_id)
             yield from folder.watch(settings.ingest.settle_s)
         elif path.is_dir() or path.suffix.lower() in PICTURE_SUFFIXES:
             yield from folder.read()
         else:
-            yield from read_video(path, ledger, feed.limit_bytes, loads.of(path.name))
-        if ledger.last_captured_at:
-            yield end_of_source(ledger.last_captured_at, recorded=True)
-        ledger.finish()
+            yield from read_video(path, sent, feed.limit_bytes, loads.of(path.name))
+        if sent.last_captured_at:
+            yield end_of_source(sent.last_captured_at, recorded=True)
+        sent.finish()

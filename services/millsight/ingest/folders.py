@@ -5,21 +5,65 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Self
 
 from millsight.errors import InputError
-from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, name_frame
-from millsight.ingest.ledger import Ledger
-from millsight.ingest.load_names import LoadNames
-from millsight.ingest.stills import Still, as_frame, looks_finished
+from millsight.ingest.frames import (
+    CameraError,
+    FileFrames,
+    Frame,
+    Pause,
+    as_frame,
+    looks_finished,
+    name_frame,
+)
+from millsight.ingest.sent_files import SentFiles
+from millsight.ingest.sources import LoadNames, printable
 from millsight.vision.files import find_pictures
+from millsight.vision.pictures import MAX_MEGAPIXELS
 
 # File times tell when a recording was copied, or how long a walker paused: neither may split it.
 _RECORDING_STEP = timedelta(milliseconds=100)
 _LEAST_STEP = timedelta(milliseconds=1)
 _LEAST_PAUSE_S = 0.04
 _PAUSES_PER_SCAN = 10
+# The largest picture that we decode, uncompressed, with four channels of 16 bits.
+_MAX_FILE_BYTES = MAX_MEGAPIXELS * 8_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Still:
+    """A picture file as it was at one moment."""
+
+    path: Path
+    name: str
+    """Within the source."""
+    size_bytes: int
+    modified_ns: int
+    arrived_at: datetime
+    """A copy may keep the modification time of its original, but not this."""
+
+    @classmethod
+    def at(cls, path: Path, source: Path) -> Self:
+        status = path.stat()
+        name = printable(path.relative_to(source).as_posix() if path != source else path.name)
+        arrived_at = datetime.fromtimestamp(status.st_ctime, UTC)
+        return cls(path, name, status.st_size, status.st_mtime_ns, arrived_at)
+
+    @property
+    def mark(self) -> str:
+        return f"{self.size_bytes} {self.modified_ns}"
+
+    @property
+    def modified_at(self) -> datetime:
+        return datetime.fromtimestamp(self.modified_ns / 1e9, UTC)
+
+    def read(self) -> bytes:
+        if self.size_bytes > _MAX_FILE_BYTES:
+            raise InputError(f"the file has more than {_MAX_FILE_BYTES:,} bytes")
+        return self.path.read_bytes()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +74,9 @@ class _Waiting:
 
 
 class Folder:
-    def __init__(self, path: Path, ledger: Ledger, limit_bytes: int, loads: LoadNames) -> None:
+    def __init__(self, path: Path, sent: SentFiles, limit_bytes: int, loads: LoadNames) -> None:
         self._path = path
-        self._ledger = ledger
+        self._sent = sent
         self._limit_bytes = limit_bytes
         self._loads = loads
         self._waiting: dict[str, _Waiting] = {}
@@ -78,7 +122,7 @@ class Folder:
                 present[still.name] = still
         # A network share that drops out looks empty, and must not be sent again on its return.
         if present:
-            self._ledger.forget(self._ledger.marks.keys() - present.keys())
+            self._sent.forget(self._sent.marks.keys() - present.keys())
             self._refused = {name: self._refused[name] for name in self._refused.keys() & present}
         earlier, self._waiting = self._waiting, {}
         for name, still in present.items():
@@ -109,13 +153,13 @@ class Folder:
             return
         # The end of a thumbnail in a file that is half written looks like the file's own.
         encoded = as_frame(content, self._limit_bytes, prove_whole=True)
-        recorded = still.arrived_at <= self._ledger.began_at
+        recorded = still.arrived_at <= self._sent.began_at
         if recorded:
             # The recording must be over before the first live picture.
-            latest_start = self._ledger.began_at - len(self._waiting) * _RECORDING_STEP
+            latest_start = self._sent.began_at - len(self._waiting) * _RECORDING_STEP
             captured_at = self._next_in_recording(min(still.modified_at, latest_start))
         else:
-            last = self._ledger.last_captured_at or self._ledger.began_at
+            last = self._sent.last_captured_at or self._sent.began_at
             captured_at = max(still.arrived_at, last + _LEAST_STEP)
         yield from self._send(still, encoded, captured_at, recorded=recorded)
 
@@ -124,13 +168,13 @@ class Folder:
     ) -> Iterator[Frame]:
         frame_id = name_frame(still.name, hashlib.sha256(encoded).hexdigest())
         yield Frame(frame_id, captured_at, encoded, recorded, self._loads.of(still.name))
-        self._ledger.record(still.name, still.mark, captured_at)
+        self._sent.record(still.name, still.mark, captured_at)
 
     def _was_sent(self, still: Still) -> bool:
-        return self._ledger.marks.get(still.name) == still.mark
+        return self._sent.marks.get(still.name) == still.mark
 
     def _next_in_recording(self, start: datetime) -> datetime:
-        last = self._ledger.last_captured_at
+        last = self._sent.last_captured_at
         return last + _RECORDING_STEP if last else start
 
 

@@ -7,9 +7,12 @@ from typing import Self, TypeAlias
 
 from millsight.errors import InputError
 from millsight.events.base import derive_id
-from millsight.vision.pictures import Picture, encode_jpeg
+from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 
 _LONGEST_NAME = 200
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_PNG_START, _PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
+_MOST_PADDING_BYTES = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,3 +73,22 @@ def encode_frame(picture: Picture, limit_bytes: int, *, full_colour: bool) -> by
     raise InputError(
         f"the picture takes {len(encoded):,} bytes as a JPEG; a frame may have {limit_bytes:,}"
     )
+
+
+def looks_finished(content: bytes) -> bool:
+    """Only JPEG and PNG mark their end. Some cameras pad a picture after it."""
+    ending = content[-_MOST_PADDING_BYTES:].rstrip(b"\0\r\n")
+    return content.startswith((_JPEG_START, _PNG_START)) and ending.endswith((_JPEG_END, _PNG_END))
+
+
+def as_frame(content: bytes, limit_bytes: int, *, prove_whole: bool = False) -> bytes:
+    """The file itself where it can travel as a frame, or InputError if it is no whole picture.
+
+    Decoding is half of a conveyor frame's cost, so damage inside a file that looks finished is
+    left for the detector to find. Its dead letter names the frame, and so the file.
+    """
+    fits = content.startswith((_JPEG_START, _PNG_START)) and len(content) <= limit_bytes
+    if fits and looks_finished(content) and not prove_whole:
+        return content
+    picture = decode_picture(content)
+    return content if fits else encode_frame(picture, limit_bytes, full_colour=True)

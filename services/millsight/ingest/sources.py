@@ -1,13 +1,14 @@
 """What a source is called. An address may hold a password, so only its host is ever shown."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from millsight.config.cameras import CameraSettings
 from millsight.errors import UsageError
+from millsight.events.manifests import as_typed
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 
@@ -49,7 +50,7 @@ def name_sources(sources: Sequence[str], cameras: Mapping[str, CameraSettings]) 
 
 
 def printable(name: object) -> str:
-    """A file's name may be in any encoding, but events and the ledger are UTF-8."""
+    """A file's name may be in any encoding, but events and the database are UTF-8."""
     return str(name).encode(errors="backslashreplace").decode()
 
 
@@ -62,3 +63,18 @@ def plain_name(source: str) -> str:
         return host_of(source).replace(":", "-")
     path = Path(source).resolve()
     return printable(path.name if path.is_dir() else path.stem) or "camera"
+
+
+class LoadNames:
+    def __init__(self, source: Path, declared: Collection[str], *, load_per_folder: bool) -> None:
+        """Unless told, a folder is a load only if it is `declared`: it may as well be a date."""
+        self._source_name = as_typed(plain_name(str(source)))
+        self._declared = declared
+        self._load_per_folder = load_per_folder
+
+    def of(self, name_in_source: str) -> str | None:
+        folders = [as_typed(name) for name in PurePosixPath(name_in_source).parent.parts]
+        if self._load_per_folder and folders:
+            return folders[0]
+        names = (*folders, self._source_name)
+        return next((name for name in names if name in self._declared), None)

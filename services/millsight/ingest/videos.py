@@ -6,19 +6,21 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from millsight.errors import InputError
-from millsight.ingest.decoding import FrameEncoder, video_stream
-from millsight.ingest.frames import FileFrames, Frame, Pause, name_frame
-from millsight.ingest.ledger import Ledger
+from millsight.ingest.frames import FileFrames, Frame, Pause, encode_frame, name_frame
+from millsight.ingest.sent_files import SentFiles
 from millsight.ingest.sources import printable
+from millsight.vision.pictures import MAX_MEGAPIXELS
 
 _USUAL_RATE_HZ = 25
 _LENGTH_TOLERANCE_S = 0.5
 
 
-def read_video(path: Path, ledger: Ledger, limit_bytes: int, load_id: str | None) -> FileFrames:
+def read_video(path: Path, sent: SentFiles, limit_bytes: int, load_id: str | None) -> FileFrames:
     try:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -29,11 +31,11 @@ def read_video(path: Path, ledger: Ledger, limit_bytes: int, load_id: str | None
             encoder = FrameEncoder(stream, limit_bytes)
             length_s = _declared_length_s(container, stream)
             started_at = _started_at(container, path, length_s)
-            sent = int(ledger.marks.get(digest, 0))
+            sent_count = int(sent.marks.get(digest, 0))
             for number, timed in enumerate(_timed_frames(container, stream, length_s), 1):
                 if isinstance(timed, InputError):
                     yield InputError(f"{path}: {timed}")
-                elif number <= sent:
+                elif number <= sent_count:
                     yield Pause(0)
                 else:
                     frame, offset_s = timed
@@ -44,7 +46,7 @@ def read_video(path: Path, ledger: Ledger, limit_bytes: int, load_id: str | None
                         yield Frame(frame_id, captured_at, encoded, recorded=True, load_id=load_id)
                     except InputError as error:
                         yield InputError(f"{path}, frame {number}: {error}")
-                    ledger.record(digest, str(number), captured_at)
+                    sent.record(digest, str(number), captured_at)
     except av.FFmpegError as error:
         yield InputError(f"{path}: not a readable video: {error.strerror}")
     except OSError as error:
@@ -110,3 +112,37 @@ def _started_at(container: InputContainer, path: Path, length_s: float) -> datet
     except (KeyError, ValueError):
         # Some archives and container images set every file's time to zero.
         return datetime.fromtimestamp(max(0, path.stat().st_mtime - length_s), UTC)
+
+
+def video_stream(container: InputContainer) -> av.VideoStream:
+    """The main stream, set to decode on one thread: each further one holds back a frame."""
+    stream = container.streams.best("video")
+    # FFmpeg would show a text file as the screen of a terminal.
+    if not isinstance(stream, av.VideoStream) or container.format.name == "tty":
+        raise InputError("it holds no video")
+    if stream.codec_context is None:
+        raise InputError("its video is in an unknown format")
+    stream.codec_context.thread_count = 1
+    stream.codec_context.options = {"max_pixels": str(MAX_MEGAPIXELS * 1_000_000)}
+    return stream
+
+
+class FrameEncoder:
+    """Makes the frames of one stream upright JPEGs with square pixels."""
+
+    def __init__(self, stream: av.VideoStream, limit_bytes: int) -> None:
+        self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        self._limit_bytes = limit_bytes
+        self._reformatter = VideoReformatter()
+
+    def encode(self, frame: av.VideoFrame) -> bytes:
+        converted = self._reformatter.reformat(
+            frame,
+            width=round(frame.width * self._pixel_aspect),
+            format="bgr24",
+            src_color_range=frame.color_range,
+            threads=1,
+        )
+        picture = np.rot90(np.asarray(converted.to_ndarray(), np.uint8), round(frame.rotation / 90))
+        full_colour = frame.format.chroma_height(2) == 2
+        return encode_frame(picture, self._limit_bytes, full_colour=full_colour)

@@ -1,8 +1,9 @@
 """One connection to an HTTP camera, which streams MJPEG or answers with snapshots."""
 
 import logging
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from email.message import Message
@@ -11,14 +12,14 @@ from functools import partial
 import httpx
 
 from millsight.config.ingest import IngestSettings
-from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames
-from millsight.ingest.multipart import split_parts
-from millsight.ingest.stills import as_frame
+from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames, as_frame
 
 # httpx logs the address of every request.
 logging.getLogger("httpx").setLevel(logging.WARNING)
 
 _MAX_PICTURE_BYTES = 128 * 2**20
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_LENGTH = re.compile(rb"^content-length:\s*(\d{1,12})\b", re.IGNORECASE | re.MULTILINE)
 
 
 def read_web_camera(
@@ -99,3 +100,49 @@ class _Chunks:
             if time.monotonic() > self._due_s:
                 raise CameraError.silent(self._timeout_s)
             yield chunk
+
+
+def split_parts(chunks: Iterable[bytes], boundary: str) -> Iterator[bytes]:
+    """The body of each part: at once if it states its length, or else at the next boundary.
+
+    Cameras disagree on whether the declared boundary has its two dashes, and on line endings,
+    which is why a strict MIME parser will not do.
+    """
+    delimiter = re.compile(re.escape(b"--" + boundary.lstrip("-").encode()))
+    buffer = _ByteBuffer(iter(chunks))
+    try:
+        buffer.until(re.compile(re.escape(boundary.lstrip("-").encode())))
+        while True:
+            length = _LENGTH.search(buffer.until(_BLANK_LINE))
+            if length:
+                yield buffer.take(int(length[1]))
+            elif body := buffer.until(delimiter).rstrip(b"\r\n-"):
+                yield body
+    except EOFError:
+        return
+
+
+class _ByteBuffer:
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._held = bytearray()
+
+    def take(self, count: int) -> bytes:
+        while len(self._held) < count:
+            self._fill()
+        taken = bytes(self._held[:count])
+        del self._held[:count]
+        return taken
+
+    def until(self, pattern: re.Pattern[bytes]) -> bytes:
+        searched = 0
+        while not (found := pattern.search(self._held, searched)):
+            searched = max(0, len(self._held) - len(pattern.pattern))
+            self._fill()
+        return self.take(found.end())[: found.start()]
+
+    def _fill(self) -> None:
+        chunk = next(self._chunks, None)
+        if chunk is None:
+            raise EOFError
+        self._held += chunk

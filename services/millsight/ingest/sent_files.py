@@ -16,8 +16,8 @@ CREATE TABLE IF NOT EXISTS sent (
 """
 
 
-class Ledger:
-    """The part of the ledger file that belongs to one reading of one source."""
+class SentFiles:
+    """The rows of the database that belong to one reading of one source."""
 
     def __init__(self, file: Path, reading: str) -> None:
         self._reading = reading
