@@ -16,15 +16,13 @@ from millsight.events.base import CameraKind, derive_id
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.frames import SeenEnd
 from millsight.telemetry import health
-from millsight.tracking.looks import Float32Array, looks_of
 from millsight.vision.calibration import Plane, describe_ends, find_plane
 from millsight.vision.crops import cut_end, encode_crop
 from millsight.vision.faults import Quality, assess
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, encode_jpeg
-
-X, Y, DIAMETER, CUT = range(4)
-"""The columns of `Frame.spots`."""
+from millsight.vision.reidentification.descriptors import Float32Array, descriptors_of
+from millsight.vision.reidentification.geometry import CUT, DIAMETER, usual_diameter
 
 LEAST_SCORE: dict[CameraKind, float] = {"conveyor": 0.015, "truck": 0.5}
 """On a belt an end proves itself by riding along, so even faint ones are followed."""
@@ -33,12 +31,6 @@ MOST_BYTES_A_PIXEL = 0.5
 
 Window: TypeAlias = tuple[float, float, float, float]
 """Left, top, right and bottom."""
-
-
-def usual_diameter(spots: Float32Array) -> float:
-    """Weighted by size, so that a crowd of small ends in the background hardly counts."""
-    diameters = spots[:, DIAMETER]
-    return float(diameters @ diameters / diameters.sum())
 
 
 class Reading(NamedTuple):
@@ -88,7 +80,7 @@ class Frame:
     seen: list[SeenEnd]
     spots: Float32Array
     """(n, 4): each end's centre, its diameter, and 1 if the picture's edge cuts it."""
-    looks: Float32Array
+    descriptors: Float32Array
     readings: Float32Array
     window: Window
     """The part of the picture that was searched."""
@@ -122,7 +114,7 @@ class Frame:
             ends=ends,
             seen=seen,
             spots=spots,
-            looks=looks_of(picture, np.ascontiguousarray(ends.ellipses)),
+            descriptors=descriptors_of(picture, np.ascontiguousarray(ends.ellipses)),
             readings=_readings(seen),
             window=_window(picture, camera),
         )

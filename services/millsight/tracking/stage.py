@@ -23,9 +23,9 @@ from millsight.tracking.belt.passed import passed_likeness
 from millsight.tracking.cameras import Cameras
 from millsight.tracking.faces import CountedLog, Report, Snapshot
 from millsight.tracking.frames import LEAST_SCORE, EncodedFrame, Frame
-from millsight.tracking.looks import looks_of
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import decode_picture, encode_jpeg
+from millsight.vision.reidentification.descriptors import descriptors_of
 
 _FRAMES = Counter("millsight_frames", "Frames inspected", ["kind"])
 _FAULTS = Counter("millsight_faulty_frames", "Frames that a camera fault spoilt", ["fault"])
@@ -140,7 +140,7 @@ def warm_up_tracking() -> None:
             cameras.advance(
                 Frame.measure(sent, settings, picture, ends.select(np.arange(first, 4)))
             )
-    look = looks_of(picture, ellipses)[0]
+    look = descriptors_of(picture, ellipses)[0]
     passed_likeness(1.0, look, look)
     for camera in cameras.all():
         list(cameras.close(camera, "source_end"))

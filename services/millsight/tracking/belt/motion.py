@@ -10,10 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from millsight.tracking.frames import CUT, DIAMETER, Window, X, Y
-from millsight.tracking.looks import Float32Array, grain_likeness, tone_difference
-from millsight.tracking.stack.pairing import NO_MATCH, NONE, Indices, best_first, pair_best_first
+from millsight.tracking.frames import Window
 from millsight.vision.kernels import kernel, subroutine
+from millsight.vision.reidentification.assignment import (
+    NO_MATCH,
+    NONE,
+    Indices,
+    best_first,
+    pair_best_first,
+)
+from millsight.vision.reidentification.descriptors import Float32Array
+from millsight.vision.reidentification.geometry import CUT, DIAMETER, X, Y
+from millsight.vision.reidentification.likeness import ON_BELT, end_likeness
 
 DRIFT_X, DRIFT_Y, ROLE = range(4, 7)
 """A track's columns, after those of a spot."""
@@ -93,13 +101,10 @@ def _is_adrift(track: Float32Array) -> bool:
 def _likeness(
     track: Float32Array, track_look: Float32Array, spot: Float32Array, look: Float32Array
 ) -> float:
-    cut = track[CUT] or spot[CUT]
-    growth = abs(math.log(spot[DIAMETER] / track[DIAMETER]))
-    if growth > SIZE_GATE * (1.5 if cut else 1):
+    cut, growth = bool(track[CUT] or spot[CUT]), spot[DIAMETER] / track[DIAMETER]
+    if abs(math.log(growth)) > SIZE_GATE * (1.5 if cut else 1):
         return NO_MATCH
-    size_cost = min(0.5 * (growth / (0.2 if cut else 0.08)) ** 2, 3.0)
-    tone_cost = min(0.5 * (tone_difference(track_look, look) / 0.06) ** 2, 2.5)
-    return (3.3 if cut else 3.8) - size_cost - tone_cost + 4 * grain_likeness(track_look, look)
+    return end_likeness(ON_BELT, growth, cut, track_look, look)
 
 
 @subroutine

@@ -1,12 +1,12 @@
 """Remembers the logs that were counted, so that a belt can run back any distance."""
 
-import math
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from millsight.tracking.looks import Float32Array, grain_likeness, tone_difference
 from millsight.tracking.saved import Array
 from millsight.vision.kernels import kernel
+from millsight.vision.reidentification.descriptors import Float32Array
+from millsight.vision.reidentification.likeness import BACK_ON_BELT, end_likeness
 
 REMEMBERED_LOGS = 200
 MOST_DOUBTS = 3
@@ -28,9 +28,7 @@ class PassedLog:
 @kernel
 def passed_likeness(growth: float, look: Float32Array, other_look: Float32Array) -> float:
     """Above 0 unless it is clearly another log. A log that has rolled shows another grain."""
-    size_cost = 0.5 * (math.log(growth) / 0.08) ** 2
-    tone_cost = 0.5 * (tone_difference(look, other_look) / 0.06) ** 2
-    return 2.5 - min(size_cost, 5) - min(tone_cost, 4) + 3 * grain_likeness(look, other_look)
+    return end_likeness(BACK_ON_BELT, growth, False, look, other_look)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from millsight.tracking.belt.motion import Expected, follow_belt
 from millsight.tracking.belt.passed import UNKNOWN_SIDE, PassedLog, PassedLogs
 from millsight.tracking.belt.tracks import Track
 from millsight.tracking.frames import LISTED_SCORE, Frame
-from millsight.tracking.stack.pairing import NONE
+from millsight.vision.reidentification.assignment import NONE
 
 MOST_ENDS = 1000
 """A frame with more is of a stack, and following them would cost the square of their number."""
@@ -78,7 +78,7 @@ class Belt:
                 np.array(rows, np.float32),
                 np.array([track.look for track in self.tracks]),
                 frame.spots,
-                frame.looks,
+                frame.descriptors,
                 Expected(self.velocity, self.cruise_px, frames_elapsed, frame.window),
             )
             for track, end in zip(self.tracks, ends.tolist(), strict=True):

@@ -57,7 +57,7 @@ class Track:
             at=at,
             diameter_px=diameter_px,
             cut_by_edge=True,
-            look=frame.looks[end],
+            look=frame.descriptors[end],
             ellipse=(0, 0, 0),
             origin=at,
             belt_at_birth=belt_velocity,
@@ -80,7 +80,7 @@ class Track:
         if self.cut_by_edge or not cut_by_edge:
             weight = 1.0 if self.cut_by_edge else 0.3
             self.diameter_px += weight * (diameter_px - self.diameter_px)
-            self.look = self.look + weight * (frame.looks[end] - self.look)
+            self.look = self.look + weight * (frame.descriptors[end] - self.look)
             self.cut_by_edge = bool(cut_by_edge)
             self.ellipse = tuple(frame.ends.ellipses[end, 2:].tolist())
             reading = Reading(*frame.readings[end].tolist())

@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millsight.tracking.frames import DIAMETER, Window
-from millsight.tracking.looks import Float32Array
-from millsight.tracking.stack.warping import Placement, Points, centres_of
+from millsight.tracking.frames import Window
+from millsight.vision.reidentification.descriptors import Float32Array
+from millsight.vision.reidentification.geometry import DIAMETER, Placement, Points, centres_of
 
 Footprints: TypeAlias = NDArray[Any]
 

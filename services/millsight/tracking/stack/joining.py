@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from millsight.tracking.stack.pairing import NONE
 from millsight.tracking.stack.stack_logs import place_outlines, place_spots
 from millsight.tracking.stack.view import Fit, Tile, View
+from millsight.vision.reidentification.assignment import NONE
 
 
 def absorb(view: View, fit: Fit, other: View, other_fit: Fit) -> tuple[Fit, list[str]]:

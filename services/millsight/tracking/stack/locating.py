@@ -5,13 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from millsight.tracking.frames import DIAMETER, Frame, Y
-from millsight.tracking.stack.pairing import NONE, Indices
-from millsight.tracking.stack.registration import Match, register
+from millsight.tracking.frames import Frame
 from millsight.tracking.stack.second_look import is_borne_out
 from millsight.tracking.stack.stack_logs import looks_in
 from millsight.tracking.stack.view import Fit, View
-from millsight.tracking.stack.warping import Placement, centres_of, fit_placement
+from millsight.vision.reidentification.assignment import NONE, Indices
+from millsight.vision.reidentification.geometry import (
+    DIAMETER,
+    Placement,
+    Y,
+    centres_of,
+    fit_placement,
+)
+from millsight.vision.reidentification.registration import Match, register
 
 EXPECTED_EVIDENCE = 2.0
 """Enough to place a frame where the camera's motion leads."""
@@ -68,7 +74,7 @@ def _match(view: View, frame: Frame, rows: Indices) -> tuple[Match, Fit] | None:
     if not len(rows):
         return None
     spots = view.logs["spot"][rows]
-    match = register(frame.spots, frame.looks, spots, looks_in(view.logs, rows))
+    match = register(frame.spots, frame.descriptors, spots, looks_in(view.logs, rows))
     if match is None:
         return None
     anchors = centres_of(frame.spots[match.anchored])

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from millsight.tracking.looks import Float32Array
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.view import Tile
-from millsight.tracking.stack.warping import Placement, Points, centres_of
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
+from millsight.vision.reidentification.descriptors import Float32Array
+from millsight.vision.reidentification.geometry import Placement, Points, centres_of
 
 MOST_PIXELS = 8e6
 LONGEST_PX = 16_000

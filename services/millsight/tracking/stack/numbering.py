@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.tracking.saved import Array, Saved
-from millsight.tracking.stack.pairing import NONE
-from millsight.tracking.stack.registration import register
 from millsight.tracking.stack.stack_logs import StackLogs, looks_in
+from millsight.vision.reidentification.assignment import NONE
+from millsight.vision.reidentification.registration import register
 
 REMEMBERED_STACKS = 8
 SAME_FACE_SHARE = 0.7

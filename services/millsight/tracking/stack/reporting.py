@@ -8,7 +8,6 @@ import numpy as np
 from millsight.events.base import derive_id
 from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report, Snapshot
-from millsight.tracking.frames import CUT, X, Y
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.mosaic import draw_face
 from millsight.tracking.stack.stack_logs import (
@@ -19,6 +18,7 @@ from millsight.tracking.stack.stack_logs import (
 )
 from millsight.tracking.stack.stacks import gross_area_m2, split_stacks
 from millsight.tracking.stack.view import View
+from millsight.vision.reidentification.geometry import CUT, X, Y
 
 EDGE_STRIP_LOGS = 3
 """For each end that the edge cuts. Pictures that share more, or over a third, are joined."""

@@ -9,10 +9,11 @@ import itertools
 
 import numpy as np
 
-from millsight.tracking.frames import DIAMETER, Frame
-from millsight.tracking.looks import GRAIN, Float32Array, looks_of
-from millsight.tracking.stack.pairing import NONE
-from millsight.tracking.stack.registration import Match, proof_weights
+from millsight.tracking.frames import Frame
+from millsight.vision.reidentification.assignment import NONE
+from millsight.vision.reidentification.descriptors import GRAIN, Float32Array, descriptors_of
+from millsight.vision.reidentification.geometry import DIAMETER
+from millsight.vision.reidentification.registration import Match, proof_weights
 
 LEAST_EVIDENCE = -5.0
 """A match with less is not worth the time."""
@@ -49,4 +50,4 @@ def _nudged_grains(frame: Frame, end: int) -> Float32Array:
     ellipses = np.tile(frame.ends.ellipses[end], (len(_NUDGES), 1))
     ellipses[:, :2] += _NUDGES[:, :2] * frame.spots[end, DIAMETER]
     ellipses[:, 2:4] *= _NUDGES[:, 2:]
-    return looks_of(frame.picture, ellipses)[:, :GRAIN]
+    return descriptors_of(frame.picture, ellipses)[:, :GRAIN]

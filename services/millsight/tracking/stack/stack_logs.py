@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.tracking.frames import CUT, DIAMETER, Frame, Reading, X, Y
-from millsight.tracking.looks import PATTERN, Float32Array
+from millsight.tracking.frames import Frame, Reading
 from millsight.tracking.stack.footprints import depths_within
-from millsight.tracking.stack.pairing import Indices
-from millsight.tracking.stack.warping import Placement, centres_of
+from millsight.vision.reidentification.assignment import Indices
+from millsight.vision.reidentification.descriptors import PATTERN, Float32Array
+from millsight.vision.reidentification.geometry import CUT, DIAMETER, Placement, X, Y, centres_of
 
 StackLogs: TypeAlias = NDArray[Any]
 
@@ -66,7 +66,7 @@ def record(
     fresh = (spots[:, CUT] == 0) | (logs["outline_rank"][rows] < WHOLE)
     spots[~fresh, DIAMETER:] = logs["spot"][rows[~fresh], DIAMETER:]
     logs["spot"][rows] = spots
-    logs["look"][rows[fresh]] = np.rint(frame.looks[fresh, :PATTERN] * LOOK_SCALE)
+    logs["look"][rows[fresh]] = np.rint(frame.descriptors[fresh, :PATTERN] * LOOK_SCALE)
 
     # Markers may show in only a few frames, whose readings must then outlast all the others.
     ranks = ranks + CALIBRATED * (frame.readings[:, _DIAMETER_MM] > 0)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from millsight.tracking.frames import X, Y
-from millsight.tracking.looks import Float32Array
-from millsight.tracking.stack.pairing import Indices
+from millsight.vision.reidentification.assignment import Indices
+from millsight.vision.reidentification.descriptors import Float32Array
+from millsight.vision.reidentification.geometry import X, Y
 
 STACK_GAP = 1.5
 """In usual diameters. A clear gap of this width, from top to bottom, parts two stacks."""

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from millsight.tracking.faces import OpenFace
-from millsight.tracking.frames import DIAMETER, Frame, Moment
-from millsight.tracking.looks import Float32Array
+from millsight.tracking.frames import Frame, Moment
 from millsight.tracking.saved import Array, Saved
 from millsight.tracking.stack.evidence import Evidence
 from millsight.tracking.stack.footprints import (
@@ -18,7 +17,6 @@ from millsight.tracking.stack.footprints import (
     frames_showing,
     with_frame,
 )
-from millsight.tracking.stack.pairing import NONE, Indices
 from millsight.tracking.stack.stack_logs import (
     STACK_LOG,
     WHOLE,
@@ -29,7 +27,15 @@ from millsight.tracking.stack.stack_logs import (
     ranks_in,
     record,
 )
-from millsight.tracking.stack.warping import Placement, Points, centres_of, warp_points
+from millsight.vision.reidentification.assignment import NONE, Indices
+from millsight.vision.reidentification.descriptors import Float32Array
+from millsight.vision.reidentification.geometry import (
+    DIAMETER,
+    Placement,
+    Points,
+    centres_of,
+    warp_points,
+)
 
 MOST_LOGS = 20_000
 MOST_FOOTPRINTS = 10_000

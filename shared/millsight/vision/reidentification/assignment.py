@@ -1,4 +1,4 @@
-"""Pairs the ends of a frame with the logs that are already known."""
+"""Greedy assignment of the ends of a frame to the logs that are already known."""
 
 from typing import TypeAlias
 

@@ -1,6 +1,7 @@
-"""Carries points from one view to another by the pairs of points that are known in both.
+"""Where ends lie, and how points are carried from one picture to another by known pairs.
 
-Points are complex: x + iy.
+An end's *spot* is its centre, its diameter, and 1 if the picture's edge cuts it. Points are
+complex: x + iy.
 """
 
 import math
@@ -9,12 +10,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.tracking.frames import X, Y
-from millsight.tracking.looks import Float32Array
-from millsight.tracking.stack.pairing import Indices, best_first
 from millsight.vision.kernels import kernel, subroutine
+from millsight.vision.reidentification.assignment import Indices, best_first
+from millsight.vision.reidentification.descriptors import Float32Array
 
 Points: TypeAlias = NDArray[np.complex128]
+
+X, Y, DIAMETER, CUT = range(4)
+"""The columns of an array of spots."""
 
 MOST_ANCHORS = 400
 """More would add little, and make a large stack cost the square of its size."""
@@ -40,6 +43,12 @@ class Placement(NamedTuple):
 
     def undone(self) -> "Placement":
         return Placement(1 / self.scale, -self.offset / self.scale)
+
+
+def usual_diameter(spots: Float32Array) -> float:
+    """Weighted by size, so that a crowd of small ends in the background hardly counts."""
+    diameters = spots[:, DIAMETER]
+    return float(diameters @ diameters / diameters.sum())
 
 
 @kernel

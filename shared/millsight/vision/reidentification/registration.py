@@ -12,17 +12,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from millsight.tracking.frames import CUT, DIAMETER, usual_diameter
-from millsight.tracking.looks import (
+from millsight.vision.kernels import kernel, subroutine
+from millsight.vision.reidentification.assignment import NO_MATCH, NONE, Indices, pair_best_first
+from millsight.vision.reidentification.descriptors import (
     GRAIN,
     PATTERN,
     Float32Array,
     grain_likeness,
-    surround_likeness,
 )
-from millsight.tracking.stack.pairing import NO_MATCH, NONE, Indices, pair_best_first
-from millsight.tracking.stack.warping import Points, centres_of, nearest_first, warp_point
-from millsight.vision.kernels import kernel, subroutine
+from millsight.vision.reidentification.geometry import (
+    CUT,
+    DIAMETER,
+    Points,
+    centres_of,
+    nearest_first,
+    usual_diameter,
+    warp_point,
+)
+from millsight.vision.reidentification.likeness import IN_STACK, end_likeness
 
 MOST_COMPARED_ENDS = 600
 """With every log, to find seeds. All the ends of a huge picture would take gigabytes."""
@@ -53,8 +60,8 @@ class _Both(NamedTuple):
     centres: Points
     log_spots: Float32Array
     log_centres: Points
-    looks: Float32Array
-    log_looks: Float32Array
+    descriptors: Float32Array
+    log_descriptors: Float32Array
 
 
 @dataclass(frozen=True)
@@ -78,12 +85,17 @@ def proof_weights(spots: Float32Array) -> Float32Array:
 
 
 def register(
-    spots: Float32Array, looks: Float32Array, log_spots: Float32Array, log_looks: Float32Array
+    spots: Float32Array,
+    descriptors: Float32Array,
+    log_spots: Float32Array,
+    log_descriptors: Float32Array,
 ) -> Match | None:
     """The best match, which may be a poor one. None if its cut faces are plainly different."""
-    both = _Both(spots, centres_of(spots), log_spots, centres_of(log_spots), looks, log_looks)
+    both = _Both(
+        spots, centres_of(spots), log_spots, centres_of(log_spots), descriptors, log_descriptors
+    )
     weights = proof_weights(spots)
-    seeds, seed_logs = _seeds(looks, log_looks, weights)
+    seeds, seed_logs = _seeds(descriptors, log_descriptors, weights)
     supports = _supports(both, seeds, seed_logs)
     least_support = LEAST_SUPPORT if min(len(spots), len(log_spots)) >= NEIGHBOURS else 0.0
     matches: list[Match] = []
@@ -103,7 +115,11 @@ def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Matc
     anchored, sources, targets = _grow(both, seed, log, scale)
     log_of_end, evidence = _settle(both, sources, targets, scale, weights)
     anchored = anchored[log_of_end[anchored] != NONE]
-    grain = _grain(both.looks, both.log_looks, log_of_end, anchored) if len(anchored) else 0.0
+    grain = (
+        _grain(both.descriptors, both.log_descriptors, log_of_end, anchored)
+        if len(anchored)
+        else 0.0
+    )
     needed = max(_sure_evidence(len(both.spots), len(both.log_spots)), 0.7 * len(anchored))
     is_sure = evidence >= needed and grain >= LEAST_GRAIN
     return Match(log_of_end, anchored, evidence, scale, grain, is_sure)
@@ -123,11 +139,11 @@ def _best(matches: list[Match]) -> Match | None:
 
 
 def _seeds(
-    looks: Float32Array, log_looks: Float32Array, weights: Float32Array
+    descriptors: Float32Array, log_descriptors: Float32Array, weights: Float32Array
 ) -> tuple[Indices, Indices]:
     """The ends that most resemble a log, and those logs."""
-    ends = np.arange(0, len(looks), len(looks) // MOST_COMPARED_ENDS + 1)
-    likeness = (looks[ends, :PATTERN] * _SEED_WEIGHTS) @ log_looks[:, :PATTERN].T
+    ends = np.arange(0, len(descriptors), len(descriptors) // MOST_COMPARED_ENDS + 1)
+    likeness = (descriptors[ends, :PATTERN] * _SEED_WEIGHTS) @ log_descriptors[:, :PATTERN].T
     best = np.argsort(-weights[ends] * likeness.max(axis=1), kind="stable")[:SEEDS_TRIED]
     return ends[best], likeness[best].argmax(axis=1)
 
@@ -140,14 +156,16 @@ def _sure_evidence(ends: int, logs: int) -> float:
 
 @kernel
 def _grain(
-    looks: Float32Array, log_looks: Float32Array, log_of_end: Indices, anchored: Indices
+    descriptors: Float32Array, log_descriptors: Float32Array, log_of_end: Indices, anchored: Indices
 ) -> float:
     """As a share of the most that faces with so much pattern could agree."""
     agreed = possible = 0.05 * len(anchored) + 1e-6
     for end in anchored:
-        look, log_look = looks[end], log_looks[log_of_end[end]]
-        agreed += grain_likeness(look, log_look)
-        possible += math.sqrt(grain_likeness(look, look) * grain_likeness(log_look, log_look))
+        descriptor, log_descriptor = descriptors[end], log_descriptors[log_of_end[end]]
+        agreed += grain_likeness(descriptor, log_descriptor)
+        possible += math.sqrt(
+            grain_likeness(descriptor, descriptor) * grain_likeness(log_descriptor, log_descriptor)
+        )
     return agreed / possible
 
 
@@ -159,19 +177,15 @@ def _is_within_reach(offset: complex, size_px: float) -> bool:
 @subroutine
 def _gain(both: _Both, end: int, log: int, offset: complex, stretch: float) -> float:
     diameter, log_diameter = stretch * both.spots[end, DIAMETER], both.log_spots[log, DIAMETER]
-    cut = both.spots[end, CUT] or both.log_spots[log, CUT]
+    cut = bool(both.spots[end, CUT] or both.log_spots[log, CUT])
     miss = offset / (max(log_diameter, 0.7 * diameter) * (1.5 if cut else 1))
-    growth = abs(math.log(diameter / log_diameter)) / (2.5 if cut else 1)
     on_the_spot = 2.0 - 0.5 * (abs(miss) / 0.1) ** 2
     nearby = 0.6 - 4.5 * math.hypot(SIDEWAYS * miss.real, miss.imag)
     # After a step sideways, a log that juts out is far to one side, but at just the same height.
     level = 0.6 - 0.5 * (miss.imag / 0.08) ** 2 - 0.5 * miss.real**2
     place = max(on_the_spot, nearby, level)
-    size = max(0.8 - 0.5 * (growth / 0.07) ** 2, 0.3 - 7 * growth)
-    look, log_look = both.looks[end], both.log_looks[log]
-    grain = min(max(11 * (grain_likeness(look, log_look) - 0.27), -1.5), 4.5)
-    surround = min(max(5 * (surround_likeness(look, log_look) - 0.4), -1.0), 2.0)
-    return place + size + grain + surround
+    descriptor, log_descriptor = both.descriptors[end], both.log_descriptors[log]
+    return place + end_likeness(IN_STACK, diameter / log_diameter, cut, descriptor, log_descriptor)
 
 
 @subroutine

@@ -1,4 +1,4 @@
-"""A small signature of each end, by which it is known again in another frame.
+"""A small descriptor of each end, by which it is known again in another frame.
 
 Brightness is sampled in rings of cells: five on the cut face, and three on what surrounds it.
 Each ring's mean is taken out, since every end is a bright disc and that tells none from another.
@@ -22,10 +22,10 @@ _RING_CELLS = (8, 16, 24, 32, 40, 24, 24, 24)
 _RING_STARTS = np.cumsum((0, *_RING_CELLS))
 
 GRAIN = 120
-"""A look holds the cut face's pattern up to here, as a unit vector."""
+"""A descriptor holds the cut face's pattern up to here, as a unit vector."""
 PATTERN = 192
 """Then the pattern around it up to here, as another."""
-LOOK = 195
+DESCRIPTOR = 195
 """And last the logarithms of the face's mean blue, green and red."""
 
 _CELL_SAMPLES = 4
@@ -57,21 +57,21 @@ _BEARINGS[GRAIN:] = 0  # Around the face, a slope of brightness is part of the p
 
 
 @kernel
-def looks_of(picture: Picture, ellipses: Float32Array) -> Float32Array:
-    """(n, LOOK). Cells are laid on the ellipse, so a look survives a change of size or tilt."""
-    looks = np.zeros((len(ellipses), LOOK), np.float32)
+def descriptors_of(picture: Picture, ellipses: Float32Array) -> Float32Array:
+    """(n, DESCRIPTOR). Cells are laid on the ellipse, so a descriptor survives a change of size or tilt."""
+    descriptors = np.zeros((len(ellipses), DESCRIPTOR), np.float32)
     levels, pixels = np.empty(PATTERN, np.float32), np.empty(len(_POINTS_X), np.int32)
     colours = picture.reshape(-1, 3)
     for end in range(len(ellipses)):
         _lay_points(ellipses[end], picture.shape[1], picture.shape[0], pixels)
         _sample_levels(colours, pixels, levels)
-        _sample_tone(colours, pixels, looks[end, PATTERN:])
+        _sample_tone(colours, pixels, descriptors[end, PATTERN:])
         for ring in range(len(_RING_CELLS)):
             start, stop = _RING_STARTS[ring], _RING_STARTS[ring + 1]
-            _flatten_ring(levels[start:stop], _BEARINGS[start:stop], looks[end, start:stop])
-        _normalise(looks[end, :GRAIN])
-        _normalise(looks[end, GRAIN:PATTERN])
-    return looks
+            _flatten_ring(levels[start:stop], _BEARINGS[start:stop], descriptors[end, start:stop])
+        _normalise(descriptors[end, :GRAIN])
+        _normalise(descriptors[end, GRAIN:PATTERN])
+    return descriptors
 
 
 @subroutine
