@@ -66,6 +66,7 @@ class OpenFace:
     unjoined: bool = False
     overlap_log_count: int = 0
     doubts: tuple[Doubt, ...] = ()
+    load_id_given: bool = True
 
     @classmethod
     def starting_with(cls, frame: Frame) -> Self:
@@ -84,6 +85,7 @@ class OpenFace:
             scale_source=_scale_source(frame),
             reading=headers.reading
             and derive_id(headers.reading, frame.camera.model_dump_json(exclude={"source"})),
+            load_id_given=bool(headers.load_id),
         )
 
     def add_frame(self, frame: Frame) -> None:
@@ -168,6 +170,7 @@ class OpenFace:
             unjoined=self.unjoined,
             overlap_log_count=self.overlap_log_count,
             doubts=list(self.doubts),
+            load_id_given=self.load_id_given,
         )
 
 

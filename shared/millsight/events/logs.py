@@ -127,3 +127,9 @@ class FaceEnd(InLoad):
     overlap_log_count: int = 0
     """How many logs those pictures may share with it, going by its ends at the picture's edge."""
     doubts: list[Doubt] = []
+    stack_given: bool = False
+    """The frames had a `stack` header. Otherwise `stack` is this camera's own numbering."""
+    load_id_given: bool = True
+    """False if the frames had no `load_id`, so that one was made up."""
+    signature: bytes | None = None
+    """The places, sizes and grain of a stack's ends, by which its wood is known again."""

@@ -15,10 +15,12 @@ from millsight.tracking.stack.stack_logs import (
     is_counted,
     place_outlines,
     readings_in,
+    signature_of,
 )
 from millsight.tracking.stack.stacks import gross_area_m2, split_stacks
 from millsight.tracking.stack.view import View
 from millsight.vision.reidentification.geometry import CUT, X, Y
+from millsight.vision.reidentification.signature import MOST_ENDS
 
 EDGE_STRIP_LOGS = 3
 """For each end that the edge cuts. Pictures that share more, or over a third, are joined."""
@@ -81,5 +83,7 @@ def report_stack(stack: Stack, evidence: Evidence, closed_by: ClosedBy) -> Itera
         "width": mosaic.size[0],
         "height": mosaic.size[1],
         "gross_area_m2": gross_area_m2(outlines, [log.end.diameter_mm for log in counted]),
+        "stack_given": view.stack_given,
+        "signature": signature_of(logs, outlines).to_bytes() if len(logs) <= MOST_ENDS else None,
     }
     yield face.end(closed_by).model_copy(update=shown)

@@ -11,6 +11,7 @@ from millsight.tracking.stack.footprints import depths_within
 from millsight.vision.reidentification.assignment import Indices
 from millsight.vision.reidentification.descriptors import PATTERN, Float32Array
 from millsight.vision.reidentification.geometry import CUT, DIAMETER, Placement, X, Y, centres_of
+from millsight.vision.reidentification.signature import Signature
 
 StackLogs: TypeAlias = NDArray[Any]
 
@@ -78,6 +79,12 @@ def record(
 
 def looks_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Float32Array:
     return np.asarray(logs["look"][rows] / np.float32(LOOK_SCALE))
+
+
+def signature_of(logs: StackLogs, outlines: Float32Array) -> Signature:
+    diameters = np.maximum(np.sqrt(outlines[:, 2] * outlines[:, 3]), 1)
+    spots = np.column_stack([outlines[:, :2], diameters, logs["spot"][:, CUT]])
+    return Signature(spots, looks_in(logs))
 
 
 def place_spots(spots: Float32Array, placement: Placement) -> Float32Array:

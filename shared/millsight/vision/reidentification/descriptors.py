@@ -56,9 +56,17 @@ _BEARINGS = _POINTS.mean(axis=1) / np.abs(_POINTS.mean(axis=1))
 _BEARINGS[GRAIN:] = 0  # Around the face, a slope of brightness is part of the pattern.
 
 
+def cell_order(quarter_turns: int, *, mirrored: bool = False) -> NDArray[np.int64]:
+    """Reorders a pattern's cells into those of its picture, mirrored and then turned clockwise."""
+    rings = np.split(np.arange(PATTERN), _RING_STARTS[1:-1])
+    if mirrored:
+        rings = [np.roll(ring[::-1], len(ring) // 2 + 1) for ring in rings]
+    return np.concatenate([np.roll(ring, quarter_turns * len(ring) // 4) for ring in rings])
+
+
 @kernel
 def descriptors_of(picture: Picture, ellipses: Float32Array) -> Float32Array:
-    """(n, DESCRIPTOR). Cells are laid on the ellipse, so a descriptor survives a change of size or tilt."""
+    """(n, DESCRIPTOR). Cells are laid on the ellipse, so they survive a change of size or tilt."""
     descriptors = np.zeros((len(ellipses), DESCRIPTOR), np.float32)
     levels, pixels = np.empty(PATTERN, np.float32), np.empty(len(_POINTS_X), np.int32)
     colours = picture.reshape(-1, 3)

@@ -1,0 +1,203 @@
+"""Are these two faces the same wood?
+
+The grain decides first, at each quarter turn. If it finds nothing, the layouts may still show the
+front and the back of one stack.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import cv2
+import numpy as np
+
+from millsight.vision.reidentification.assignment import NONE, Indices
+from millsight.vision.reidentification.descriptors import PATTERN
+from millsight.vision.reidentification.geometry import (
+    CUT,
+    DIAMETER,
+    centres_of,
+    fit_placement,
+    nearest_first,
+    usual_diameter,
+    warp_points,
+)
+from millsight.vision.reidentification.layouts import LayoutMatch, match_layouts
+from millsight.vision.reidentification.registration import Match, register
+from millsight.vision.reidentification.signature import Signature
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Evidence is roughly the logarithm of the odds. Raising a figure gives that answer less."""
+
+    # Fitted on forest-piles/train, where mirrored pictures, which share nothing, reach 9.
+    same: float = 20.0
+    same_an_end: float = 5.0
+    """What is asked of a face that has too few ends to give `same`."""
+    perhaps_same: float = 12.0
+    perhaps_same_grain: float = 0.35
+    # Fitted on simulated stacks of 12 to 80 logs, of even and of mixed sizes.
+    mirrored: float = 28.0
+    mirrored_sizes: float = 7.5
+    mirrored_places_an_end: float = 1.9
+    """Where the sizes are too even to prove anything."""
+    perhaps_mirrored: float = 20.0
+    crooked_places_an_end: float = -0.6
+    like_counts: float = 0.03
+    """The share by which the counts of a front and a back may differ."""
+
+
+THRESHOLDS = Thresholds()
+
+
+class Wood(StrEnum):
+    SAME = "same"
+    MIRRORED = "mirrored"
+    """The front and the back of one stack."""
+    OTHER = "other"
+    UNSURE = "unsure"
+
+
+def _no_rows() -> Indices:
+    return np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    wood: Wood
+    pairs: Indices = field(default_factory=lambda: _no_rows().reshape(0, 2))
+    """(k, 2): the rows of `one` and of `other` that are one log."""
+    share_of_one: float = 0.0
+    share_of_other: float = 0.0
+    beyond_one: Indices = field(default_factory=_no_rows)
+    """For the same wood: the rows of `other` in parts of the stack that `one` does not show."""
+    beyond_other: Indices = field(default_factory=_no_rows)
+    scale: float = 1.0
+    """Pixels of `other` for one pixel of `one`."""
+    quarter_turns: int = 0
+    """Clockwise, that bring `one` upright with `other`."""
+    evidence: float = 0.0
+    could_be_back: bool = False
+    """Nothing matched, but two whole faces have about one count: crooked logs hide a mirroring."""
+
+
+def compare(one: Signature, other: Signature) -> Comparison:
+    if not (len(one) and len(other)):
+        return Comparison(Wood.OTHER)
+    by_grain = Comparison(Wood.OTHER)
+    for quarter_turns in range(4):
+        found = compare_grain(one, other, quarter_turns)
+        if found.wood is Wood.SAME:
+            return found
+        by_grain = max(by_grain, found, key=lambda comparison: comparison.evidence)
+    # A mirrored picture of the same face keeps its grain, and is the same logs too.
+    flipped = compare_grain(one.turned(0, mirrored=True), other)
+    if flipped.wood is Wood.SAME:
+        return _paired(Wood.MIRRORED, one, other, flipped.pairs, flipped.scale, flipped.evidence)
+    by_layout = _compare_layouts(one, other)
+    return by_grain if by_layout.wood is Wood.OTHER and by_grain.evidence else by_layout
+
+
+def compare_grain(one: Signature, other: Signature, quarter_turns: int = 0) -> Comparison:
+    """At one turn only, and never MIRRORED."""
+    one, is_fewer = one.turned(quarter_turns), len(one) <= len(other)
+    ends, logs = (one, other) if is_fewer else (other, one)
+    match = register(ends.spots, ends.descriptors, logs.spots, logs.descriptors)
+    if match is None or (wood := _judge_grain(match, len(ends))) is Wood.OTHER:
+        return Comparison(Wood.OTHER)
+    pairs = np.ascontiguousarray(_pairs(match.log_of_end)[:, :: 1 if is_fewer else -1])
+    sizes = other.spots[pairs[:, 1], DIAMETER] / one.spots[pairs[:, 0], DIAMETER]
+    sources, targets = centres_of(one.spots[pairs[:, 0]]), centres_of(other.spots[pairs[:, 1]])
+    scale = fit_placement(
+        sources, targets, float(np.median(sizes)), usual_diameter(one.spots)
+    ).scale
+    return Comparison(
+        wood,
+        pairs,
+        share_of_one=len(pairs) / len(one),
+        share_of_other=len(pairs) / len(other),
+        beyond_one=_beyond(other, one, pairs[:, ::-1], 1 / scale),
+        beyond_other=_beyond(one, other, pairs, scale),
+        scale=scale,
+        quarter_turns=quarter_turns,
+        evidence=match.evidence,
+    )
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from disk, before the first face waits on them."""
+    spots = np.array([(40 * x, 0, 30 + x, 0) for x in range(9)], np.float32)
+    grain = np.random.default_rng(0).normal(0, 0.1, (len(spots), PATTERN)).astype(np.float32)
+    face = Signature(spots, grain)
+    compare(face, face.select(np.arange(1, len(face))))
+    match_layouts(spots, spots)
+
+
+def _judge_grain(match: Match, end_count: int) -> Wood:
+    limits = THRESHOLDS
+    if match.is_sure and match.evidence >= min(limits.same, limits.same_an_end * end_count):
+        return Wood.SAME
+    is_likely = match.evidence >= limits.perhaps_same and match.grain >= limits.perhaps_same_grain
+    return Wood.UNSURE if match.is_sure or is_likely else Wood.OTHER
+
+
+def _beyond(face: Signature, other: Signature, pairs: Indices, scale: float) -> Indices:
+    """Unpaired ends outside the other face, or in a patch. A lone one is the detector's noise."""
+    is_unpaired = np.ones(len(face), bool)
+    is_unpaired[pairs[:, 0]] = False
+    rows, centres = np.flatnonzero(is_unpaired), centres_of(face.spots)
+    size_px, targets = usual_diameter(face.spots), centres_of(other.spots[pairs[:, 1]])
+    warped = warp_points(centres[rows], size_px, centres[pairs[:, 0]], targets, scale)
+    hull = cv2.convexHull(np.ascontiguousarray(other.spots[:, :DIAMETER]))
+    is_beyond = [
+        cv2.pointPolygonTest(hull, (at.real, at.imag), True) < -0.3 * size_px * scale
+        or is_unpaired[nearest_first(centres, centres[row], 5)].sum() >= 3
+        for row, at in zip(rows, warped, strict=True)
+    ]
+    return rows[np.array(is_beyond, bool)]
+
+
+def _compare_layouts(one: Signature, other: Signature) -> Comparison:
+    mirrored = match_layouts(one.turned(0, mirrored=True).spots, other.spots)
+    straight = match_layouts(one.spots, other.spots)
+    if mirrored is None or straight is None:
+        return Comparison(Wood.OTHER)
+    # Even rows agree whichever way they are laid, so each way measures chance for the other.
+    if _is_mirrored(mirrored, chance=max(straight.evidence, 0)):
+        wood, match = Wood.MIRRORED, mirrored
+    elif _may_agree(mirrored, chance=max(straight.evidence, 0)):
+        wood, match = Wood.UNSURE, mirrored
+    elif _may_agree(straight, chance=max(mirrored.evidence, 0)):
+        # One face whose grain has gone, as under snow, paint or poor light.
+        wood, match = Wood.UNSURE, straight
+    else:
+        slack = max(1, THRESHOLDS.like_counts * len(one))
+        is_whole = all(face.spots[:, CUT].sum() <= slack for face in (one, other))
+        return Comparison(
+            Wood.OTHER, could_be_back=is_whole and abs(len(one) - len(other)) <= slack
+        )
+    return _paired(wood, one, other, _pairs(match.partners), match.scale, match.evidence)
+
+
+def _is_mirrored(match: LayoutMatch, chance: float) -> bool:
+    is_tight = match.place_evidence >= THRESHOLDS.mirrored_places_an_end * len(match.partners)
+    is_distinct = is_tight or match.size_evidence >= THRESHOLDS.mirrored_sizes
+    return is_distinct and match.evidence >= THRESHOLDS.mirrored + chance
+
+
+def _may_agree(match: LayoutMatch, chance: float) -> bool:
+    is_near = match.place_evidence >= THRESHOLDS.crooked_places_an_end * len(match.partners)
+    sizes_agree = is_near and match.size_evidence >= THRESHOLDS.mirrored_sizes
+    return sizes_agree or match.evidence >= THRESHOLDS.perhaps_mirrored + 0.7 * chance
+
+
+def _pairs(partners: Indices) -> Indices:
+    rows = np.flatnonzero(partners != NONE)
+    return np.column_stack([rows, partners[rows]])
+
+
+def _paired(
+    wood: Wood, one: Signature, other: Signature, pairs: Indices, scale: float, evidence: float
+) -> Comparison:
+    shares = len(pairs) / len(one), len(pairs) / len(other)
+    return Comparison(wood, pairs, *shares, scale=scale, evidence=evidence)
