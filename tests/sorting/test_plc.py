@@ -142,6 +142,33 @@ async def test_each_line_has_a_unit_of_its_own(mill, plc):
     assert [(await plc.read(unit))["bin"] for unit in (1, 2)] == [3, 2]
 
 
+@pytest.mark.parametrize("unit", [0, 3, 247, 255])
+async def test_with_several_lines_no_other_unit_reads_or_acknowledges(mill, plc, unit):
+    await mill.start(cameras=["east", "west"])
+    mill.sort(2, camera_id="west"), mill.sort(3, camera_id="east")
+    before = [await plc.read(line) for line in (1, 2)]
+    client, at = plc.client, Register.ACKNOWLEDGE
+    answers = [
+        await client.read_holding_registers(0, count=9, device_id=unit),
+        await client.read_input_registers(0, count=9, device_id=unit),
+        await client.write_register(at, before[0]["sequence"], device_id=unit),
+        await client.write_registers(at, [before[0]["sequence"]], device_id=unit),
+        await client.readwrite_registers(
+            read_count=9, write_address=at, values=[before[0]["sequence"]], device_id=unit
+        ),
+    ]
+    assert {answer.exception_code for answer in answers} == {ExcCodes.GATEWAY_NO_RESPONSE}
+    assert [await plc.read(line) for line in (1, 2)] == before
+    assert [shown["valid"] for shown in before] == [1, 1]
+
+
+@pytest.mark.parametrize("unit", [0, 1, 255])
+async def test_a_single_line_answers_to_any_unit(mill, plc, unit):
+    await mill.start()
+    mill.sort(2)
+    assert (await plc.read(unit))["bin"] == 2
+
+
 async def test_the_logs_of_two_cameras_are_never_mixed(mill, plc):
     await mill.start()
     mill.sort(1, camera_id="east"), mill.sort(2, camera_id="west")

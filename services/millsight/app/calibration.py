@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from millsight.config.calibration import Calibration
 from millsight.config.loading import load_settings
 from millsight.errors import InputError, UsageError, explain
-from millsight.vision.calibration import Plane, find_plane
+from millsight.vision.calibration import Plane, find_plane, why_no_plane
 from millsight.vision.calibration.check_picture import draw_check
 from millsight.vision.calibration.chessboard import LensFit, find_board, fit_lens
 from millsight.vision.files import read_picture
@@ -53,7 +53,7 @@ class Calibrator:
     def from_markers(self, marker_mm: float, *, moving: bool) -> CalibrationResult:
         plane = find_plane(self.picture, None, self._merged(), marker_mm)
         if plane is None:
-            raise InputError("no DICT_4X4_50 markers were found, or they differ in size or plane")
+            raise InputError(why_no_plane(self.picture))
         corners = plane.markers.reshape(-1, 2)
         if moving:
             return self._checked(self._merged(marker_mm=marker_mm), corners)

@@ -24,7 +24,7 @@ from millsight.streams.kafka.review import review_broker
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Interrupted
 from millsight.telemetry import health
-from millsight.vision.calibration import find_plane
+from millsight.vision.calibration import find_plane, why_no_plane
 from millsight.vision.pictures import Picture, decode_picture
 
 
@@ -130,7 +130,7 @@ def _review_picture(camera: CameraSettings, picture: Picture) -> list[str]:
         if x + region_width > width or y + region_height > height:
             raise InputError(f"its region reaches outside the {width} x {height} picture")
     if camera.calibration and not find_plane(picture, camera.mm_per_px, camera.calibration):
-        return ["its markers are not in view just now"]
+        return [why_no_plane(picture)]
     return []
 
 

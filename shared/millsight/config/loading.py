@@ -19,7 +19,14 @@ def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None 
 
     `overrides` is nested as the file is; a None in it is an option that was not given.
     """
-    given = _merge(_read_variables(), overrides or {})
+    try:
+        return _load(path, overrides or {})
+    except RecursionError:
+        raise UsageError(f"{path or 'settings'}: tables or lists are nested too deep") from None
+
+
+def _load(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
+    given = _merge(_read_variables(), overrides)
     for name in _TOP_LEVEL_PATHS:
         # Typed in a shell, so relative to the working folder and not to the file.
         if name in given:
@@ -40,7 +47,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
 
 

@@ -9,7 +9,7 @@ from millsight.config.calibration import Calibration, Lens
 from millsight.errors import InputError
 from millsight.simulator.scenes import Scene
 from millsight.simulator.stacks import draw_stack
-from millsight.vision.calibration import Plane, describe_ends, find_plane
+from millsight.vision.calibration import Plane, describe_ends, find_plane, why_no_plane
 from millsight.vision.calibration.markers import marker_cells
 from millsight.vision.pictures import decode_picture, encode_jpeg
 
@@ -72,6 +72,14 @@ def test_a_marker_of_another_size_is_left_out_or_spoils_the_plane(stack):
     assert len(plane.markers) == 4
     assert np.abs(errors(stack, seen, plane)).max() < 0.01
     assert find_plane(with_markers(stack, [60, 40]).picture, None, None, MARKER_MM) is None
+
+
+def test_markers_that_give_no_plane_say_why(stack):
+    mirrored = np.ascontiguousarray(with_markers(stack, [60] * 4).picture[:, ::-1])
+    assert find_plane(mirrored, None, None, MARKER_MM) is None
+    assert "are mirrored" in why_no_plane(mirrored)
+    assert "no markers were found" in why_no_plane(stack.picture)
+    assert "2 markers that were found differ" in why_no_plane(with_markers(stack, [60, 40]).picture)
 
 
 def known(pixels, millimetres, **fields):

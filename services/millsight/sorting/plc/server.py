@@ -1,7 +1,7 @@
 """The Modbus TCP server, with a unit for each sorting line."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import structlog
@@ -20,7 +20,8 @@ from millsight.telemetry import health
 
 log = structlog.get_logger()
 
-_ANY_UNIT = 0
+_OTHER_UNITS = 0
+"""pymodbus gives this device the requests for unit 0 and for every unit that has none."""
 _REGISTER_FUNCTIONS = frozenset({3, 4, 6, 16, 23})
 # A PLC that loses power leaves its connection open, and the server has room for only so many.
 _MAX_SILENCE_S = 300.0
@@ -54,8 +55,14 @@ class PlcServer:
         self._cameras = list(cameras)
         units = range(1, max(len(cameras), 1) + 1)
         self._lines = [Line(unit, settings, store, plan) for unit in units]
-        first = _ANY_UNIT if len(self._lines) == 1 else 1
-        devices = [_device(unit, line, clock) for unit, line in enumerate(self._lines, first)]
+        actions = [partial(_serve, line, clock) for line in self._lines]
+        if len(actions) > 1:
+            # A PLC left at its default unit, 0 or 255, must not take the first line's bins.
+            devices = [_device(unit, action) for unit, action in enumerate(actions, 1)]
+            devices.append(_device(_OTHER_UNITS, self._refuse))
+        else:
+            devices = [_device(_OTHER_UNITS, actions[0])]
+        self._has_refused = False
         self._server = ModbusTcpServer(devices, address=self._address, max_silence=_MAX_SILENCE_S)
 
     @property
@@ -87,11 +94,18 @@ class PlcServer:
         for line in self._lines:
             line.beat(self._clock())
 
+    async def _refuse(self, *_request: object) -> ExcCodes:
+        if not self._has_refused:
+            self._has_refused = True
+            units = ", ".join(f"{unit} for {name}" for unit, name in enumerate(self._cameras, 1))
+            log.warning("a PLC asked for a unit that is no sorting line", units=units)
+        return ExcCodes.GATEWAY_NO_RESPONSE
 
-def _device(unit: int, line: Line, clock: Callable[[], float]) -> SimDevice:
+
+def _device(unit: int, action: Callable[..., Awaitable[ExcCodes | None]]) -> SimDevice:
     ours = SimData(0, count=Register.ACKNOWLEDGE, datatype=DataType.REGISTERS, readonly=True)
     theirs = SimData(ours.count, count=len(Register) - ours.count, datatype=DataType.REGISTERS)
-    return SimDevice(unit, [ours, theirs], action=partial(_serve, line, clock))
+    return SimDevice(unit, [ours, theirs], action=action)
 
 
 async def _serve(

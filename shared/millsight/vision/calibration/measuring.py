@@ -13,7 +13,7 @@ from millsight.vision.calibration.fitting import (
     plane_from_points,
     plane_from_stick,
 )
-from millsight.vision.calibration.markers import find_markers
+from millsight.vision.calibration.markers import LEAST_SIDE_PX, find_markers
 from millsight.vision.calibration.plane import Plane
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
@@ -46,6 +46,22 @@ def find_plane(
     if marker_mm := marker_mm or (None if mm_per_px else calibration.marker_mm):
         return plane_from_markers(find_markers(picture), marker_mm, calibration.lens)
     return Plane.scaled(mm_per_px, calibration.lens) if mm_per_px else fixed_plane(calibration)
+
+
+def why_no_plane(picture: Picture) -> str:
+    """For a picture whose markers gave no plane: the cause, and what to do."""
+    found = len(find_markers(picture))
+    if len(find_markers(np.ascontiguousarray(picture[:, ::-1]))) > found:
+        return "the markers are mirrored: turn off the camera's mirror or flip setting"
+    if found:
+        return (
+            f"the {found} markers that were found differ in size, or do not lie in one plane: "
+            "print them all at one size, and hang them flat on the log ends"
+        )
+    return (
+        "no markers were found: they must be those of `calibrate print-markers` (DICT_4X4_50), "
+        f"whole, with their white margin, and at least {LEAST_SIDE_PX} pixels wide"
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -71,3 +71,18 @@ def test_names_and_choices_may_be_in_any_letter_case_but_the_users_own_are_kept(
 def test_a_setting_in_two_letter_cases_is_refused(file):
     with pytest.raises(UsageError, match="deadline_ms is given twice"):
         load_settings(file("[sorting]\ndeadline_ms = 100\nDeadline_ms = 900"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x = " + "[" * 5000 + "]" * 5000,
+        "x = " + "{a=" * 5000,
+        "a." * 2000 + "a = 1",
+        "x = " + "9" * 5000,
+    ],
+    ids=["lists", "tables", "keys", "digits"],
+)
+def test_a_file_beyond_all_use_gets_an_error(file, text):
+    with pytest.raises(UsageError, match=r"mill\.toml: "):
+        load_settings(file(text))
