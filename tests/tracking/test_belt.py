@@ -9,6 +9,7 @@ from tests.support.camera_feed import FRAME_INTERVAL, START, CameraFeed, Errors,
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.stacks import draw_stack
 from millsight.simulator.trucks import pan_across
+from millsight.tracking.cameras import Cameras
 from millsight.vision.pictures import decode_picture
 
 SIZE = (280, 100)
@@ -183,7 +184,7 @@ def test_a_huge_stack_before_a_conveyor_camera_is_not_followed():
     grid = ends_at([(8 * x, 8 * y, 8, 8, 0) for x in range(40) for y in range(26)])
     feed.show(np.zeros((210, 320, 3), np.uint8), grid)
     assert len(feed.frames[0].logs) == 1040
-    assert sum(map(len, feed.state.take_changes().values())) < 2000
+    assert Cameras(feed.state).get("camera").tracker.belt.tracks == []
 
 
 def test_stills_of_stacks_give_frame_results_and_no_logs():

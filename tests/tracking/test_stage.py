@@ -99,7 +99,7 @@ def test_a_restart_at_any_frame_changes_nothing(kind, belt, pan):
             feed.state = feed.state.restarted() if restarts else feed.state
         outputs.append(feed.close().messages)
         assert feed.logs
-        assert list(feed.state.keys()) == []
+        assert list(feed.state.keys()) == ["picture-size/scale/camera"]
     assert outputs[0] == outputs[1]
 
 
@@ -223,11 +223,15 @@ def test_a_walk_that_goes_on_after_a_silence_repeats_no_log(pan):
     assert ([face.stack for face in feed.faces], len(feed.logs)) == ([1, 2], 50)
 
 
-def test_an_empty_truck_is_an_empty_load_but_a_black_picture_is_none(stacks):
+def test_an_empty_truck_is_an_empty_load_but_a_black_picture_is_a_doubt(stacks):
     feed = CameraFeed(kind="truck")
     feed.show(stacks[0].picture, ends_at([]), load_id="empty")
     feed.show(0 * stacks[0].picture, ends_at([]), load_id="unseen")
-    assert faces(feed.close()) == [("empty", 1, 0, True, "next_load")]
+    assert faces(feed.close()) == [
+        ("empty", 1, 0, True, "next_load"),
+        ("unseen", 1, 0, True, "source_end"),
+    ]
+    assert [len(face.doubts) for face in feed.faces] == [0, 1]
     assert [frame.fault for frame in feed.frames] == [None, "black"]
 
 
@@ -251,7 +255,8 @@ def test_a_plain_picture_of_a_named_truck_is_a_covered_lens_and_no_empty_load(be
     feed = CameraFeed(kind="truck")
     feed.show(belt[0].picture, ends_at([]))
     feed.show(np.full_like(belt[0].picture, 70), ends_at([]), load_id="T", load_end=True)
-    assert ([frame.fault for frame in feed.frames], feed.faces) == ([None, "covered"], [])
+    assert [frame.fault for frame in feed.frames] == [None, "covered"]
+    assert [doubt.code for face in feed.faces for doubt in face.doubts] == ["frames_missing"]
 
 
 def test_a_preview_goes_out_once_a_second(belt):

@@ -1,20 +1,26 @@
 """Takes each camera's frames in order, and hands them to the tracker of its kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from math import inf
+from typing import Any
 
 import structlog
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from millsight.config.cameras import QUIET_S, CameraSettings
 from millsight.events.base import derive_id
 from millsight.events.frames import FrameResult
-from millsight.events.logs import ClosedBy
+from millsight.events.logs import ClosedBy, FaceEnd
 from millsight.tracking.belt.conveyor import Conveyor
+from millsight.tracking.camera_faults import FaultMonitor
+from millsight.tracking.clock import CaptureTimes
 from millsight.tracking.faces import Report, Snapshot
-from millsight.tracking.frames import Frame
+from millsight.tracking.frames import EncodedFrame, Frame
+from millsight.tracking.gaps import Gaps, Sight
 from millsight.tracking.saved import Saved, Store
+from millsight.tracking.scales import check_size
 from millsight.tracking.stack.gate import Gate, GateState
 from millsight.vision.faults import Fault
 
@@ -29,21 +35,50 @@ _log = structlog.get_logger()
 
 
 class CameraState(Saved):
-    """Everything that is remembered of one camera."""
+    """Everything that is remembered of one camera while its frames come."""
 
     camera_id: str
     tracker: Conveyor | GateState = Field(discriminator="kind")
     written_at: datetime
     quiet_s: float
+    times: CaptureTimes = Field(default_factory=CaptureTimes)
+    faults: FaultMonitor
+    gaps: Gaps
     latest_frame: str | None = None
     """None once silence has closed its load."""
     silence_told_at: datetime | None = None
     recent_frames: list[str] = []
     previewed_at: datetime | None = None
-    is_plain: bool = True
-    """Its last good frame had a plain background, so an empty one may show nothing at all."""
-    fault: Fault | None = None
     warned_of_stack: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate_first_release(cls, saved: dict[str, Any]) -> dict[str, Any]:
+        if "gaps" in saved:
+            return saved
+        tracker = saved["tracker"]
+        latest = tracker.get("belt", {}).get("captured_at")
+        return saved | {
+            "times": {"first": tracker.get("first_captured_at"), "latest": latest},
+            "faults": {"is_plain": saved["is_plain"], "fault": saved["fault"]},
+            "gaps": {
+                "camera_id": saved["camera_id"],
+                "kind": tracker["kind"],
+                "load_id": tracker["load_id"],
+            },
+        }
+
+    @property
+    def has_open_load(self) -> bool:
+        if isinstance(self.tracker, GateState):
+            return bool(self.tracker.views)
+        return self.tracker.face is not None
+
+    @property
+    def sight(self) -> Sight:
+        if isinstance(self.tracker, GateState):
+            return Sight()
+        return Sight(self.tracker.belt.crossing_frames, self.tracker.belt.is_running)
 
 
 @dataclass(frozen=True)
@@ -59,19 +94,19 @@ class Cameras:
 
     def advance(self, frame: Frame) -> tuple[FrameResult, list[Report]]:
         """The frame's result, and every other report that comes of it."""
-        camera = self.get(frame.camera_id)
+        frame, camera = check_size(frame, self.state), self.get(frame.camera_id)
         reports: list[Report] = []
         if camera and camera.tracker.kind != frame.camera.kind:
             reports += self.close(camera, "source_end")
             camera = None
-        camera = camera or _new_camera(frame)
+        camera = camera or _new_camera(frame.camera_id, frame.camera, frame.written_at)
         camera.written_at, camera.quiet_s = frame.written_at, frame.quiet_s
         camera.latest_frame, camera.silence_told_at = frame.id, None
         fault = _judge(camera, frame)
         if frame.id not in camera.recent_frames:
             camera.recent_frames.append(frame.id)
             del camera.recent_frames[:-REMEMBERED_FRAMES]
-            reports += self._track(camera, frame, faulty=fault is not None)
+            reports += self._track(camera, frame)
         _warn_of_stack(camera, frame)
         picture_id = None
         # A preview can wait for the next frame, and a log on its way to the kicker cannot.
@@ -81,6 +116,15 @@ class Cameras:
             reports.append(Snapshot(picture_id, jpeg, frame.camera_id, "preview"))
         self.state.put(KEY_PREFIX + frame.camera_id, camera)
         return _result(frame, fault, picture_id), reports
+
+    def note_refusal(self, sent: EncodedFrame, settings: CameraSettings, cause: str) -> None:
+        """A picture could not be read. Its load is told when it closes."""
+        camera = self.get(sent.camera_id) or _new_camera(sent.camera_id, settings, sent.written_at)
+        camera.written_at, camera.silence_told_at = sent.written_at, None
+        camera.latest_frame = derive_id(sent.camera_id, sent.frame_id)
+        time = sent.headers.captured_at or sent.written_at
+        camera.gaps.note_refusal(cause, sent.headers.load_id, time)
+        self.state.put(KEY_PREFIX + sent.camera_id, camera)
 
     def fallen_silent(self, now: datetime) -> Iterator[CameraState]:
         """The cameras whose silence is to be written to the log, again if that came to nothing."""
@@ -96,21 +140,30 @@ class Cameras:
 
     def close(self, camera: CameraState, closed_by: ClosedBy) -> Iterator[Report]:
         """The frames have stopped. A camera is forgotten unless its belt or its load may go on."""
-        yield from self._close_load(camera, closed_by)
+        if closed_by == "quiet" and camera.times.latest and camera.has_open_load:
+            camera.gaps.note_silence(camera.times.latest, camera.sight)
+        yield from _with_gaps(camera, self._close_load(camera, closed_by))
+        yield from camera.gaps.settle(closed_by, camera.quiet_s)
         if closed_by == "quiet" and camera.tracker.may_resume:
             camera.latest_frame, camera.recent_frames = None, []
             self.state.put(KEY_PREFIX + camera.camera_id, camera)
         else:
             self.state.delete(KEY_PREFIX + camera.camera_id)
 
-    def _track(self, camera: CameraState, frame: Frame, *, faulty: bool) -> Iterator[Report]:
-        tracker = camera.tracker
+    def _track(self, camera: CameraState, frame: Frame) -> Iterator[Report]:
+        tracker, gaps, time = camera.tracker, camera.gaps, frame.moment.captured_at
+        closed_by: ClosedBy = "next_load" if frame.headers.load_id != tracker.load_id else "quiet"
         if isinstance(tracker, GateState):
-            yield from Gate(tracker, self.state).advance(frame, faulty)
-        elif tracker.take_in_order(frame):
-            yield from tracker.advance(frame, faulty)
+            fault = camera.faults.fault if camera.faults.is_blind else None
+            gaps.note_frame(frame, camera.times.advance(time), fault, camera.sight)
+            reports = Gate(tracker, self.state).advance(frame, fault is not None)
+            yield from _with_gaps(camera, reports)
+        elif camera.times.admits(frame):
+            yield from _follow_belt(camera, tracker, frame)
         if frame.headers.load_end and frame.headers.load_id == tracker.load_id:
-            yield from self._close_load(camera, "load_end")
+            closed_by = "load_end"
+            yield from _with_gaps(camera, self._close_load(camera, closed_by))
+        yield from gaps.settle(closed_by, camera.quiet_s, camera.times.latest, camera.has_open_load)
 
     def _close_load(self, camera: CameraState, closed_by: ClosedBy) -> Iterator[Report]:
         if isinstance(camera.tracker, GateState):
@@ -118,28 +171,43 @@ class Cameras:
         return camera.tracker.close(closed_by)
 
 
-def _new_camera(frame: Frame) -> CameraState:
+def _new_camera(camera_id: str, settings: CameraSettings, written_at: datetime) -> CameraState:
     return CameraState(
-        camera_id=frame.camera_id,
-        tracker=Conveyor() if frame.camera.kind == "conveyor" else GateState(),
-        written_at=frame.written_at,
-        quiet_s=frame.quiet_s,
-        is_plain=frame.camera.kind == "conveyor",
+        camera_id=camera_id,
+        tracker=Conveyor() if settings.kind == "conveyor" else GateState(),
+        written_at=written_at,
+        quiet_s=settings.quiet_s or QUIET_S[settings.kind],
+        faults=FaultMonitor(is_plain=settings.kind == "conveyor"),
+        gaps=Gaps(camera_id, settings.kind),
     )
 
 
 def _judge(camera: CameraState, frame: Frame) -> Fault | None:
-    # A frame that names a truck's load has a truck in it, and no truck is featureless.
-    shows_truck = frame.camera.kind == "truck" and frame.headers.load_id is not None
-    may_be_plain = camera.is_plain and not shows_truck
-    fault = frame.quality.fault(shows_ends=bool(frame.listed), may_be_plain=may_be_plain)
-    if fault is None:
-        camera.is_plain = frame.quality.is_plain
-    if fault != camera.fault:
-        camera.fault = fault
-        if fault:
-            _log.warning("camera fault", camera=frame.camera_id, fault=fault)
+    former, fault = camera.faults.fault, camera.faults.judge(frame)
+    if fault and fault != former:
+        _log.warning("camera fault", camera=frame.camera_id, fault=fault)
     return fault
+
+
+def _follow_belt(camera: CameraState, conveyor: Conveyor, frame: Frame) -> Iterator[Report]:
+    faults, gaps = camera.faults, camera.gaps
+    interval = camera.times.advance(frame.moment.captured_at)
+    # A blurred log is still a log, and is followed.
+    is_blind = faults.is_blind and (faults.fault == "frozen" or not frame.listed)
+    was_blind = gaps.blind_since is not None
+    gaps.note_frame(frame, interval, faults.fault if is_blind else None, camera.sight)
+    reports = list(conveyor.advance(frame, interval.frames, faults.is_blind))
+    # No log can have passed unseen while another stayed in the picture.
+    if not is_blind and (conveyor.belt.kept_sight or faults.was_the_light):
+        gaps.withdraw(interval.start if was_blind else frame.moment.captured_at)
+    return _with_gaps(camera, reports)
+
+
+def _with_gaps(camera: CameraState, reports: Iterable[Report]) -> Iterator[Report]:
+    for report in reports:
+        yield (
+            camera.gaps.add_doubt(report, camera.quiet_s) if isinstance(report, FaceEnd) else report
+        )
 
 
 def _warn_of_stack(camera: CameraState, frame: Frame) -> None:

@@ -92,6 +92,8 @@ class OpenFace:
         self.frame_count += 1
         self.started_at = min(self.started_at, frame.moment.captured_at)
         self.ended_at = max(self.ended_at, frame.moment.captured_at)
+        if frame.listed and frame.scale_doubt:
+            self.doubt(DoubtCode.SCALE_CHANGED, frame.scale_doubt.message)
         if frame.listed:
             # A recording's files may be renamed. Any other frame is known again by its id.
             known_by = frame.encoded if frame.headers.reading else frame.id.encode()

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
@@ -13,9 +13,9 @@ import numpy as np
 from millsight.config.cameras import QUIET_S, CameraSettings
 from millsight.errors import InputError
 from millsight.events.base import CameraKind, derive_id
+from millsight.events.doubts import Doubt, DoubtCode
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.frames import SeenEnd
-from millsight.telemetry import health
 from millsight.vision.calibration import Plane, describe_ends, find_plane
 from millsight.vision.crops import cut_end, encode_crop
 from millsight.vision.faults import Quality, assess
@@ -84,6 +84,8 @@ class Frame:
     readings: Float32Array
     window: Window
     """The part of the picture that was searched."""
+    checksum: int
+    scale_doubt: Doubt | None = None
 
     @classmethod
     def measure(
@@ -94,14 +96,20 @@ class Frame:
         ends: LogEnds,
     ) -> Self:
         headers, frame_id = sent.headers, sent.frame_id
-        plane = _plane(sent.camera_id, headers, camera, picture) if len(ends) else None
+        checksum, plane, scale_doubt = zlib.crc32(sent.encoded), None, None
+        try:
+            plane = _plane(headers, camera, picture) if len(ends) else None
+        except InputError as error:
+            # A calibration that does not fit costs the millimetres, but not the count.
+            message = f"logs from camera {sent.camera_id} were not measured: {error}"
+            scale_doubt = Doubt(code=DoubtCode.SCALE_CHANGED, message=message)
         seen = describe_ends(ends, plane, pale_bark=camera.pale_bark)
         captured_at = headers.captured_at or sent.written_at
         spots = np.empty((len(ends), 4), np.float32)
         spots[:, :DIAMETER] = ends.ellipses[:, :2]
         spots[:, DIAMETER], spots[:, CUT] = np.maximum(ends.diameters_px, 1), ends.cut_by_edge
         return cls(
-            id=derive_id(sent.camera_id, headers.load_id or "", frame_id, zlib.crc32(sent.encoded)),
+            id=derive_id(sent.camera_id, headers.load_id or "", frame_id, checksum),
             camera_id=sent.camera_id,
             camera=camera,
             headers=headers,
@@ -117,7 +125,19 @@ class Frame:
             descriptors=descriptors_of(picture, np.ascontiguousarray(ends.ellipses)),
             readings=_readings(seen),
             window=_window(picture, camera),
+            checksum=checksum,
+            scale_doubt=scale_doubt,
         )
+
+    def unmeasured(self) -> Self:
+        """The same frame without millimetres."""
+        seen = describe_ends(self.ends, None, pale_bark=self.camera.pale_bark)
+        return replace(self, plane=None, seen=seen, readings=_readings(seen))
+
+    @property
+    def is_live(self) -> bool:
+        """From a camera that we read ourselves, and that never pauses on purpose."""
+        return "://" in (self.camera.source or "")
 
     @property
     def size(self) -> tuple[int, int]:
@@ -173,19 +193,11 @@ def _readings(seen: Sequence[SeenEnd]) -> Float32Array:
     return np.array(rows, np.float32).reshape(len(rows), len(Reading._fields))
 
 
-def _plane(
-    camera_id: str, headers: FrameHeaders, camera: CameraSettings, picture: Picture
-) -> Plane | None:
-    """A calibration that does not fit costs the millimetres, but not the count."""
+def _plane(headers: FrameHeaders, camera: CameraSettings, picture: Picture) -> Plane | None:
     calibration = None if headers.mm_per_px else camera.calibration
-    mm_per_px, part = headers.mm_per_px or camera.mm_per_px, f"calibration of camera {camera_id}"
-    try:
-        plane = find_plane(picture, mm_per_px, calibration, headers.marker_mm)
-    except InputError as error:
-        health.report(part, str(error))
-        return None
-    health.clear(part)
-    return plane
+    return find_plane(
+        picture, headers.mm_per_px or camera.mm_per_px, calibration, headers.marker_mm
+    )
 
 
 def _window(picture: Picture, camera: CameraSettings) -> Window:

@@ -41,7 +41,18 @@ class Closing:
     after_frame: str | None
 
 
-class DetectorStage(Stage[Frame | Closing]):
+@dataclass(frozen=True)
+class Unreadable:
+    """A picture that its source, or our decoder, refused."""
+
+    sent: EncodedFrame
+    camera: CameraSettings
+    cause: str
+    error: InputError | None = None
+    """Ours: the message is still to become a dead letter."""
+
+
+class DetectorStage(Stage[Frame | Closing | Unreadable]):
     name = "detector"
     inputs = (Topic.FRAMES,)
     partitioned = True
@@ -58,25 +69,35 @@ class DetectorStage(Stage[Frame | Closing]):
     def is_urgent(self, message: Received) -> bool:
         return self._camera(message.key, FrameHeaders.parse(message.headers)).kind == "conveyor"
 
-    def prepare(self, message: Received) -> Frame | Closing:
+    def prepare(self, message: Received) -> Frame | Closing | Unreadable:
         if not message.key:
             raise InputError("the frame has no key: it must be the camera's id")
         headers = FrameHeaders.parse(message.headers)
         if headers.closes:
             return Closing(message.key, headers.closes, headers.frame_id)
         camera = self._camera(message.key, headers)
-        picture = decode_picture(message.value)
+        frame_id = headers.frame_id or f"{message.partition}-{message.offset}"
+        sent = EncodedFrame(message.key, message.value, headers, frame_id, message.written_at)
+        if headers.refused:
+            return Unreadable(sent, camera, headers.refused)
+        try:
+            picture = decode_picture(message.value)
+        except InputError as error:
+            return Unreadable(sent, camera, f"frame {frame_id}: {error}", error)
         ends = self._detector.detect(
             picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind]
         )
-        frame_id = headers.frame_id or f"{message.partition}-{message.offset}"
-        sent = EncodedFrame(message.key, message.value, headers, frame_id, message.written_at)
         return Frame.measure(sent, camera, picture, ends)
 
-    def apply(self, prepared: Frame | Closing, state: State) -> list[Message]:
+    def apply(self, prepared: Frame | Closing | Unreadable, state: State) -> list[Message]:
         cameras = Cameras(state)
         if isinstance(prepared, Closing):
             return [self._message(report) for report in self._close(cameras, prepared)]
+        if isinstance(prepared, Unreadable):
+            cameras.note_refusal(prepared.sent, prepared.camera, prepared.cause)
+            if prepared.error:
+                raise prepared.error
+            return []
         result, reports = cameras.advance(prepared)
         _FRAMES.labels(result.kind).inc()
         if result.fault:

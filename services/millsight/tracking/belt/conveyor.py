@@ -1,7 +1,6 @@
 """Divides the logs of a conveyor into loads."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import Field
@@ -13,10 +12,6 @@ from millsight.tracking.faces import CountedLog, OpenFace, Report
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Saved
 
-MOST_LATE_FRAMES = 10
-"""More from a live camera, one after another, mean that its clock was set back."""
-MOST_LATENESS = timedelta(minutes=1)
-
 
 class Conveyor(Saved):
     """The belt outlives a load: a log that waits on the line is not counted again in the next."""
@@ -25,35 +20,17 @@ class Conveyor(Saved):
     belt: Belt = Field(default_factory=Belt)
     face: OpenFace | None = None
     load_id: str | None = None
-    first_captured_at: datetime | None = None
-    late_frames: int = 0
 
     @property
     def may_resume(self) -> bool:
         return self.belt.cruise_px > 0
 
-    def take_in_order(self, frame: Frame) -> bool:
-        """False for a late frame, which would look like a belt running backwards."""
-        captured_at, latest = frame.moment.captured_at, self.belt.captured_at
-        self.first_captured_at = self.first_captured_at or captured_at
-        self.late_frames = self.late_frames + 1 if latest and captured_at < latest else 0
-        if not self.late_frames:
-            return True
-        if frame.headers.read_at:
-            # A recording may start over after a crash, but never from before its own beginning.
-            is_new_clock = captured_at < self.first_captured_at - MOST_LATENESS
-        else:
-            is_new_clock = self.late_frames > MOST_LATE_FRAMES
-        if is_new_clock:
-            self.first_captured_at, self.belt.captured_at = captured_at, None
-        return is_new_clock
-
-    def advance(self, frame: Frame, faulty: bool) -> Iterator[Report]:
+    def advance(self, frame: Frame, frames_elapsed: float, faulty: bool) -> Iterator[Report]:
         """A faulty frame is followed too: a blurred log is still a log."""
         if frame.headers.load_id != self.load_id:
             yield from self.close("next_load")
             self.load_id = frame.headers.load_id
-        counted = self.belt.advance(frame)
+        counted = self.belt.advance(frame, frames_elapsed)
         busy = self.load_id or counted or self.belt.shows_logs
         if self.face is None and (counted or (self.load_id and not faulty)):
             self.face = OpenFace.starting_with(frame)

@@ -1,7 +1,6 @@
 """Counts each log on a conveyor once, as its centre crosses the decision line."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 
 import numpy as np
 
@@ -16,7 +15,6 @@ MOST_ENDS = 1000
 MOST_TRACKS = 60
 STACK_LOGS = 8
 MOST_FRAMES_ELAPSED = 30.0
-SHORTEST_INTERVAL_S = 0.004
 MOST_BLIND_FRAMES = 4
 """With no log in sight, the belt is trusted to run on for this long."""
 
@@ -34,20 +32,22 @@ class Belt:
     line_at: complex = 0j
     across_line: complex = 0j
     """A unit vector; 0 until a log has shown which way the belt runs."""
-    captured_at: datetime | None = None
-    intervals_s: tuple[float, float] = (0.0, 0.0)
-    """Between the latest frames."""
+    crossing_px: float = 0.0
+    """The way across the picture."""
     saw_stack: bool = False
 
-    def advance(self, frame: Frame) -> list[Track]:
+    def advance(self, frame: Frame, frames_elapsed: float) -> list[Track]:
         """Follow the logs into this frame. Returns those newly counted, in the order of travel."""
         if len(frame.ends) > MOST_ENDS:
             self.saw_stack = True
             return []
-        self._follow(frame)
+        self._follow(frame, min(frames_elapsed, MOST_FRAMES_ELAPSED))
         self._set_aside_stack(frame)
         logs = [track for track in self.tracks if track.is_log]
         self._place_line(frame, logs)
+        left, top, right, bottom = frame.window
+        is_level = abs(self.across_line.real) >= abs(self.across_line.imag)
+        self.crossing_px = right - left if is_level else bottom - top
         counted = []
         if self.across_line:
             for track in self.tracks:
@@ -66,8 +66,19 @@ class Belt:
     def shows_logs(self) -> bool:
         return any(track.is_log and track.end is not None for track in self.tracks)
 
-    def _follow(self, frame: Frame) -> None:
-        frames_elapsed = self._frames_elapsed(frame.moment.captured_at)
+    @property
+    def is_running(self) -> bool:
+        return self.shows_logs and abs(self.velocity) > 0.2 * self.cruise_px
+
+    @property
+    def kept_sight(self) -> bool:
+        return self.shows_logs
+
+    @property
+    def crossing_frames(self) -> float | None:
+        return self.crossing_px / self.cruise_px if self.across_line and self.cruise_px else None
+
+    def _follow(self, frame: Frame, frames_elapsed: float) -> None:
         taken = set()
         if len(self.tracks) > MOST_TRACKS:
             # Pictures of stacks, one after another: what was seen just once will not come again.
@@ -118,15 +129,6 @@ class Belt:
             elif track.number is not None and track.side != track.seen_side:
                 self.passed.move(track.number, UNKNOWN_SIDE)
         self.tracks = kept
-
-    def _frames_elapsed(self, captured_at: datetime) -> float:
-        """More than 1 only if frames came evenly until now: else their times say nothing."""
-        elapsed_s = (captured_at - (self.captured_at or captured_at)).total_seconds()
-        before_s, latest_s = self.intervals_s
-        self.captured_at, self.intervals_s = captured_at, (latest_s, elapsed_s)
-        if latest_s < SHORTEST_INTERVAL_S or abs(latest_s - before_s) > 0.2 * latest_s:
-            return 1.0
-        return min(max(elapsed_s / latest_s, 1.0), MOST_FRAMES_ELAPSED)
 
     def _note_speed(self, shift: complex, frames_elapsed: float) -> None:
         if abs(shift / frames_elapsed - self.velocity) < abs(shift - self.velocity):

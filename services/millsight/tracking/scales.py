@@ -1,0 +1,72 @@
+"""Holds each camera to the picture size that its scale, and its other pixel settings, are for."""
+
+from dataclasses import replace
+
+from millsight.events.doubts import Doubt, DoubtCode
+from millsight.telemetry import health
+from millsight.tracking.frames import Frame
+from millsight.tracking.saved import Saved, Store
+
+KEY_PREFIX = "picture-size/"
+
+
+class FirstSize(Saved):
+    """Of the first picture that came with these settings. It outlives loads and sources."""
+
+    settings: str
+    size: tuple[int, int]
+
+
+def check_size(frame: Frame, store: Store) -> Frame:
+    """The frame, with a doubt if its size is not that of its scale, and without wrong figures."""
+    part = f"calibration of camera {frame.camera_id}"
+    frame = _checked(frame, store)
+    if frame.scale_doubt:
+        health.report(part, frame.scale_doubt.message)
+    elif frame.plane:
+        health.clear(part)
+    return frame
+
+
+def _checked(frame: Frame, store: Store) -> Frame:
+    camera, headers = frame.camera, frame.headers
+    is_declared = camera.calibration and camera.calibration.picture_size
+    if headers.mm_per_px:
+        # A producer that sends the scale answers for it, from one load to the next.
+        key, settings = "header/", f"{headers.mm_per_px} {headers.load_id}"
+    elif is_declared or headers.marker_mm:
+        return frame
+    elif camera.mm_per_px:
+        key, settings = "scale/", str(camera.mm_per_px)
+    elif camera.region or camera.decision_line:
+        key, settings = "places/", f"{camera.region} {camera.decision_line}"
+    else:
+        return frame
+    key = f"{KEY_PREFIX}{key}{frame.camera_id}"
+    first = store.get(key, FirstSize)
+    if first is None or first.settings != settings:
+        store.put(key, FirstSize(settings=settings, size=frame.size))
+        return frame
+    if sorted(first.size) == sorted(frame.size):
+        return frame
+    is_resampled = _has_same_shape(first.size, frame.size)
+    # A photograph of a stack may have been cropped, which leaves its scale as it was.
+    may_be_crop = camera.kind == "truck" and not is_resampled
+    shares_side = first.size[0] == frame.size[0] or first.size[1] == frame.size[1]
+    if may_be_crop and (shares_side or headers.mm_per_px):
+        return frame
+    has_scale = bool(headers.mm_per_px or camera.mm_per_px)
+    message = (
+        f"camera {frame.camera_id} gave pictures of {frame.size[0]} x {frame.size[1]}, but its "
+        f"{'scale' if has_scale else 'region or decision line'} was first used at "
+        f"{first.size[0]} x {first.size[1]}. Put the resolution back, or set it anew for this "
+        "size and give that as the calibration's picture_size"
+    )
+    frame = replace(frame, scale_doubt=Doubt(code=DoubtCode.SCALE_CHANGED, message=message))
+    return frame.unmeasured() if has_scale and not may_be_crop else frame
+
+
+def _has_same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """To within the rounding of the smaller picture's sides."""
+    (short, long), (other_short, other_long) = sorted((sorted(one), sorted(other)))
+    return abs(short - long * other_short / other_long) <= 1
