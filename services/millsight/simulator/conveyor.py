@@ -1,10 +1,11 @@
 """Logs riding a belt past a fixed camera."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import cv2
 import numpy as np
 
+from millsight.simulator.clutter import BeltClutter, Clutter
 from millsight.simulator.ends import Sprite
 from millsight.simulator.noise import smooth_noise
 from millsight.simulator.scenes import Scene
@@ -22,6 +23,7 @@ class Conveyor:
         seed: int = 0,
         gap_range_px: tuple[float, float] = (0, 150),
         direction_deg: float = 0,
+        clutter: Collection[Clutter] = (),
     ) -> None:
         """A gap of 0 makes logs touch. A direction of 0 runs rightwards, and 90 downwards."""
         self.sprites = sprites
@@ -39,10 +41,14 @@ class Conveyor:
         self.length_px = float(self.crossings_px[-1] + self._reach_px)
         self._sideways_px = self._random.uniform(-0.08, 0.08, len(sprites)) * widths
         self._bed = self._draw_bed(size, 0.68 * widths.max())
+        usual_px = float(np.median(widths))
+        self._clutter = BeltClutter(clutter, self._bed, usual_px, seed) if clutter else None
 
     def scene(self, travel_px: float) -> Scene:
-        picture = self._bed.copy()
+        picture = self._clutter.behind(travel_px) if self._clutter else self._bed.copy()
         ends = [self.sprites[n].paste(picture, x, y, n) for n, x, y in self.places(travel_px)]
+        if self._clutter:
+            self._clutter.draw_in_front(picture, travel_px)
         return Scene.showing(picture, ends)
 
     def travel(self, speed_px: float, halt_chance: float = 0) -> Iterator[float]:
