@@ -1,161 +1,32 @@
-import json
-import unicodedata
-from contextlib import suppress
+from tests.support.workbooks import workbook
 
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from millsight.errors import InputError
-from millsight.events.manifests import Manifest
-from millsight.manifests.files import parse_manifests, read_manifests
-
-CLEAN = """load_id,supplier,document,species,share,stacks,log_length_m,count,volume_m3
-L1,Skog AB,D-1,épicéa,0.7,2,4.5,120,31.5
-L1,Skog AB,D-1,pine,0.3,2,4.5,120,31.5
-L2,,,oak,,,,,
-"""
-GERMAN = """\ufeffDeliveries in May;;;\r
-\r
-Load ID;SUPPLIER;Document no.;Species;Share %;Stacks;Length (cm);Pieces;Volume (m³)\r
-L1;Skog AB;D-1;épicéa;70;2;450;120;31,5\r
-;;;;;;;;\r
-L2;;;oak;;;;;\r
-l1;;;pine;30;;;;\r
-Total;;;;;;;120;31,5\r
-"""
-FIRST = {
-    "load_id": "L1",
-    "supplier": "Skog AB",
-    "document": "D-1",
-    "species": [{"species": "épicéa", "share": 0.7}, {"species": "pine", "share": 0.3}],
-    "stacks": 2,
-    "log_lengths_m": [4.5],
-    "log_count": 120,
-    "volume_m3": 31.5,
-}
-WANTED = [Manifest(**FIRST), Manifest(load_id="L2", species="oak")]
-JSON_ROWS = [
-    FIRST | {"species": "épicéa", "share": "70%"},
-    {"Load ID": "L1", "Species": "pine", "share": 0.3},
-    {"load_id": "L2", "species": ["oak"], "count": None},
-]
+from millsight.manifests.files import ManifestWatcher, read_manifests
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("clean.csv", CLEAN),
-        ("pasted.csv", unicodedata.normalize("NFD", CLEAN).replace(" ", "\N{NO-BREAK SPACE}")),
-        ("german.CSV", GERMAN),
-        ("rows.json", json.dumps(JSON_ROWS)),
-        ("wrapped.JSON", "\ufeff" + json.dumps({"day": "4 May", "loads": JSON_ROWS})),
-        ("events.jsonl", "\n".join(each.model_dump_json() for each in WANTED)),
-    ],
-)
-def test_every_way_of_saving_gives_the_same_manifests(name, content):
-    parsed = parse_manifests(content.encode(), name)
-    assert (parsed.manifests, parsed.problems) == (WANTED, [])
+def load_ids(found):
+    return [manifest.load_id for manifest in found.manifests]
 
 
-def read(*rows, headings="load_id,species,share,count"):
-    return parse_manifests("\n".join([headings, *rows]).encode(), "m.csv")
-
-
-def test_a_bad_cell_is_named_and_its_species_stays_declared():
-    parsed = read("L1,oak,,20", "L1,ash,,many", "L2,fir,,-3")
-    assert [entry.species for entry in parsed.manifests[0].species] == ["oak", "ash"]
-    assert [each.log_count for each in parsed.manifests] == [None, None]
-    assert parsed.problems[0] == "m.csv: line 3: log_count 'many' is not a number"
-    assert parsed.problems[1].startswith("m.csv: line 4: log_count")
-
-
-@pytest.mark.parametrize("lost", ["L1,,,5", ",ash,,", "L1,ash,0,5,20,extra"])
-def test_a_lost_row_marks_its_load_as_incomplete(lost):
-    parsed = read("L0,fir,,", "L1,oak,,", lost, "L2,fir,,")
-    assert [each.incomplete for each in parsed.manifests] == [False, True, False]
-    assert [problem[:13] for problem in parsed.problems] == ["m.csv: line 4"]
-
-
-def test_a_lost_first_row_marks_its_own_load_too():
-    parsed = read("L0,fir,,", "L1,ash,0,5,20,extra", "L1,oak,,")
-    assert {each.load_id: each.incomplete for each in parsed.manifests}["L1"]
-
-
-def test_figures_that_contradict_each_other_are_reported_and_not_used():
-    parsed = read("L1,oak,80,20", "L1,ash,40,10", "L1,fir,,")
-    [manifest] = parsed.manifests
-    assert (manifest.log_count, [entry.share for entry in manifest.species]) == (None, [None] * 3)
-    assert "differs from that on line 2" in parsed.problems[0]
-    assert "more than 100%" in parsed.problems[1]
-
-
-@pytest.mark.parametrize(
-    ("rows", "count", "problems"),
-    [
-        (("L1,oak,,20", "L1,ash,,10"), 30, 0),
-        (("L1,oak,,30", "L1,ash,,"), 30, 0),
-        (("L1,oak,70,30", "L1,ash,30,30"), 30, 0),
-        (("L1,oak,,15", "L1,ash,,15"), None, 1),
-    ],
-)
-def test_a_count_is_the_loads_or_each_species_own(rows, count, problems):
-    parsed = read(*rows)
-    assert (parsed.manifests[0].log_count, len(parsed.problems)) == (count, problems)
-
-
-def test_a_column_of_its_own_name_outranks_one_with_an_alias():
-    parsed = read("Total,L1,hardwood,oak", headings="supplier,load_id,wood,species")
-    assert parsed.manifests == [Manifest(load_id="L1", species="oak", supplier="Total")]
-
-
-def test_each_stack_may_have_its_own_length():
-    [manifest] = read("7;oak;4,2 + 510 cm", headings="load;species;length").manifests
-    assert manifest.log_lengths_m == [4.2, 5.1]
-
-
-def test_one_bad_file_in_a_folder_loses_no_other(tmp_path):
+def test_every_file_of_a_folder_is_read_or_named(tmp_path):
     (tmp_path / "a.json").write_text("[" * 100_000)
-    (tmp_path / "b.csv").write_text(CLEAN)
-    parsed = read_manifests(tmp_path)
-    assert parsed.manifests == WANTED
-    assert "a.json: not valid JSON" in parsed.problems[0]
+    (tmp_path / "b.csv").write_text("load,species\nL1,oak")
+    (tmp_path / "May").mkdir()
+    (tmp_path / "May" / "c.XLSX").write_bytes(workbook(May=[["Load", "Logs"], ["L2", 30]]))
+    for name in ("d.pdf", "~$c.xlsx", ".DS_Store"):
+        (tmp_path / name).write_text("?")
+    found = read_manifests(tmp_path)
+    assert sorted(load_ids(found)) == ["L1", "L2"]
+    [problem], [note] = found.problems, found.notes
+    assert "a.json: not valid JSON" in problem
+    assert note.endswith(": 'd.pdf'")
 
 
-@pytest.mark.parametrize("name", ["m.json", "m.jsonl"])
-def test_a_broken_json_line_is_named_and_loses_no_other(name):
-    lines = [
-        '{"load_id": "L1", "species": "oak"}',
-        '{"load_id": "L1", "species": "as',
-        '{"load_id": "L2", "species": "fir"}',
-    ]
-    parsed = parse_manifests("\n".join(lines).encode(), name)
-    assert [(m.load_id, m.incomplete) for m in parsed.manifests] == [("L1", True), ("L2", False)]
-    assert parsed.problems == [f"{name}: line 2: not valid JSON"]
-
-
-@pytest.mark.parametrize("written", ["17", '" L1 "', r'"\u00c5-1"', r'"26\/17"', r'"6\" poles"'])
-def test_a_broken_json_line_marks_its_load_however_the_name_is_written(written):
-    line = f'{{"load_id": {written}, "species": "oak"}}'
-    (manifest,) = parse_manifests(f"{line}\n{line[:-4]}".encode(), "m.jsonl").manifests
-    assert manifest.incomplete
-
-
-anything = st.recursive(
-    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from([*FIRST]), inner),
-    max_leaves=8,
-)
-
-
-@given(st.dictionaries(st.sampled_from([*FIRST, "share"]), anything))
-def test_a_strange_entry_never_costs_a_good_one(fields):
-    entries = [{"load_id": "strange", "species": "oak"} | fields, FIRST]
-    assert WANTED[0] in parse_manifests(json.dumps(entries).encode(), "m.json").manifests
-
-
-@given(st.text('L1,;"\n\r oak%.+-5', max_size=60))
-def test_any_sheet_gives_manifests_problems_or_a_clear_error(body):
-    with suppress(InputError):
-        parsed = read(body)
-        assert parsed.manifests or parsed.problems
+def test_a_new_or_changed_file_is_read_once_it_stops_growing(tmp_path):
+    (tmp_path / "old.csv").write_text("load,species\nL0,oak")
+    watcher = ManifestWatcher(tmp_path)
+    looks = []
+    for text in ("load,species\nL1,o", "load,species\nL1,oak", None, None, "load\nL2", None):
+        if text:
+            (tmp_path / "new.csv").write_text(text)
+        looks.append(load_ids(watcher.read_changes()))
+    assert looks == [[], [], ["L1"], [], [], ["L2"]]

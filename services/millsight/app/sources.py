@@ -1,15 +1,19 @@
 """What feeds a hosted pipeline, and how far a camera may run ahead of the detector."""
 
+import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterable, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import structlog
+
 from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
 from millsight.events.base import Topic
 from millsight.events.manifests import Manifest
+from millsight.manifests.files import ManifestWatcher
 from millsight.streams.messages import Message
 from millsight.streams.pipeline import Pipeline
 from millsight.streams.transport import Receipt
@@ -18,6 +22,7 @@ CONVEYOR_FRAMES_AHEAD = 8
 CONVEYOR_SECONDS_AHEAD = 0.15
 """Past either, a live camera had better shed frames than have every decision expire."""
 TRUCK_FRAMES_AHEAD = 32
+MANIFEST_POLL_S = 2.0
 
 
 class PacedPublisher:
@@ -71,20 +76,44 @@ async def feed_cameras(
     *,
     once: bool,
     on_problem: Callable[[str], None],
+    watcher: ManifestWatcher | None = None,
 ) -> None:
-    """Publish the manifests, and then the frames of every camera that has a source."""
+    """Publish the manifests, then the cameras' frames and the manifests that `watcher` finds."""
     from millsight.ingest.service import run_cameras
 
     receipts = [await pipeline.publish(Message.of(manifest)) for manifest in manifests]
     for receipt in receipts:
         await pipeline.applied(receipt)
-    await run_cameras(
+    cameras = run_cameras(
         settings,
         PacedPublisher(pipeline),
         once=once,
         on_problem=on_problem,
         declared_loads={manifest.load_id for manifest in manifests},
     )
+    if watcher is None:
+        await cameras
+        return
+    tasks = [asyncio.create_task(job) for job in (cameras, _feed_manifests(pipeline, watcher))]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def _feed_manifests(pipeline: Pipeline, watcher: ManifestWatcher) -> None:
+    log = structlog.get_logger()
+    while True:
+        await asyncio.sleep(MANIFEST_POLL_S)
+        found = await asyncio.to_thread(watcher.read_changes)
+        for problem in found.problems:
+            log.error("part of a manifest file is not read", problem=problem)
+        for note in found.notes:
+            log.warning("manifests", note=note)
+        for manifest in found.manifests:
+            await pipeline.publish(Message.of(manifest))
 
 
 def camera_overrides(sources: list[str], kind: str | None, config: Path | None) -> dict[str, Any]:

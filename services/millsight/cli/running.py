@@ -35,7 +35,7 @@ def run(
     species_model: options.SpeciesModelFile = None,
     manifests: Annotated[
         Path | None,
-        typer.Option(help="What the loads should hold: CSV, JSON or a folder.", metavar="PATH"),
+        typer.Option(help="What the loads should hold: a file or a folder.", metavar="PATH"),
     ] = None,
     kafka: options.Kafka = None,
     data_dir: options.DataDir = None,
@@ -53,7 +53,7 @@ def run(
     from millsight.app.hosting import Hosting
     from millsight.app.sources import camera_overrides, feed_cameras
     from millsight.cli.results import Results
-    from millsight.manifests.files import ManifestFile, read_manifests
+    from millsight.manifests.files import ManifestFile, ManifestWatcher, read_manifests
 
     settings = options.settings_from(
         config,
@@ -66,7 +66,10 @@ def run(
     if not (cameras or manifests or config or once or settings.streams.kafka or port is not None):
         raise UsageError("nothing to run: give a SOURCE, or --config with cameras")
     results = Results("json" if json else "text", cameras if once else ())
-    declared = read_manifests(manifests) if manifests else ManifestFile([], [])
+    watcher = ManifestWatcher(manifests) if manifests and not once else None
+    declared = read_manifests(manifests) if manifests else ManifestFile()
+    for note in declared.notes:
+        complain(note)
     results.load_ids |= {manifest.load_id for manifest in declared.manifests}
     for problem in declared.problems:
         results.note_problem(problem)
@@ -79,6 +82,7 @@ def run(
             feed_cameras,
             settings=settings,
             manifests=declared.manifests,
+            watcher=watcher,
             once=once,
             on_problem=results.note_problem,
         ),

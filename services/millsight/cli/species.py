@@ -221,7 +221,7 @@ def _in_words(answer: "Identification") -> str:
 
 
 def audit(
-    manifest: Annotated[Path, typer.Argument(help="The manifests, as CSV or JSON.")],
+    manifest: Annotated[Path, typer.Argument(help="The manifests: CSV, JSON or a workbook.")],
     folder: Annotated[
         Path,
         typer.Argument(
@@ -247,6 +247,8 @@ def audit(
     if lacking := check.protected_but_unknown():
         complain(f"the model cannot find these protected species: {', '.join(lacking)}")
     declared = read_manifests(manifest, species_only=True)
+    for note in declared.notes:
+        complain(note)
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
     auditor = Auditor(check, lambda views: species_model.identify(views).species, workers)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from millsight.errors import InputError, UsageError
 from millsight.events.species import species_key
-from millsight.manifests.rows import SPECIES_COLUMN
+from millsight.manifests.columns import SPECIES_COLUMN
 from millsight.sheets.reading import Column, Row, read_sheet, sheet_bytes
 
 BUILT_IN_ALIASES = Path(__file__).with_name("aliases.csv")

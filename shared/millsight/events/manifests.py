@@ -43,6 +43,7 @@ DeclaredField = Literal[
 ]
 # These count towards an id only when they are set, so that a stored manifest keeps its id.
 _OPTIONAL_IN_ID = ("plate", "gross_weight_kg", "tare_weight_kg", "unreadable")
+MOST_SPECIES = 200
 # Three thirds written as 34% each are rounding, not a mistake.
 _MOST_TOTAL_SHARE = 1.02
 
@@ -64,7 +65,7 @@ class Manifest(Event):
     id: str = ""
     """Derived from the content when it is left out."""
     load_id: Name
-    species: list[DeclaredSpecies] = Field([], max_length=200)
+    species: list[DeclaredSpecies] = Field([], max_length=MOST_SPECIES)
     """A name, or a list of names, will also do."""
     supplier: Name | None = None
     document: Name | None = None

@@ -1,1 +1,1 @@
-"""CSV files as spreadsheets save them."""
+"""Tables that users write, as CSV files or workbooks."""

@@ -3,17 +3,21 @@
 import re
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from millsight.errors import InputError
 
 _SPELLINGS = {
-    "mm": ("millimetre", "millimetres", "millimeter", "millimeters"),
-    "cm": ("centimetre", "centimetres", "centimeter", "centimeters"),
-    "m": ("metre", "metres", "meter", "meters"),
+    "mm": ("millimetre", "millimetres", "millimeter", "millimeters", "мм"),
+    "cm": ("centimetre", "centimetres", "centimeter", "centimeters", "см"),
+    "m": ("metre", "metres", "meter", "meters", "м"),
     "in": ("inch", "inches", '"', "”", "″"),
     "ft": ("foot", "feet", "'", "’", "′"),
-    "m3": ("m³", "cbm"),
+    "m3": ("m³", "cbm", "fm", "m3ub", "m3fub", "m3sub", "м3", "м³"),
+    "pcs": ("pc", "pieces", "logs", "st", "stk", "kpl", "szt", "шт", "本"),
+    "kg": ("kgs", "кг"),
+    "t": ("tonne", "tonnes"),
+    "lb": ("lbs",),
     "%": ("percent", "pct"),
 }
 UNITS = {spelt: unit for unit, others in _SPELLINGS.items() for spelt in (unit, *others)}
@@ -34,6 +38,32 @@ _WITH_MARK = {
 class Quantity(NamedTuple):
     value: Decimal
     unit: str | None
+
+
+class StoredCell(str):
+    """A workbook's cell, of which more is known than its text."""
+
+    __slots__ = ("is_merged_copy", "is_number")
+    is_number: bool
+    """Its point is a decimal mark, whatever the workbook's typed text uses."""
+    is_merged_copy: bool
+
+    @classmethod
+    def number(cls, text: str) -> Self:
+        cell = cls(text)
+        cell.is_number, cell.is_merged_copy = True, False
+        return cell
+
+    @classmethod
+    def below(cls, top: str) -> Self:
+        """A lower row of a merged cell."""
+        cell = cls(top)
+        cell.is_number, cell.is_merged_copy = is_stored_number(top), True
+        return cell
+
+
+def is_stored_number(cell: str) -> bool:
+    return isinstance(cell, StoredCell) and cell.is_number
 
 
 def decimal_mark_shown(text: str) -> str | None:

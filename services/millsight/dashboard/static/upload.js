@@ -74,13 +74,14 @@ photoForm.addEventListener("saved", ({ detail }) => {
   location.assign(`/upload/sent?${new URLSearchParams(detail)}`);
 });
 
-manifestForm.addEventListener("saved", ({ detail: { load_ids: loads, problems } }) => {
+manifestForm.addEventListener("saved", ({ detail: { load_ids: loads, problems, notes } }) => {
   const notice = (text, tone) =>
     Object.assign(document.createElement("p"), { textContent: text, className: `notice ${tone}` });
   const shown = loads.slice(0, 10).join(", ") + (loads.length > 10 ? " …" : "");
   manifestForm.querySelector("[role=status]").replaceChildren(
     notice(`Sent ${loads.length} manifest${loads.length === 1 ? "" : "s"}: ${shown}`, "good"),
     ...problems.map((problem) => notice(`Not read: ${problem}`, "warn")),
+    ...notes.map((note) => notice(note, "")),
   );
 });
 

@@ -36,6 +36,9 @@ class ManifestFile(Protocol):
     @property
     def problems(self) -> Sequence[str]: ...
 
+    @property
+    def notes(self) -> Sequence[str]: ...
+
 
 ManifestParser = Callable[[bytes, str], ManifestFile]
 

@@ -29,6 +29,8 @@ class SentManifests(BaseModel):
     load_ids: list[str]
     problems: list[str]
     """Rows that could not be read. The others were sent."""
+    notes: list[str]
+    """Columns, totals and sheets that were passed over."""
 
 
 @router.post("/photos", status_code=202)
@@ -64,14 +66,16 @@ def get_upload(site: ThisSite, sent: Annotated[SentPhoto, Query()]) -> UploadOut
 
 @router.post("/manifests", status_code=202)
 async def upload_manifests(site: ThisSite, file: UploadFile) -> SentManifests:
-    """Send a CSV or JSON file of manifests. A later one for a load corrects the earlier."""
+    """Send manifests as CSV, JSON or a workbook. A later one corrects the earlier."""
     name = file.filename or "the manifest"
     parsed = await asyncio.to_thread(site.parse_manifests, await file.read(), name)
     for start in range(0, len(parsed.manifests), MANIFESTS_AT_A_TIME):
         some = parsed.manifests[start : start + MANIFESTS_AT_A_TIME]
         await asyncio.gather(*(_publish(site, Message.of(manifest)) for manifest in some))
     load_ids = [manifest.load_id for manifest in parsed.manifests]
-    return SentManifests(load_ids=load_ids, problems=list(parsed.problems))
+    return SentManifests(
+        load_ids=load_ids, problems=list(parsed.problems), notes=list(parsed.notes)
+    )
 
 
 def _replace_earlier(site: Site, sent: SentPhoto, now: datetime) -> None:

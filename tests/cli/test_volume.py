@@ -49,7 +49,6 @@ def test_a_bad_row_is_named_and_the_others_are_scaled(millsight, tmp_path):
 
 def test_our_modules_for_the_command_import_no_heavy_library():
     script = (
-        "import sys, millsight.cli.main, millsight.cli.volume_report;"
-        "print(*{'numpy', 'pydantic', 'cv2'} & set(sys.modules))"
+        "import sys, millsight.cli.main;print(*{'numpy', 'pydantic', 'cv2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -1,0 +1,217 @@
+"""Which rows of a tally sheet sum up others, whether they are labelled or not.
+
+A row is a total by its label, or by its figures: its count is the sum of the rows above, and its
+sizes are their sums or means. Small numbers often do that by chance, so a row that is named like
+the logs is a log, and one that could be either is refused.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from decimal import Decimal
+from enum import Enum, auto
+from itertools import islice
+from typing import NamedTuple
+
+from millsight.errors import InputError
+from millsight.sheets.headings import names_a_total, words
+from millsight.sheets.reading import Row, Table
+
+SIZES = ("top", "mid", "butt", "diameter", "length")
+_CODE_PART = re.compile(r"\d+|(?<![^\W\d])[^\W\d]{1,2}(?![^\W\d])")
+_MOST_GROUPS = 8
+"""How many sub-totals or gaps back the rows of a total may start, if not at the top."""
+
+
+class RowKind(Enum):
+    LOG = auto()
+    TOTAL = auto()
+    """Or a title or remark, which has no sizes."""
+    UNCLEAR = auto()
+
+
+class _Figures(NamedTuple):
+    count: Decimal | None
+    sizes: dict[str, Decimal]
+
+
+class _Sums(NamedTuple):
+    """Over some rows. Each size is summed once for each row, and once for each log."""
+
+    rows: int = 0
+    logs: float = 0
+    by_row: tuple[float, ...] = (0,) * len(SIZES)
+    by_log: tuple[float, ...] = (0,) * len(SIZES)
+
+    def plus(self, figures: _Figures) -> "_Sums":
+        count = 1.0 if figures.count is None else float(figures.count)
+        sizes = [float(figures.sizes.get(name, 0)) for name in SIZES]
+        return _Sums(
+            self.rows + 1,
+            self.logs + count,
+            tuple(total + size for total, size in zip(self.by_row, sizes, strict=True)),
+            tuple(total + count * size for total, size in zip(self.by_log, sizes, strict=True)),
+        )
+
+    def since(self, start: "_Sums") -> "_Sums":
+        return _Sums(
+            self.rows - start.rows,
+            self.logs - start.logs,
+            tuple(now - then for now, then in zip(self.by_row, start.by_row, strict=True)),
+            tuple(now - then for now, then in zip(self.by_log, start.by_log, strict=True)),
+        )
+
+
+def classify_rows(table: Table) -> Iterator[tuple[Row, RowKind]]:
+    finder = _TotalFinder()
+    rows = table.rows()
+    row = next(rows, None)
+    is_first = True
+    while row:
+        below = next(rows, None)
+        if is_first and below and _sums_the_rest(row, below, table):
+            yield row, RowKind.TOTAL
+        else:
+            yield row, finder.classify(row, below)
+        row, is_first = below, False
+
+
+class _TotalFinder:
+    def __init__(self) -> None:
+        self._sums = _Sums()
+        self._group_starts: deque[_Sums] = deque(maxlen=_MOST_GROUPS)
+        self._last_log: Row | None = None
+        self._has_totals = False
+        self._most_places = 0
+
+    def classify(self, row: Row, below: Row | None) -> RowKind:
+        figures = _figures(row)
+        kind = self._kind(row, below, figures)
+        if kind is RowKind.LOG:
+            if self._last_log and row.line > self._last_log.line + 1:
+                self._group_starts.append(self._sums)
+            self._sums = self._sums.plus(figures)
+            self._last_log = row
+            self._most_places = max(self._most_places, _places(figures))
+        else:
+            self._has_totals |= bool(figures.sizes)
+        return kind
+
+    def _kind(self, row: Row, below: Row | None, figures: _Figures) -> RowKind:
+        if any(names_a_total(row.cell(name)) for name in ("log", "count", *SIZES)):
+            return RowKind.TOTAL
+        name, name_above = row.cell("log"), self._last_log.cell("log") if self._last_log else ""
+        if name and name_above and _form(name) == _form(name_above):
+            return RowKind.LOG
+        if _is_remark(row):
+            return RowKind.TOTAL
+        # What tells a row from the logs: its name, a missing size, more decimals, being the last.
+        stands_out = bool(name_above or name) and self._last_log is not None
+        unnamed = stands_out and not name
+        lacks_sizes = "length" not in figures.sizes or len(figures.sizes) < 2
+        groups = [self._sums.since(start) for start in (_Sums(), *self._group_starts)]
+        summed = [group for group in groups if _summarises(figures, group)]
+        rows = max((group.rows for group in summed), default=0)
+        adds_up = rows > 1 and any(_adds_up(figures, group) for group in summed)
+        is_mean = rows > 1 and not lacks_sizes
+        is_finer = _places(figures) > self._most_places
+        is_last = below is None and rows > 2
+        label = self._label(row, below)
+
+        if (
+            (label and (rows or lacks_sizes or unnamed))
+            or (adds_up and (lacks_sizes or stands_out or is_finer or is_last))
+            or (is_mean and is_finer + is_last + stands_out >= 2)
+            # A group of one row, in a sheet that has a total under each group.
+            or (rows == 1 and unnamed and self._has_totals)
+        ):
+            return RowKind.TOTAL
+        counts_a_group = any(group.rows > 1 and figures.count == group.logs for group in groups)
+        if (
+            adds_up
+            or (is_mean and stands_out)
+            or (counts_a_group and name_above and not re.search(r"\d", name))
+            # It may be a grade such as "Average", or a supplier such as "Total Timber".
+            or (label and not name and label == next(filter(None, row.cells)))
+            or (label and not name and below is None and len(words(label)) == 1)
+        ):
+            return RowKind.UNCLEAR
+        return RowKind.LOG
+
+    def _label(self, row: Row, below: Row | None) -> str:
+        """A word for a total in another column. One that its neighbours have too is no label."""
+        neighbours = [each.cells for each in (self._last_log, below) if each]
+        labels = filter(names_a_total, row.cells)
+        return next((text for text in labels if not any(text in each for each in neighbours)), "")
+
+
+def _sums_the_rest(first: Row, second: Row, table: Table) -> bool:
+    """Whether the sheet starts with its total, unlabelled."""
+    if _form(first.cell("log")) == _form(second.cell("log")):
+        return False
+    rest = _Sums()
+    for row in islice(table.rows(), 1, None):
+        rest = rest.plus(_figures(row))
+    figures = _figures(first)
+    return rest.rows > 1 and _summarises(figures, rest) and _adds_up(figures, rest)
+
+
+def _summarises(figures: _Figures, group: _Sums) -> bool:
+    """Whether each figure of the row is a sum or a mean of the group's, as far as it is written."""
+    if not group.rows or not group.logs or (figures.count is None and not figures.sizes):
+        return False
+    count = figures.count
+    is_mean_count = count and _decimals(count) and _rounds_to(group.logs / group.rows, count)
+    if count not in (None, group.logs) and not is_mean_count:
+        return False
+    for name, size in figures.sizes.items():
+        by_row, by_log = group.by_row[SIZES.index(name)], group.by_log[SIZES.index(name)]
+        summaries = (by_row, by_log, by_row / group.rows, by_log / group.logs)
+        if not any(_rounds_to(summary, size) for summary in summaries):
+            return False
+    return True
+
+
+def _adds_up(figures: _Figures, group: _Sums) -> bool:
+    """Whether the row holds a sum, which chance gives more seldom than a mean."""
+    return figures.count == group.logs or any(
+        _rounds_to(sums[SIZES.index(name)], size)
+        for name, size in figures.sizes.items()
+        for sums in (group.by_row, group.by_log)
+    )
+
+
+def _rounds_to(value: float, written: Decimal) -> bool:
+    return abs(value - float(written)) <= 0.5001 * 10.0 ** -min(_decimals(written), 6)
+
+
+def _decimals(number: Decimal) -> int:
+    return max(-int(number.as_tuple().exponent), 0)
+
+
+def _places(figures: _Figures) -> int:
+    """The most decimals in a diameter. Lengths have more, and would hide a mean's."""
+    diameters = (size for name, size in figures.sizes.items() if name != "length")
+    return max(map(_decimals, diameters), default=0)
+
+
+def _figures(row: Row) -> _Figures:
+    numbers = {}
+    for name in filter(row.has, ("count", *SIZES)):
+        try:
+            if quantity := row.quantity(name):
+                numbers[name] = quantity.value
+        except InputError:
+            continue
+    return _Figures(numbers.pop("count", None), numbers)
+
+
+def _is_remark(row: Row) -> bool:
+    """A title, a signature, or a sum under a column that is not read."""
+    cells = (row.cell(name) for name in ("count", *SIZES))
+    return not any(text.strip("-–—") for text in cells) and not re.search(r"\d", row.cell("log"))
+
+
+def _form(name: str) -> str:
+    """The same for A1 and B27, but another for "Stack 1"."""
+    return _CODE_PART.sub(lambda part: "9" if part[0].isdigit() else "a", name)
