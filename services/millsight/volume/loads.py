@@ -50,7 +50,7 @@ def _tallied_face(
         length_m=length_m,
         length_source=source,
         end_seen=basis.end_seen if basis else camera.end_seen,
-        distance_tolerance=camera.distance_tolerance,
+        distance_tolerance=camera.distance_tolerance or 0.0,
     )
     tally = count.tally
     if (lost := end.log_count - tally.log_count) > 0:

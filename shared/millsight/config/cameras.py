@@ -43,8 +43,11 @@ class CameraSettings(Section):
     end_seen: EndSeen = "mixed"
     pale_bark: bool = False
     """The bark is as pale as the wood, so an outline that finds no ring of it takes it in."""
-    distance_tolerance: float = Field(default=0.0, ge=0, lt=1)
-    """How far the distance to the ends may vary, as a share of it: 0.5 m at 5 m is 0.1."""
+    distance_tolerance: float | None = Field(default=None, ge=0, lt=1)
+    """How far the distance to the ends may vary, as a share of it: 0.5 m at 5 m is 0.1.
+
+    By default 0.08 at a gate whose scale is fixed, since trucks stop where they like; else 0.
+    """
 
     @field_validator("source")
     @classmethod

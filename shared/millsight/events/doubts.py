@@ -17,6 +17,11 @@ class DoubtCode(StrEnum):
     BELT_NOT_FOLLOWED = "belt_not_followed"
     SCALE_CHANGED = "scale_changed"
     IMPLAUSIBLE_SIZE = "implausible_size"
+    VIEWS_DIFFER = "views_differ"
+    OUTSIDE_RULE = "outside_rule"
+    MANIFEST_UNCLEAR = "manifest_unclear"
+    CORRECTION_LOST = "correction_lost"
+    READ_BEFORE = "read_before"
 
 
 class Doubt(Record):
