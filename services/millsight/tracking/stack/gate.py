@@ -10,10 +10,10 @@ from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array, Saved, Store
-from millsight.tracking.stack.evidence import Evidence
+from millsight.tracking.stack.mosaic import JpegStore
 from millsight.tracking.stack.numbering import StackNumbers
 from millsight.tracking.stack.open_views import OpenViews
-from millsight.tracking.stack.reporting import Stack, report_stack, stacks_of
+from millsight.tracking.stack.reporting import StackFace, report_stack, stacks_of
 
 MOST_OPEN_VIEWS = 10
 """Pictures of a stack may come in any order, so a later one may yet join two earlier views."""
@@ -128,11 +128,11 @@ class Gate:
         for stack in stacks:
             reason = closed_by if stack is stacks[-1] else "next_stack"
             self.saved.owes_end = reason == "next_stack"
-            yield from report_stack(stack, Evidence(self.state), reason)
+            yield from report_stack(stack, JpegStore(self.state), reason)
         for key in keys:
             self._views.forget(key)
 
-    def _in_load(self, load: OpenFace, stacks: list[Stack]) -> list[Stack]:
+    def _in_load(self, load: OpenFace, stacks: list[StackFace]) -> list[StackFace]:
         numbers = self.state.get(_numbers_key(load), StackNumbers) or StackNumbers()
         for stack in stacks:
             stack.face = replace(stack.face, load_id=load.load_id, faulty_frames=load.faulty_frames)

@@ -1,7 +1,7 @@
-"""One picture of a whole face, from the frames that were kept of it."""
+"""The pictures that are kept of an open view, and the mosaic that is drawn from them."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,15 +9,47 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from millsight.tracking.stack.evidence import Evidence
-from millsight.tracking.stack.view import Tile
+from millsight.tracking.saved import Saved, Store
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 from millsight.vision.reidentification.descriptors import Float32Array
 from millsight.vision.reidentification.geometry import Placement, Points, centres_of
 
+KEPT_CROPS = 2
+
+
+class _Jpegs(Saved):
+    jpegs: list[bytes]
+
+
+@dataclass(frozen=True)
+class JpegStore:
+    state: Store
+
+    def add(self, key: str, jpeg: bytes, *, kept: int = KEPT_CROPS) -> None:
+        """The newest comes first."""
+        self.state.put(f"jpegs/{key}", _Jpegs(jpegs=[jpeg, *self.get(key)][:kept]))
+
+    def get(self, key: str) -> list[bytes]:
+        saved = self.state.get(f"jpegs/{key}", _Jpegs)
+        return saved.jpegs if saved else []
+
+    def discard(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.state.delete(f"jpegs/{key}")
+
+
 MOST_PIXELS = 8e6
 LONGEST_PX = 16_000
 SEAM_STEP_PX = 8
+
+
+@dataclass(frozen=True)
+class MosaicTile:
+    """A frame that is kept for the picture of the face."""
+
+    key: str
+    placement: Placement
+    size: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -28,10 +60,12 @@ class Mosaic:
     """From the face into the picture."""
 
 
-def draw_face(tiles: Sequence[Tile], evidence: Evidence, outlines: Float32Array | None) -> Mosaic:
+def draw_face(
+    tiles: Sequence[MosaicTile], jpegs: JpegStore, outlines: Float32Array | None
+) -> Mosaic:
     """All that the tiles show, or with `outlines` only the stretch that holds those ends."""
     if len(tiles) == 1 and outlines is None:
-        tile, jpeg = tiles[0], evidence.get(tiles[0].key)[0]
+        tile, jpeg = tiles[0], jpegs.get(tiles[0].key)[0]
         size = Image.open(io.BytesIO(jpeg)).size
         shrunk = Placement(size[0] / tile.size[0])
         return Mosaic(jpeg, size, tile.placement.undone().then(shrunk))
@@ -47,18 +81,18 @@ def draw_face(tiles: Sequence[Tile], evidence: Evidence, outlines: Float32Array 
     picture = np.zeros((size[1], size[0], 3), np.uint8)
     owners = _nearest_tiles([tile.placement.then(placement) for tile in tiles], tiles, size)
     for index, tile in enumerate(tiles):
-        jpeg = evidence.get(tile.key)[0]
+        jpeg = jpegs.get(tile.key)[0]
         _paint(picture, np.asarray(owners == index, np.uint8), tile, jpeg, placement)
     return Mosaic(encode_jpeg(picture, 85), size, placement)
 
 
-def _corners(tile: Tile) -> Points:
+def _corners(tile: MosaicTile) -> Points:
     width, height = tile.size
     return np.array([0, width, complex(width, height), complex(0, height)])
 
 
 def _nearest_tiles(
-    placements: Sequence[Placement], tiles: Sequence[Tile], size: tuple[int, int]
+    placements: Sequence[Placement], tiles: Sequence[MosaicTile], size: tuple[int, int]
 ) -> NDArray[np.int32]:
     """For each block of the picture, the tile that shows it nearest its own middle."""
     across, down = (np.arange(0, side, SEAM_STEP_PX) + SEAM_STEP_PX / 2 for side in size)
@@ -75,7 +109,9 @@ def _nearest_tiles(
     return owners
 
 
-def _paint(picture: Picture, blocks: Picture, tile: Tile, jpeg: bytes, onto: Placement) -> None:
+def _paint(
+    picture: Picture, blocks: Picture, tile: MosaicTile, jpeg: bytes, onto: Placement
+) -> None:
     column, row, columns, rows = cv2.boundingRect(blocks)
     if not columns:
         return

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.tracking.saved import Array, Saved
-from millsight.tracking.stack.stack_logs import StackLogs, looks_in
+from millsight.tracking.stack.logs import StackLogs, descriptors_in
 from millsight.vision.reidentification.assignment import NONE
 from millsight.vision.reidentification.registration import register
 
@@ -44,7 +44,7 @@ class StackNumbers(Saved):
 
 def _is_among(logs: StackLogs, others: StackLogs) -> NDArray[np.bool_]:
     spots, other_spots = logs["spot"].copy(), others["spot"].copy()
-    match = register(spots, looks_in(logs), other_spots, looks_in(others))
+    match = register(spots, descriptors_in(logs), other_spots, descriptors_in(others))
     if match is None or not match.is_sure:
         return np.zeros(len(logs), bool)
     return np.asarray(match.log_of_end != NONE)

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from millsight.tracking.faces import OpenFace
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Store
-from millsight.tracking.stack.evidence import Evidence
-from millsight.tracking.stack.joining import absorb
-from millsight.tracking.stack.locating import follow, has_left, is_close_behind, search
-from millsight.tracking.stack.view import Fit, View
+from millsight.tracking.stack.localisation import follow, has_left, is_close_behind, search
+from millsight.tracking.stack.logs import place_outlines, place_spots
+from millsight.tracking.stack.mosaic import JpegStore, MosaicTile
+from millsight.tracking.stack.view import FrameFit, StackView
+from millsight.vision.reidentification.assignment import NONE
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,8 @@ class OpenViews:
     """Of the views in the state, the oldest first. It is changed in place."""
     state: Store
 
-    def __getitem__(self, key: str) -> View:
-        view = self.state.get(key, View)
+    def __getitem__(self, key: str) -> StackView:
+        view = self.state.get(key, StackView)
         assert view is not None
         return view
 
@@ -31,12 +34,12 @@ class OpenViews:
         if not (len(frame.ends) and (fits := self._fits(frame, frame_number))):
             return False
         (key, fit), *others = fits.items()
-        view, evidence = self[key], Evidence(self.state)
+        view, jpegs = self[key], JpegStore(self.state)
         for other_key, other_fit in others:
-            fit, spare = absorb(view, fit, self[other_key], other_fit)
-            evidence.discard(spare)
+            fit, spare = _merge(view, fit, self[other_key], other_fit)
+            jpegs.discard(spare)
             self._remove(other_key)
-        view.add(frame, frame_number, fit, evidence)
+        view.add(frame, frame_number, fit, jpegs)
         self.state.put(key, view)
         return True
 
@@ -52,21 +55,21 @@ class OpenViews:
                 face.unjoined = False
                 if is_close_behind(ahead, frame, expected):
                     face.load_id = ahead.face.load_id
-        view = View(face=face, stack_given=stack_given, denied=same_scene)
-        view.add(frame, frame_number, Fit.unmatched(frame), Evidence(self.state))
+        view = StackView(face=face, stack_given=stack_given, denied=same_scene)
+        view.add(frame, frame_number, FrameFit.unmatched(frame), JpegStore(self.state))
         self.keys.append(f"view/{face.face_id}")
         self.state.put(self.keys[-1], view)
 
     def forget(self, key: str) -> None:
         view = self[key]
-        Evidence(self.state).discard([*view.logs["key"], *(tile.key for tile in view.all_tiles)])
+        JpegStore(self.state).discard([*view.logs["key"], *(tile.key for tile in view.all_tiles)])
         self._remove(key)
 
     def _remove(self, key: str) -> None:
         self.state.delete(key)
         self.keys.remove(key)
 
-    def _fits(self, frame: Frame, frame_number: int) -> dict[str, Fit]:
+    def _fits(self, frame: Frame, frame_number: int) -> dict[str, FrameFit]:
         """Where the frame lies in each view that it overlaps, the oldest first."""
         views = {key: self[key] for key in self.keys if self[key].accepts(frame)}
         current, followed = self.latest() or "", None
@@ -82,3 +85,38 @@ class OpenViews:
             for key, view in views.items()
         }
         return {key: fit for key, fit in fits.items() if fit}
+
+
+def _merge(
+    view: StackView, fit: FrameFit, other: StackView, other_fit: FrameFit
+) -> tuple[FrameFit, list[str]]:
+    """Move `other` into `view`. Returns the frame's new fit, and the keys of logs now spare."""
+    across = other_fit.placement.undone().then(fit.placement)
+    theirs = other.logs.copy()
+    theirs["spot"] = place_spots(theirs["spot"], across)
+    theirs["outline"] = place_outlines(theirs["outline"], across)
+    theirs["first_seen"] += len(view.moments)
+
+    in_view, in_other = fit.row_of_end != NONE, other_fit.row_of_end != NONE
+    shared = other_fit.row_of_end[in_view & in_other]
+    view.logs["hits"][fit.row_of_end[in_view & in_other]] += theirs["hits"][shared]
+    kept = np.ones(len(theirs), bool)
+    kept[shared] = False
+    new_rows = len(view.logs) + np.cumsum(kept) - 1
+    row_of_end = np.where(in_other & ~in_view, new_rows[other_fit.row_of_end], fit.row_of_end)
+    view.logs = np.concatenate([view.logs, theirs[kept]])
+
+    footprints = other.footprints.copy()
+    footprints["scale"] *= across.scale
+    footprints["offset"] = across.to_face(footprints["offset"])
+    view.footprints = np.concatenate([footprints, view.footprints])
+    view.tiles[:0] = [MosaicTile(t.key, t.placement.then(across), t.size) for t in other.all_tiles]
+    view.frame_number = max(view.frame_number, other.frame_number)
+    view.moments += other.moments
+    view.face.frame_count += other.face.frame_count
+    view.face.faulty_frames += other.face.faulty_frames
+    view.face.scale_error = max(view.face.scale_error, other.face.scale_error)
+
+    anchors = np.concatenate([fit.anchors, other_fit.anchors])
+    on_face = np.concatenate([fit.anchors_on_face, across.to_face(other_fit.anchors_on_face)])
+    return FrameFit(fit.placement, row_of_end, anchors, on_face), theirs["key"][shared].tolist()

@@ -1,6 +1,6 @@
-"""Turns a finished view into its pictures, logs and face ends."""
+"""Turns a finished view into its stacks, each with its picture, logs and face end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,17 +8,17 @@ import numpy as np
 from millsight.events.base import derive_id
 from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report, Snapshot
-from millsight.tracking.stack.evidence import Evidence
-from millsight.tracking.stack.mosaic import draw_face
-from millsight.tracking.stack.stack_logs import (
+from millsight.tracking.stack.logs import (
     StackLogs,
     is_counted,
     place_outlines,
     readings_in,
     signature_of,
 )
-from millsight.tracking.stack.stacks import gross_area_m2, split_stacks
-from millsight.tracking.stack.view import View
+from millsight.tracking.stack.mosaic import JpegStore, draw_face
+from millsight.tracking.stack.view import StackView
+from millsight.vision.reidentification.assignment import Indices
+from millsight.vision.reidentification.descriptors import Float32Array
 from millsight.vision.reidentification.geometry import CUT, X, Y
 from millsight.vision.reidentification.signature import MOST_ENDS
 
@@ -27,25 +27,25 @@ EDGE_STRIP_LOGS = 3
 
 
 @dataclass
-class Stack:
-    view: View
+class StackFace:
+    view: StackView
     face: OpenFace
     logs: StackLogs
     fills_view: bool
 
 
-def stacks_of(view: View) -> list[Stack]:
+def stacks_of(view: StackView) -> list[StackFace]:
     """In the order in which they came into sight, or else from left to right."""
     logs = view.logs[is_counted(view.logs)]
     if not len(logs) or (view.denied and view.is_slight):
         return []
-    parts = [logs] if view.stack_given else [logs[rows] for rows in split_stacks(logs["outline"])]
+    parts = [logs] if view.stack_given else [logs[rows] for rows in _split_stacks(logs["outline"])]
     parts.sort(key=lambda part: int(part["first_seen"].min()))
     stacks = []
     for index, part in enumerate(parts):
         face = replace(view.face, face_id=derive_id(view.face.face_id, index))
         face.overlap_log_count = _edge_log_count(part, face.frame_count) if face.unjoined else 0
-        stacks.append(Stack(view, face, part, fills_view=len(parts) == 1))
+        stacks.append(StackFace(view, face, part, fills_view=len(parts) == 1))
     return stacks
 
 
@@ -58,10 +58,10 @@ def _edge_log_count(logs: StackLogs, frame_count: int) -> int:
     return round(min(EDGE_STRIP_LOGS * int(cut_count), float(ends_a_frame) / 3))
 
 
-def report_stack(stack: Stack, evidence: Evidence, closed_by: ClosedBy) -> Iterator[Report]:
+def report_stack(stack: StackFace, jpegs: JpegStore, closed_by: ClosedBy) -> Iterator[Report]:
     view, face = stack.view, stack.face
     logs = stack.logs[np.lexsort((stack.logs["outline"][:, Y], stack.logs["outline"][:, X]))]
-    mosaic = draw_face(view.all_tiles, evidence, None if stack.fills_view else logs["outline"])
+    mosaic = draw_face(view.all_tiles, jpegs, None if stack.fills_view else logs["outline"])
     picture_id = derive_id(face.face_id, "picture")
     yield Snapshot(picture_id, mosaic.jpeg, face.camera_id, "face")
 
@@ -73,7 +73,7 @@ def report_stack(stack: Stack, evidence: Evidence, closed_by: ClosedBy) -> Itera
             frame_count=hits,
             ellipse=outline,
             readings=readings,
-            crops=evidence.get(key),
+            crops=jpegs.get(key),
         )
         for (key, hits, first_seen), outline, readings in zip(*columns, strict=True)
     ]
@@ -82,8 +82,50 @@ def report_stack(stack: Stack, evidence: Evidence, closed_by: ClosedBy) -> Itera
         "picture_id": picture_id,
         "width": mosaic.size[0],
         "height": mosaic.size[1],
-        "gross_area_m2": gross_area_m2(outlines, [log.end.diameter_mm for log in counted]),
+        "gross_area_m2": _gross_area_m2(outlines, [log.end.diameter_mm for log in counted]),
         "stack_given": view.stack_given,
         "signature": signature_of(logs, outlines).to_bytes() if len(logs) <= MOST_ENDS else None,
     }
     yield face.end(closed_by).model_copy(update=shown)
+
+
+STACK_GAP = 1.5
+"""In usual diameters. A clear gap of this width, from top to bottom, parts two stacks."""
+LEAST_STACK_LOGS = 5
+COLUMNS_A_DIAMETER = 8
+
+
+def _split_stacks(outlines: Float32Array) -> list[Indices]:
+    """The rows of each stack, from left to right."""
+    order = np.argsort(outlines[:, X], kind="stable")
+    across, radii = outlines[order, X], outlines[order, 2] / 2
+    reached = np.maximum.accumulate(across + radii)[:-1]
+    resumed = np.minimum.accumulate((across - radii)[::-1])[::-1][1:]
+    cuts = [0]
+    for cut in np.flatnonzero(resumed - reached > STACK_GAP * 2 * np.median(radii)) + 1:
+        if min(cut - cuts[-1], len(order) - cut) >= LEAST_STACK_LOGS:
+            cuts.append(int(cut))
+    return np.split(order, cuts[1:])
+
+
+def _gross_area_m2(outlines: Float32Array, diameters_mm: Sequence[float | None]) -> float | None:
+    """Length times mean height, measured from the lowest end to the highest in narrow columns.
+
+    The ends themselves give the scale, so it holds for a mosaic whose scale drifts.
+    """
+    if not all(diameters_mm):
+        return None
+    diameters = np.sqrt(outlines[:, 2] * outlines[:, 3])
+    step_px = float(np.median(diameters)) / COLUMNS_A_DIAMETER
+    # Each end stands for the square around it: a scaler's rod rests on the bark, not in a hollow.
+    starts = np.rint((outlines[:, X] - diameters / 2) / step_px).astype(int)
+    stops = np.rint((outlines[:, X] + diameters / 2) / step_px).astype(int) - starts.min()
+    tops, bottoms = np.full(stops.max(), np.inf), np.full(stops.max(), -np.inf)
+    for start, stop, y, diameter in zip(
+        (starts - starts.min()).tolist(), stops.tolist(), outlines[:, Y], diameters, strict=True
+    ):
+        np.minimum(tops[start:stop], y - diameter / 2, out=tops[start:stop])
+        np.maximum(bottoms[start:stop], y + diameter / 2, out=bottoms[start:stop])
+    area_px = np.maximum(bottoms - tops, 0).sum() * step_px
+    mm2_per_px = np.square(np.array(diameters_mm)).sum() / np.square(diameters).sum()
+    return round(float(area_px * mm2_per_px) / 1e6, 4)

@@ -10,23 +10,21 @@ from pydantic import Field
 from millsight.tracking.faces import OpenFace
 from millsight.tracking.frames import Frame, Moment
 from millsight.tracking.saved import Array, Saved
-from millsight.tracking.stack.evidence import Evidence
-from millsight.tracking.stack.footprints import (
+from millsight.tracking.stack.logs import (
     FOOTPRINT,
-    depths_within,
-    frames_showing,
-    with_frame,
-)
-from millsight.tracking.stack.stack_logs import (
     STACK_LOG,
     WHOLE,
+    depths_within,
+    frames_showing,
     is_refuted,
     margins_in,
     place_outlines,
     place_spots,
     ranks_in,
     record,
+    with_frame,
 )
+from millsight.tracking.stack.mosaic import JpegStore, MosaicTile
 from millsight.vision.reidentification.assignment import NONE, Indices
 from millsight.vision.reidentification.descriptors import Float32Array
 from millsight.vision.reidentification.geometry import (
@@ -48,7 +46,7 @@ TILE_PX = 2000
 
 
 @dataclass(frozen=True)
-class Fit:
+class FrameFit:
     """How a frame lies on a view."""
 
     placement: Placement
@@ -63,16 +61,7 @@ class Fit:
         return cls(Placement(), np.full(len(frame.ends), NONE), nowhere, nowhere)
 
 
-@dataclass(frozen=True)
-class Tile:
-    """A frame that is kept for the picture of the face."""
-
-    key: str
-    placement: Placement
-    size: tuple[int, int]
-
-
-class View(Saved):
+class StackView(Saved):
     face: OpenFace
     stack_given: bool
     """Its frames have a `stack` header."""
@@ -82,9 +71,9 @@ class View(Saved):
     footprints: Array = Field(default_factory=lambda: np.zeros(0, FOOTPRINT))
     moments: list[Moment] = []
     """In which logs were first seen."""
-    tiles: list[Tile] = []
+    tiles: list[MosaicTile] = []
     """The key frames."""
-    last_tile: Tile | None = None
+    last_tile: MosaicTile | None = None
     """The latest other frame that showed more of the face, since the face may end there."""
     placement: Placement = Placement()
     """Of the latest frame."""
@@ -94,7 +83,7 @@ class View(Saved):
     """The latest frame's, among the camera's frames."""
 
     @property
-    def all_tiles(self) -> list[Tile]:
+    def all_tiles(self) -> list[MosaicTile]:
         return [*self.tiles, self.last_tile] if self.last_tile else self.tiles
 
     @property
@@ -125,7 +114,7 @@ class View(Saved):
                 return False
         return True
 
-    def add(self, frame: Frame, frame_number: int, fit: Fit, evidence: Evidence) -> None:
+    def add(self, frame: Frame, frame_number: int, fit: FrameFit, jpegs: JpegStore) -> None:
         is_key_frame = self.is_key_frame(frame, fit.placement)
         self._note_misses(frame, fit)
         rows, ranks = self._with_new_logs(frame, fit), ranks_in(frame)
@@ -135,15 +124,15 @@ class View(Saved):
         if is_key_frame or not self.face.scale_error:
             self.face.scale_error = max(self.face.scale_error, frame.scale_error())
         if self._redraw(frame, rows, ranks, is_key_frame) or is_key_frame:
-            self._keep_tile(frame, is_key_frame, evidence)
+            self._keep_tile(frame, is_key_frame, jpegs)
         former = self.logs["crop_rank"][rows]
         due = (ranks > WHOLE) & (former < WHOLE) | is_key_frame & (ranks > former + BETTER_CROP)
         for end in np.flatnonzero(due).tolist():
             self.logs["crop_rank"][rows[end]] = ranks[end]
-            evidence.add(self.logs["key"][rows[end]], frame.crop(end))
-        self._drop_refuted(evidence)
+            jpegs.add(self.logs["key"][rows[end]], frame.crop(end))
+        self._drop_refuted(jpegs)
 
-    def _note_misses(self, frame: Frame, fit: Fit) -> None:
+    def _note_misses(self, frame: Frame, fit: FrameFit) -> None:
         missed = self.depths_in(frame, fit.placement) > 0
         missed[fit.row_of_end[fit.row_of_end != NONE]] = False
         if not missed.any() or not len(fit.anchors):
@@ -157,7 +146,7 @@ class View(Saved):
         on_face = fit.placement.to_face(due)
         self.logs["spot"][missed, :DIAMETER] = np.column_stack([on_face.real, on_face.imag])
 
-    def _with_new_logs(self, frame: Frame, fit: Fit) -> Indices:
+    def _with_new_logs(self, frame: Frame, fit: FrameFit) -> Indices:
         rows, ends = fit.row_of_end.copy(), np.flatnonzero(fit.row_of_end == NONE)
         if len(ends):
             new = np.zeros(len(ends), STACK_LOG)
@@ -191,19 +180,19 @@ class View(Saved):
         self.logs["outline_rank"][rows] = ranks[better]
         return not self.logs["misses"][rows].all()
 
-    def _keep_tile(self, frame: Frame, is_key_frame: bool, evidence: Evidence) -> None:
+    def _keep_tile(self, frame: Frame, is_key_frame: bool, jpegs: JpegStore) -> None:
         if self.last_tile:
-            evidence.discard([self.last_tile.key])
-        tile = Tile(frame.id, self.placement, frame.size)
-        evidence.add(tile.key, frame.small_jpeg(TILE_PX), kept=1)
+            jpegs.discard([self.last_tile.key])
+        tile = MosaicTile(frame.id, self.placement, frame.size)
+        jpegs.add(tile.key, frame.small_jpeg(TILE_PX), kept=1)
         self.last_tile = None if is_key_frame else tile
         if is_key_frame:
             self.tiles.append(tile)
 
-    def _drop_refuted(self, evidence: Evidence) -> None:
+    def _drop_refuted(self, jpegs: JpegStore) -> None:
         refuted = is_refuted(self.logs)
         if refuted.any():
-            evidence.discard(self.logs["key"][refuted])
+            jpegs.discard(self.logs["key"][refuted])
             self.logs = self.logs[~refuted]
             used, self.logs["first_seen"] = np.unique(self.logs["first_seen"], return_inverse=True)
             self.moments = [self.moments[index] for index in used]

@@ -22,7 +22,7 @@ from millsight.vision.reidentification.geometry import (
     warp_points,
 )
 from millsight.vision.reidentification.layouts import LayoutMatch, match_layouts
-from millsight.vision.reidentification.registration import Match, register
+from millsight.vision.reidentification.registration import Registration, register
 from millsight.vision.reidentification.signature import Signature
 
 
@@ -133,7 +133,7 @@ def warm_up() -> None:
     match_layouts(spots, spots)
 
 
-def _judge_grain(match: Match, end_count: int) -> Wood:
+def _judge_grain(match: Registration, end_count: int) -> Wood:
     limits = THRESHOLDS
     if match.is_sure and match.evidence >= min(limits.same, limits.same_an_end * end_count):
         return Wood.SAME

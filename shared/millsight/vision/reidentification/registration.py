@@ -65,7 +65,7 @@ class _Both(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Match:
+class Registration:
     log_of_end: Indices
     anchored: Indices
     """The ends whose match is sure enough to place others by."""
@@ -89,7 +89,7 @@ def register(
     descriptors: Float32Array,
     log_spots: Float32Array,
     log_descriptors: Float32Array,
-) -> Match | None:
+) -> Registration | None:
     """The best match, which may be a poor one. None if its cut faces are plainly different."""
     both = _Both(
         spots, centres_of(spots), log_spots, centres_of(log_spots), descriptors, log_descriptors
@@ -98,7 +98,7 @@ def register(
     seeds, seed_logs = _seeds(descriptors, log_descriptors, weights)
     supports = _supports(both, seeds, seed_logs)
     least_support = LEAST_SUPPORT if min(len(spots), len(log_spots)) >= NEIGHBOURS else 0.0
-    matches: list[Match] = []
+    matches: list[Registration] = []
     for index in np.argsort(-supports, kind="stable"):
         seed, log = seeds[index], seed_logs[index]
         share = 0.7 if any(match.is_sure for match in matches) else 0.4
@@ -110,7 +110,7 @@ def register(
     return _best(matches)
 
 
-def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Match:
+def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Registration:
     scale = float(both.log_spots[log, DIAMETER] / both.spots[seed, DIAMETER])
     anchored, sources, targets = _grow(both, seed, log, scale)
     log_of_end, evidence = _settle(both, sources, targets, scale, weights)
@@ -122,10 +122,10 @@ def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Matc
     )
     needed = max(_sure_evidence(len(both.spots), len(both.log_spots)), 0.7 * len(anchored))
     is_sure = evidence >= needed and grain >= LEAST_GRAIN
-    return Match(log_of_end, anchored, evidence, scale, grain, is_sure)
+    return Registration(log_of_end, anchored, evidence, scale, grain, is_sure)
 
 
-def _best(matches: list[Match]) -> Match | None:
+def _best(matches: list[Registration]) -> Registration | None:
     """In an even stack of even logs, places and sizes agree wherever the frame is laid.
 
     So when several matches have evidence, only the grain can make one of them sure.

@@ -1,22 +1,63 @@
-"""The table of the logs on the face of a stack."""
+"""The table of the logs on a view, and which of them count."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from millsight.tracking.frames import Frame, Reading
-from millsight.tracking.stack.footprints import depths_within
+from millsight.tracking.frames import Frame, Reading, Window
 from millsight.vision.reidentification.assignment import Indices
 from millsight.vision.reidentification.descriptors import PATTERN, Float32Array
-from millsight.vision.reidentification.geometry import CUT, DIAMETER, Placement, X, Y, centres_of
+from millsight.vision.reidentification.geometry import (
+    CUT,
+    DIAMETER,
+    Placement,
+    Points,
+    X,
+    Y,
+    centres_of,
+)
 from millsight.vision.reidentification.signature import Signature
+
+Footprints: TypeAlias = NDArray[Any]
+
+FOOTPRINT = np.dtype([("scale", "f8"), ("offset", "c16"), ("window", "f4", 4), ("frames", "i4")])
+
+
+def depths_within(window: ArrayLike, points: Points) -> NDArray[np.float64]:
+    """How far inside a window each point is; negative outside."""
+    left, top, right, bottom = np.asarray(window).T
+    across = np.minimum(points.real - left, right - points.real)
+    return np.asarray(np.minimum(across, np.minimum(points.imag - top, bottom - points.imag)))
+
+
+def with_frame(
+    footprints: Footprints, placement: Placement, window: Window, tolerance_px: float
+) -> Footprints:
+    """Frames that hardly moved share a footprint, so a parked truck takes no memory."""
+    apart_px = np.abs(footprints["offset"] - placement.offset)
+    apart_px += np.abs(footprints["scale"] - placement.scale) * max(window)
+    if len(apart_px) and apart_px.min() < tolerance_px:
+        footprints["frames"][apart_px.argmin()] += 1
+        return footprints
+    return np.concatenate([footprints, np.array([(*placement, window, 1)], FOOTPRINT)])
+
+
+def frames_showing(
+    footprints: Footprints, spots: Float32Array, margins: Float32Array
+) -> NDArray[np.int64]:
+    """How many frames have had each spot of the face in sight, by a margin in its diameters."""
+    points = (centres_of(spots)[:, None] - footprints["offset"]) / footprints["scale"]
+    margins_px = (margins * spots[:, DIAMETER])[:, None] / footprints["scale"]
+    shown = depths_within(footprints["window"], points) > margins_px
+    return np.asarray(shown @ footprints["frames"])
+
 
 StackLogs: TypeAlias = NDArray[Any]
 
 KEPT_READINGS = 5
-LOOK_SCALE = 127
+DESCRIPTOR_SCALE = 127
 WHOLE_MARGIN = 0.6
 LEAST_HIT_SHARE = 0.4
 SURE_SCORE = 0.8
@@ -67,7 +108,7 @@ def record(
     fresh = (spots[:, CUT] == 0) | (logs["outline_rank"][rows] < WHOLE)
     spots[~fresh, DIAMETER:] = logs["spot"][rows[~fresh], DIAMETER:]
     logs["spot"][rows] = spots
-    logs["look"][rows[fresh]] = np.rint(frame.descriptors[fresh, :PATTERN] * LOOK_SCALE)
+    logs["look"][rows[fresh]] = np.rint(frame.descriptors[fresh, :PATTERN] * DESCRIPTOR_SCALE)
 
     # Markers may show in only a few frames, whose readings must then outlast all the others.
     ranks = ranks + CALIBRATED * (frame.readings[:, _DIAMETER_MM] > 0)
@@ -77,14 +118,14 @@ def record(
     logs["readings"][rows[better], worst[better]] = frame.readings[better]
 
 
-def looks_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Float32Array:
-    return np.asarray(logs["look"][rows] / np.float32(LOOK_SCALE))
+def descriptors_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Float32Array:
+    return np.asarray(logs["look"][rows] / np.float32(DESCRIPTOR_SCALE))
 
 
 def signature_of(logs: StackLogs, outlines: Float32Array) -> Signature:
     diameters = np.maximum(np.sqrt(outlines[:, 2] * outlines[:, 3]), 1)
     spots = np.column_stack([outlines[:, :2], diameters, logs["spot"][:, CUT]])
-    return Signature(spots, looks_in(logs))
+    return Signature(spots, descriptors_in(logs))
 
 
 def place_spots(spots: Float32Array, placement: Placement) -> Float32Array:

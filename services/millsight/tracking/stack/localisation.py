@@ -1,15 +1,16 @@
 """Decides whether a frame belongs to a view, and where it lies on the face."""
 
+import itertools
 import math
 from dataclasses import replace
 
 import numpy as np
 
 from millsight.tracking.frames import Frame
-from millsight.tracking.stack.second_look import is_borne_out
-from millsight.tracking.stack.stack_logs import looks_in
-from millsight.tracking.stack.view import Fit, View
+from millsight.tracking.stack.logs import descriptors_in
+from millsight.tracking.stack.view import FrameFit, StackView
 from millsight.vision.reidentification.assignment import NONE, Indices
+from millsight.vision.reidentification.descriptors import GRAIN, Float32Array, descriptors_of
 from millsight.vision.reidentification.geometry import (
     DIAMETER,
     Placement,
@@ -17,7 +18,7 @@ from millsight.vision.reidentification.geometry import (
     centres_of,
     fit_placement,
 )
-from millsight.vision.reidentification.registration import Match, register
+from millsight.vision.reidentification.registration import Registration, proof_weights, register
 
 EXPECTED_EVIDENCE = 2.0
 """Enough to place a frame where the camera's motion leads."""
@@ -27,7 +28,7 @@ TRUCK_GAP = 1.2
 """In heights of the stack. Between two trucks there is at least a cab."""
 
 
-def follow(view: View, frame: Frame, expected: Placement) -> Fit | None:
+def follow(view: StackView, frame: Frame, expected: Placement) -> FrameFit | None:
     """Look for the frame near the view's latest one."""
     travel_px = abs(view.velocity) / view.placement.scale
     near = view.depths_in(frame, expected) > -travel_px - 3 * frame.usual_diameter_px
@@ -47,22 +48,22 @@ def follow(view: View, frame: Frame, expected: Placement) -> Fit | None:
     return _without_creep(fit, travel_px / max(frame.size))
 
 
-def search(view: View, frame: Frame) -> Fit | None:
+def search(view: StackView, frame: Frame) -> FrameFit | None:
     """Look for the frame anywhere on the face."""
     found = _match(view, frame, np.arange(len(view.logs)))
     if found is None:
         return None
     match, fit = found
-    return fit if match.is_sure or is_borne_out(match, frame, looks_in(view.logs)) else None
+    return fit if match.is_sure or _is_verified(match, frame, descriptors_in(view.logs)) else None
 
 
-def has_left(view: View, frame: Frame, expected: Placement) -> bool:
+def has_left(view: StackView, frame: Frame, expected: Placement) -> bool:
     """Whether the view's stack has driven out of the picture."""
     depths_px = view.depths_in(frame, expected)
     return bool(len(depths_px)) and not (depths_px > view.logs["spot"][:, DIAMETER]).any()
 
 
-def is_close_behind(view: View, frame: Frame, expected: Placement) -> bool:
+def is_close_behind(view: StackView, frame: Frame, expected: Placement) -> bool:
     """Whether these ends follow the view's stack so closely that one truck carries both."""
     spots = view.logs["spot"]
     ends = expected.to_face(centres_of(frame.spots))
@@ -70,24 +71,62 @@ def is_close_behind(view: View, frame: Frame, expected: Placement) -> bool:
     return bool(gap < TRUCK_GAP * (np.ptp(spots[:, Y]) + spots[:, DIAMETER].mean()))
 
 
-def _match(view: View, frame: Frame, rows: Indices) -> tuple[Match, Fit] | None:
+def _match(view: StackView, frame: Frame, rows: Indices) -> tuple[Registration, FrameFit] | None:
     if not len(rows):
         return None
     spots = view.logs["spot"][rows]
-    match = register(frame.spots, frame.descriptors, spots, looks_in(view.logs, rows))
+    match = register(frame.spots, frame.descriptors, spots, descriptors_in(view.logs, rows))
     if match is None:
         return None
     anchors = centres_of(frame.spots[match.anchored])
     on_face = centres_of(spots[match.log_of_end[match.anchored]])
     placement = fit_placement(anchors, on_face, match.scale, frame.usual_diameter_px)
     row_of_end = np.where(match.log_of_end == NONE, NONE, rows[match.log_of_end])
-    return match, Fit(placement, row_of_end, anchors, on_face)
+    return match, FrameFit(placement, row_of_end, anchors, on_face)
 
 
-def _without_creep(fit: Fit, travel_share: float) -> Fit:
+def _without_creep(fit: FrameFit, travel_share: float) -> FrameFit:
     """Before a slanting camera each end grows as it passes, and the face would shrink for ever."""
     creep = math.log(fit.placement.scale)
     excess = math.copysign(max(abs(creep) - FREE_SCALE, 0), creep)
     scale = math.exp(creep - excess * min(4 * travel_share, 0.5))
     offset = fit.placement.offset + (fit.placement.scale - scale) * complex(fit.anchors.mean())
     return replace(fit, placement=Placement(scale, offset))
+
+
+LEAST_EVIDENCE = -5.0
+"""A match with less is not worth the time."""
+LEAST_PAIRS, MOST_PAIRS = 8, 60
+CHANCE_SURPRISE = 1.5
+"""A wrong log's rank gives a surprise of 1 on average, and a little more once it was chosen."""
+SURE_SURPRISE = 17.0
+"""Some 7,000 pairs of unrelated photographs gave 13 at most, and neighbours in a walk from 20."""
+
+_SHIFTS = (-0.12, -0.06, 0, 0.06, 0.12)
+_NUDGES = np.array(list(itertools.product(_SHIFTS, _SHIFTS, (0.8, 0.9, 1, 1.12, 1.25))), np.float32)
+"""Across and down in diameters, and a factor of size."""
+
+
+def _is_verified(match: Registration, frame: Frame, log_descriptors: Float32Array) -> bool:
+    """Whether the paired ends resemble their own logs far more than they do the others."""
+    ends = np.flatnonzero(match.log_of_end != NONE)
+    if match.evidence < LEAST_EVIDENCE or len(ends) < LEAST_PAIRS:
+        return False
+    ends = ends[:: len(ends) // MOST_PAIRS + 1]
+    grains = log_descriptors[:, :GRAIN]
+    nudged = (_nudged_grains(frame, end) for end in ends.tolist())
+    likeness = np.array([np.inner(grains, tries).max(axis=1) for tries in nudged])
+    # A log with a shadow or a stripe of paint resembles many ends, and so proves little for one.
+    likeness -= likeness.mean(axis=0)
+    own = likeness[np.arange(len(ends)), match.log_of_end[ends]]
+    shares_as_alike = np.mean(likeness >= own[:, None], axis=1)
+    # Among very many logs, one lucky likeness must not carry the match.
+    surprises = -np.log(np.maximum(shares_as_alike, 0.005))
+    return bool(proof_weights(frame.spots)[ends] @ (surprises - CHANCE_SURPRISE) >= SURE_SURPRISE)
+
+
+def _nudged_grains(frame: Frame, end: int) -> Float32Array:
+    ellipses = np.tile(frame.ends.ellipses[end], (len(_NUDGES), 1))
+    ellipses[:, :2] += _NUDGES[:, :2] * frame.spots[end, DIAMETER]
+    ellipses[:, 2:4] *= _NUDGES[:, 2:]
+    return descriptors_of(frame.picture, ellipses)[:, :GRAIN]
