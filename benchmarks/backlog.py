@@ -4,7 +4,6 @@ python -m benchmarks.backlog [MINUTES]
 """
 
 import asyncio
-import os
 import re
 import sys
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from tests.support.broker import TOOL_VARIABLE, OwnBroker
+from tests.support.broker import OwnBroker
 from tests.support.footage import full_hd_belt, looped, train_model
 from tests.support.replica import Replica, cpu_seconds, wait_until
 
@@ -73,7 +72,7 @@ async def measure(config: Path, replicas: dict[str, Replica], minutes: float) ->
 def main(minutes: float) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        broker = stack.enter_context(OwnBroker(os.environ[TOOL_VARIABLE], folder / "broker"))
+        broker = stack.enter_context(OwnBroker(folder / "broker"))
         config = folder / "mill.toml"
         config.write_text(
             f'species_model = "{train_model(folder).name}"\n'

@@ -14,7 +14,7 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.support.broker import TOOL_VARIABLE, OwnBroker
+from tests.support.broker import OwnBroker
 from tests.support.footage import full_hd_belt, looped
 from tests.support.replica import COMMAND, Replica, cpu_seconds, wait_until
 
@@ -82,7 +82,7 @@ def main(footage: str = "belt", seconds: str = "5") -> None:
     kind = "truck" if footage == "gate" else "conveyor"
     with (
         TemporaryDirectory() as name,
-        OwnBroker(os.environ[TOOL_VARIABLE], Path(name, "kafka")) as broker,
+        OwnBroker(Path(name, "kafka")) as broker,
     ):
         (pictures := Path(name, "pictures")).mkdir()
         alone = inspect_rate(pictures, clip, float(seconds))

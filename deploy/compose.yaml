@@ -3,7 +3,8 @@ name: millsight
 
 x-stage: &stage
   image: millsight
-  build: { context: .., dockerfile: deploy/Dockerfile }
+  # Only `detector` builds it: seven builds of one name would collide.
+  pull_policy: never
   entrypoint:
     [millsight, serve, --config, /mill/millsight.toml, --host, 0.0.0.0, --port, "8000"]
   environment: &stage-environment
@@ -46,7 +47,10 @@ services:
     restart: unless-stopped
 
   ingest: { <<: *stage, command: [ingest] }
-  detector: { <<: *stage, command: [detector] }
+  detector:
+    <<: *stage
+    command: [detector]
+    build: { context: .., dockerfile: deploy/Dockerfile }
   species: { <<: *stage, command: [species] }
   sorting: { <<: *stage, command: [sorting] }
   volume: { <<: *stage, command: [volume] }

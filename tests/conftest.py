@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from tests.support.broker import OwnBroker, can_start_broker
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -28,7 +29,7 @@ def photographs():
 
 @pytest.fixture(scope="session")
 def kafka_address():
-    return _from_environment("MILLSIGHT_TEST_KAFKA", "a Kafka broker")
+    return _from_environment("MILLSIGHT_TEST_KAFKA", "a broker, from tests/support/kafka-broker")
 
 
 @pytest.fixture(scope="session")
@@ -53,3 +54,11 @@ def millsight(millsight_command, tmp_path):
         return finished
 
     return run
+
+
+@pytest.fixture
+def own_broker(tmp_path):
+    if not can_start_broker():
+        pytest.skip("needs a broker that it may kill: run `tests/support/kafka-broker install`")
+    with OwnBroker(tmp_path / "broker") as broker:
+        yield broker

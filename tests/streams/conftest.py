@@ -1,9 +1,7 @@
-import os
 import uuid
 from contextlib import AsyncExitStack
 
 import pytest
-from tests.support.broker import TOOL_VARIABLE, OwnBroker
 
 from millsight.config.settings import Settings
 from millsight.streams.opening import choose_transport
@@ -51,16 +49,3 @@ async def opened():
 @pytest.fixture(autouse=True)
 def healthy_at_first(monkeypatch):
     monkeypatch.setattr("millsight.telemetry.health._problems", {})
-
-
-@pytest.fixture
-def broker_tool():
-    if not (tool := os.environ.get(TOOL_VARIABLE)):
-        pytest.skip(f"needs a broker that it may kill: set {TOOL_VARIABLE}")
-    return tool
-
-
-@pytest.fixture
-def own_broker(broker_tool, tmp_path):
-    with OwnBroker(broker_tool, tmp_path / "broker") as broker:
-        yield broker

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 from pydantic import BaseModel
 
@@ -96,11 +96,11 @@ async def eventually(condition):
             await asyncio.sleep(0.01)
 
 
-async def fetch(claim, count):
+async def fetch(assignment, count):
     messages = []
     async with asyncio.timeout(PATIENCE_S):
         while len(messages) < count:
-            messages += await claim.fetch()
+            messages += await assignment.fetch()
     return messages
 
 
@@ -109,9 +109,19 @@ async def everything(transport, topic):
 
 
 @asynccontextmanager
-async def claimed(transport, reader=READER):
-    async with transport.join(reader) as membership, membership.claim() as claim:
-        claim.saved = await claim.restore()
-        for partition, offset in (await transport.first_offsets(claim.partitions)).items():
-            claim.seek(partition, offset)
-        yield claim
+async def assigned(transport, reader=READER):
+    async with aclosing(transport.assignments(reader)) as assignments:
+        assignment = await anext(assignments)
+        assignment.saved = await assignment.restore()
+        for partition, offset in (await transport.first_offsets(assignment.partitions)).items():
+            assignment.seek(partition, offset)
+        yield assignment
+
+
+async def run_through(settings, messages, *stages):
+    async with pipeline_of(settings, *(stages or [Counting()])).running() as pipeline:
+        for message in messages:
+            await pipeline.publish(message)
+        await pipeline.drain()
+        pipeline.letters = await everything(pipeline.transport, Topic.DEAD_LETTERS)
+    return pipeline

@@ -4,20 +4,20 @@ import asyncio
 from contextlib import suppress
 
 import pytest
+from prometheus_client import REGISTRY
 from tests.streams.stages import (
     PATIENCE_S,
     Counting,
     Summing,
     eventually,
-    everything,
     frame,
     pipeline_of,
+    run_through,
     values,
 )
 
 from millsight.events.base import Topic
-from millsight.streams import assignment, runner, watch
-from millsight.streams.dead_letters import send_again
+from millsight.streams import checkpoints, consumer, lag, runner
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, StreamStopped
 from millsight.telemetry import health
@@ -25,15 +25,6 @@ from millsight.telemetry import health
 
 class Crash(Exception):
     pass
-
-
-async def run_through(settings, messages, *stages):
-    async with pipeline_of(settings, *(stages or [Counting()])).running() as pipeline:
-        for message in messages:
-            await pipeline.publish(message)
-        await pipeline.drain()
-        pipeline.letters = await everything(pipeline.transport, Topic.DEAD_LETTERS)
-    return pipeline
 
 
 async def test_every_message_passes_every_stage_and_state_outlives_a_stop(either):
@@ -86,69 +77,9 @@ async def test_a_crash_replays_from_the_checkpoint_with_the_same_results(either)
     assert values(crashed) == values(await run_through(settings, [])) == ["2:unsaved"]
 
 
-async def test_bad_messages_become_dead_letters_and_leave_the_state_whole(either):
-    settings = either(max_message_mb=0.1)
-    nearly_too_large = b"bad".ljust(int(0.1 * MEGABYTE) - frame("a").size)
-    sent = [b"1", b"bad", b"bug in prepare", b"bug in apply", nearly_too_large, b"swell", b"2"]
-    pipeline = await run_through(settings, [frame("a", value) for value in sent])
-
-    assert set(values(pipeline)) == {"1:1", "3:2"}
-    letters = {int(letter.headers["source_offset"]): letter for letter in pipeline.letters}
-    assert {offset: letter.value for offset, letter in letters.items()} == {
-        1: b"bad",
-        2: b"bug in prepare",
-        3: b"bug in apply",
-        4: b"",
-        5: b"swell",
-    }
-    assert letters[1].headers["reason"] == letters[4].headers["reason"] == "not a picture"
-    assert letters[1].headers["source_topic"] == settings.streams.topic_prefix + "frames"
-    assert "results could not be sent" in letters[5].headers["reason"]
-
-
-async def test_a_dead_letter_can_be_sent_again(either):
-    class Mended(Counting):
-        def prepare(self, message):
-            assert message.headers == {"frame_id": "7"}
-            return message
-
-    [letter] = (await run_through(either(), [frame("a", b"bad", frame_id="7")])).letters
-    async with pipeline_of(either(), Mended()).running() as pipeline:
-        await send_again(pipeline.transport, letter)
-        await pipeline.drain()
-    assert values(pipeline) == ["1:bad"]
-
-
-async def test_a_flood_stops_the_stage_and_restarts_do_not_drain_it(either):
-    settings = either(max_dead_letters_in_a_row=3)
-    await run_through(settings, [frame("a", value) for value in [b"bad", b"ok"] * 4 + [b"bad"] * 2])
-    with pytest.raises(StreamStopped, match="3 dead letters in a row"):
-        await run_through(settings, [frame("a", b"bad")] * 2)
-    with pytest.raises(StreamStopped):
-        await run_through(settings, [])
-
-    after = await run_through(either(), [frame("a", b"ok")])
-    assert values(after) == ["5:ok"]
-    assert len({letter.headers["source_offset"] for letter in after.letters}) == 8
-
-
-async def test_a_full_disk_is_retried_and_costs_no_message(embedded):
-    class Full(Counting):
-        failures = 2
-
-        def apply(self, message, state):
-            yield from super().apply(message, state)
-            self.failures -= 1
-            if self.failures >= 0:
-                raise OSError("No space left on device")
-
-    pipeline = await run_through(embedded(), [frame("a")], Full())
-    assert (values(pipeline), pipeline.letters) == (["1:"], [])
-
-
 async def test_a_backlog_stays_on_the_transport_and_a_stall_shows_in_health(either, monkeypatch):
-    monkeypatch.setattr(assignment, "FETCHED_BYTES", MEGABYTE)
-    monkeypatch.setattr(assignment, "WATCH_INTERVAL_S", 0.05)
+    monkeypatch.setattr(consumer, "FETCHED_BYTES", MEGABYTE)
+    monkeypatch.setattr(consumer, "LOOK_INTERVAL_S", 0.05)
 
     class Noting(Counting):
         fetched = 0
@@ -194,12 +125,34 @@ async def test_a_message_to_the_stage_itself_comes_back_to_the_same_state(either
     assert values(pipeline)[:2] == ["1:", "2:quiet"]
 
 
-async def test_silence_does_not_count_just_after_a_restart(embedded, monkeypatch):
-    monkeypatch.setattr(watch, "SETTLING_S", 3600)
+@pytest.mark.parametrize(("settling_s", "is_silent"), [(3600, False), (0, True)])
+async def test_silence_does_not_count_just_after_a_restart(
+    settling_s, is_silent, embedded, monkeypatch
+):
+    judge, judged = lag.LagMonitor.is_silent, []
+
+    def noting(monitor, *arguments):
+        judged.append(judge(monitor, *arguments))
+        return judged[-1]
+
     await run_through(embedded(), [frame("a")])
+    monkeypatch.setattr(lag, "SETTLING_S", settling_s)
+    monkeypatch.setattr(lag.LagMonitor, "is_silent", noting)
     async with pipeline_of(embedded(), Closing()).running() as pipeline:
-        await asyncio.sleep(0.5)
-    assert pipeline.sent == []
+        await eventually(lambda: len(judged) >= 3 or pipeline.sent)
+    assert any(judged) == bool(pipeline.sent) == is_silent
+
+
+async def test_an_idle_stage_still_saves_now_and_then(either, monkeypatch):
+    def saves():
+        labels = {"stage": "counting", "step": "checkpoint"}
+        return REGISTRY.get_sample_value("millsight_stage_work_seconds_count", labels)
+
+    monkeypatch.setattr(checkpoints, "LONGEST_UNSAVED_S", 0.02)
+    async with pipeline_of(either(checkpoint_interval_s=0.01), Counting()).running() as pipeline:
+        await pipeline.drain()
+        before = saves()
+        await eventually(lambda: saves() > before + 20)
 
 
 async def test_what_a_stage_gives_up_waiting_for_still_reaches_the_next(either):

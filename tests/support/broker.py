@@ -1,5 +1,6 @@
 """A broker of one's own, which may be killed."""
 
+import os
 import random
 import socket
 import subprocess
@@ -8,8 +9,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-TOOL_VARIABLE = "MILLSIGHT_TEST_BROKER_TOOL"
-"""A script that takes `start DIR PORT`, `kill DIR` and `stop DIR`, and uses PORT and PORT + 1."""
+SCRIPT = Path(__file__).with_name("kafka-broker")
+
+
+def can_start_broker() -> bool:
+    """Tests never download it unasked: it is over a gigabyte."""
+    return os.name == "posix" and subprocess.run([SCRIPT, "installed"], check=False).returncode == 0
 
 
 def free_ports(count: int = 1) -> int:
@@ -23,8 +28,7 @@ def free_ports(count: int = 1) -> int:
 
 
 class OwnBroker:
-    def __init__(self, tool: str, folder: Path) -> None:
-        self._tool = tool
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.port = free_ports(4)
         self.address = f"127.0.0.1:{self.port}"
@@ -54,5 +58,5 @@ class OwnBroker:
         self._call("kill")
 
     def _call(self, action: str, *more: str) -> None:
-        command = [self._tool, action, str(self.folder), *more]
+        command = [SCRIPT, action, str(self.folder), *more]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

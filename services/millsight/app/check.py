@@ -20,7 +20,7 @@ from millsight.ingest.service import run_cameras
 from millsight.sorting.plc.server import line_cameras
 from millsight.sorting.review import review_plan
 from millsight.streams.database import find_damage, require_safe_sqlite
-from millsight.streams.kafka.review import review_broker
+from millsight.streams.kafka.transport import review_broker
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Interrupted
 from millsight.telemetry import health

@@ -6,14 +6,14 @@ from dataclasses import replace
 from millsight.errors import InputError
 from millsight.events.base import Topic
 from millsight.streams.messages import Message, Received
-from millsight.streams.transport import Claim, StreamStopped, Transport
+from millsight.streams.transport import Assignment, Transport
 
 _OUR_HEADERS = ("reason", "stage", "source_topic", "source_partition", "source_offset")
 _LONGEST_TEXT = 1000
 
 
 async def send_dead_letter(
-    claim: Claim, source: Received, *, topic_name: str, stage: str, reason: str
+    assignment: Assignment, source: Received, *, topic_name: str, stage: str, reason: str
 ) -> Message:
     """Send the whole message, or only the news of it when the whole would not fit."""
     facts = (reason[:_LONGEST_TEXT], stage, topic_name, str(source.partition), str(source.offset))
@@ -22,10 +22,10 @@ async def send_dead_letter(
         Topic.DEAD_LETTERS, source.key, source.value, {**source.headers, **headers}, source.urgent
     )
     try:
-        await claim.send(letter)
+        await assignment.send(letter)
     except InputError:
         letter = Message(Topic.DEAD_LETTERS, source.key[:_LONGEST_TEXT], b"", headers)
-        await claim.send(letter)
+        await assignment.send(letter)
     return letter
 
 
@@ -60,22 +60,3 @@ async def send_again(transport: Transport, letter: Received) -> None:
     headers = {name: text for name, text in letter.headers.items() if name not in _OUR_HEADERS}
     message = replace(letter, topic=topics[letter.headers["source_topic"]], headers=headers)
     await transport.publish(message, int(letter.headers["source_partition"]))
-
-
-class FloodGate:
-    """When nothing gets through, the fault is likely ours: stop, and leave the input be."""
-
-    def __init__(self, stage: str, limit: int) -> None:
-        self._stage = stage
-        self._limit = limit
-        self.in_a_row = 0
-
-    def count(self, reason: str | None) -> None:
-        """Note a finished message, with the reason if it is about to be a dead letter."""
-        if reason is not None and self.in_a_row >= self._limit:
-            raise StreamStopped(
-                f"the {self._stage} stage stopped after {self.in_a_row} dead letters in a row; "
-                f"the next would be: {reason}. The rest of its input is kept. Mend the cause, "
-                "or raise streams.max_dead_letters_in_a_row to get past them"
-            )
-        self.in_a_row = 0 if reason is None else self.in_a_row + 1

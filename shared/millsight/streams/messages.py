@@ -28,11 +28,6 @@ class Message:
         value = event.model_dump_json().encode()
         return cls(topic or event.topic, event.key, value, {"type": event.type}, urgent)
 
-    @property
-    def needs_haste(self) -> bool:
-        """Whether a log is on its way to the kicker meanwhile."""
-        return self.urgent and self.topic != Topic.DETECTIONS
-
     @cached_property
     def size(self) -> int:
         """In bytes, with room for what a transport adds."""

@@ -1,4 +1,13 @@
-"""Stages running together in one process, and the way in for their sources."""
+"""Stages running together in one process, and the way in for their sources.
+
+A message goes through these, one file each:
+
+- `Runner` keeps a stage at work through rebalances and faults.
+- `Consumer` fetches from the assigned partitions into `InputQueue`s, with backpressure.
+- `Task` applies its queues to its state, and sends the results.
+- `Processor` makes each call to the stage, on a thread that the `Scheduler` chooses.
+- `Checkpointer` saves states together with their offsets.
+"""
 
 import asyncio
 import time
@@ -8,13 +17,13 @@ from functools import partial
 from typing import Any, Self
 
 from millsight.config.streams import StreamSettings
-from millsight.streams.binding import Binding
 from millsight.streams.messages import Message
-from millsight.streams.right_of_way import RightOfWay
+from millsight.streams.processor import Processor
 from millsight.streams.runner import Runner, first_cause
+from millsight.streams.scheduler import Scheduler
 from millsight.streams.stage import Stage
+from millsight.streams.task import StageContext
 from millsight.streams.transport import Receipt, StreamStopped, Transport
-from millsight.streams.workers import Workers
 
 STOPPING_S = 20.0
 """How long the last checkpoints may take. Without them, a restart replays a little more."""
@@ -74,7 +83,7 @@ class Pipeline:
         """Wait until the stages of this process have applied a message."""
         partition, offset = receipt
         for runner in self._runners:
-            if partition.topic in runner.binding.reader.topics:
+            if partition.topic in runner.context.stage.inputs:
                 await runner.until(partial(runner.has_finished, {partition: offset + 1}))
 
     async def drain(self) -> None:
@@ -88,20 +97,22 @@ class Pipeline:
             for runner in self._runners:
                 problem, since = runner.trouble or ("", time.monotonic())
                 if time.monotonic() - since > self._settings.stall_timeout_s:
-                    raise StreamStopped(f"the {runner.binding.stage.name} stage gave up: {problem}")
+                    raise StreamStopped(f"the {runner.context.stage.name} stage gave up: {problem}")
 
     async def _start(self, stack: AsyncExitStack) -> None:
-        right_of_way = RightOfWay()
-        computing = stack.enter_context(closing(Workers(self.threads, right_of_way)))
+        scheduler = stack.enter_context(closing(Scheduler(self.threads)))
         for stage in self._stages:
-            # A light stage has a thread of its own, so it never waits behind pictures.
-            workers = computing
-            if not stage.partitioned:
-                workers = stack.enter_context(closing(Workers(1, right_of_way)))
-            binding = Binding(stage, self._settings, workers, self._on_output)
-            self._runners.append(Runner(binding, self._transport))
+            context = StageContext(
+                stage,
+                Processor(stage, self._settings.max_dead_letters_in_a_row),
+                scheduler.for_stage(stage),
+                self._transport,
+                self._settings,
+                self._on_output,
+            )
+            self._runners.append(Runner(context))
         stack.push_async_callback(self._transport.close)
-        await self._transport.open([runner.binding.reader for runner in self._runners])
+        await self._transport.open([stage.reader for stage in self._stages])
         for stage in self._stages:
             await stage.start()
             stack.push_async_callback(stage.stop)
@@ -125,4 +136,4 @@ async def _run_to_the_end(runner: Runner) -> None:
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        raise StreamStopped(f"the {runner.binding.stage.name} stage broke off") from error
+        raise StreamStopped(f"the {runner.context.stage.name} stage broke off") from error

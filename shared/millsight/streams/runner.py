@@ -3,16 +3,18 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
+from contextlib import aclosing
 
 import structlog
 
 from millsight.streams import metrics
-from millsight.streams.assignment import Assignment
-from millsight.streams.binding import MACHINE_FAULTS, Binding
-from millsight.streams.share import restore_shares
-from millsight.streams.transport import Claim, Interrupted, Partition, Transport
+from millsight.streams.checkpoints import restore
+from millsight.streams.consumer import Consumer
+from millsight.streams.lag import LOOK_INTERVAL_S
+from millsight.streams.processor import MACHINE_FAULTS, ApplyFailed
+from millsight.streams.task import StageContext
+from millsight.streams.transport import Interrupted, Partition
 from millsight.streams.waiting import wait_for
-from millsight.streams.watch import WATCH_INTERVAL_S
 from millsight.telemetry import health
 
 _log = structlog.get_logger()
@@ -23,13 +25,12 @@ PROVING_S = 3.0
 
 
 class Runner:
-    def __init__(self, binding: Binding, transport: Transport) -> None:
-        self.binding = binding
-        self._name = binding.stage.name
-        self._transport = transport
-        self._claim: Claim | None = None
-        self._assignment: Assignment | None = None
-        self._claimed_at = 0.0
+    def __init__(self, context: StageContext) -> None:
+        self.context = context
+        self._name = context.stage.name
+        self._transport = context.transport
+        self._consumer: Consumer | None = None
+        self._assigned_at = 0.0
         self._stopping = asyncio.Event()
         self._progressed = asyncio.Event()
         self.trouble: tuple[str, float] | None = None
@@ -39,12 +40,12 @@ class Runner:
             counter.labels(self._name)
 
     def is_working(self) -> bool:
-        return self._assignment is not None
+        return self._consumer is not None
 
     async def run(self) -> None:
         """Work until `stop`. Only a fault that a replay cannot mend is raised."""
         async with asyncio.TaskGroup() as group:
-            watching = group.create_task(self._watch_between_claims())
+            watching = group.create_task(self._watch_while_unassigned())
             await self._work_through_faults()
             watching.cancel()
 
@@ -55,17 +56,20 @@ class Runner:
             try:
                 await self._work_as_member()
             except* (Interrupted, *MACHINE_FAULTS) as faults:
-                self._note_health(str(first_cause(faults)))
+                cause = first_cause(faults)
+                self._note_health(str(cause))
                 metrics.REPLAYS.labels(self._name).inc()
-                fails_again = time.monotonic() - started_at < LONGEST_RETRY_WAIT_S
+                # A message's attempts are few, so it needs no pause between them.
+                is_recent = time.monotonic() - started_at < LONGEST_RETRY_WAIT_S
+                fails_again = is_recent and not isinstance(cause, ApplyFailed)
                 retry_wait_s = min(2 * retry_wait_s + 0.05, LONGEST_RETRY_WAIT_S) * fails_again
                 await wait_for(self._stopping, retry_wait_s)
 
     def stop(self) -> None:
         """Let `run` return after a last checkpoint. Cancel it if `is_working` is false."""
         self._stopping.set()
-        if self._claim:
-            self._claim.revoked.set()
+        if self._consumer:
+            self._consumer.assignment.revoked.set()
 
     async def until(self, condition: Callable[[], bool]) -> None:
         while not condition():
@@ -74,14 +78,14 @@ class Runner:
 
     def has_finished(self, ends: Mapping[Partition, int]) -> bool:
         """Whether nothing before these offsets is left for this replica to do."""
-        assignment = self._assignment
-        return assignment is not None and all(
-            assignment.has_finished(partition, end) for partition, end in ends.items()
+        consumer = self._consumer
+        return consumer is not None and all(
+            consumer.has_finished(partition, end) for partition, end in ends.items()
         )
 
     async def drain(self) -> None:
         """Return when all input so far has given its results, and these are stored."""
-        reader = self.binding.reader
+        reader = self.context.stage.reader
         while True:
             try:
                 ends = await self._transport.end_offsets(self._transport.inputs(reader))
@@ -96,31 +100,30 @@ class Runner:
 
     async def _finish_at(self, ends: Mapping[Partition, int]) -> bool:
         await self.until(lambda: self.has_finished(ends))
-        assignment = self._assignment
-        assert assignment is not None
-        assignment.ask_to_finish()
-        await self.until(lambda: self._assignment is not assignment or not assignment.is_finishing)
-        return self._assignment is assignment
+        consumer = self._consumer
+        assert consumer is not None
+        consumer.ask_to_finish()
+        await self.until(lambda: self._consumer is not consumer or not consumer.is_finishing)
+        return self._consumer is consumer
 
     async def _work_as_member(self) -> None:
-        async with self._transport.join(self.binding.reader) as membership:
-            while not self._stopping.is_set():
-                async with membership.claim() as claim:
-                    shares = await restore_shares(self.binding, self._transport, claim)
-                    assignment = Assignment(
-                        self.binding, self._transport, claim, shares, self._progressed.set
-                    )
-                    self._hold(claim, assignment)
-                    try:
-                        if not self._stopping.is_set():
-                            await assignment.run(self._note_health)
-                    finally:
-                        self._hold(None, None)
+        async with aclosing(self._transport.assignments(self.context.stage.reader)) as assignments:
+            async for assignment in assignments:
+                checkpointers = await restore(self.context, assignment)
+                consumer = Consumer(self.context, assignment, checkpointers, self._progressed.set)
+                self._set_consumer(consumer)
+                try:
+                    if not self._stopping.is_set():
+                        await consumer.run(self._note_health)
+                finally:
+                    self._set_consumer(None)
+                if self._stopping.is_set():
+                    return
 
-    async def _watch_between_claims(self) -> None:
+    async def _watch_while_unassigned(self) -> None:
         worked_at = time.monotonic()
         while True:
-            await asyncio.sleep(WATCH_INTERVAL_S)
+            await asyncio.sleep(LOOK_INTERVAL_S)
             waited_s = time.monotonic() - worked_at
             if self.is_working():
                 worked_at = time.monotonic()
@@ -129,19 +132,19 @@ class Runner:
                 await self._transport.end_offsets(())
             except Interrupted as outage:
                 self._note_health(str(outage))
-            if waited_s > self.binding.settings.stall_timeout_s and not self.trouble:
+            if waited_s > self.context.settings.stall_timeout_s and not self.trouble:
                 self._note_health(f"has waited {waited_s:.0f} s for its partitions")
 
-    def _hold(self, claim: Claim | None, assignment: Assignment | None) -> None:
-        self._claim, self._assignment = claim, assignment
-        self._claimed_at = time.monotonic()
-        metrics.PARTITIONS.labels(self._name).set(len(claim.partitions) if claim else 0)
-        if claim and not claim.partitions:
+    def _set_consumer(self, consumer: Consumer | None) -> None:
+        self._consumer, self._assigned_at = consumer, time.monotonic()
+        partitions = consumer.assignment.partitions if consumer else []
+        metrics.PARTITIONS.labels(self._name).set(len(partitions))
+        if consumer and not partitions:
             _log.info("standing by: other replicas hold every partition", stage=self._name)
         self._progressed.set()
 
     def _note_health(self, problem: str | None) -> None:
-        if problem is None and self.trouble and time.monotonic() - self._claimed_at < PROVING_S:
+        if problem is None and self.trouble and time.monotonic() - self._assigned_at < PROVING_S:
             return
         metrics.HEALTHY.labels(self._name).set(problem is None)
         if problem is None:

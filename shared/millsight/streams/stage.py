@@ -8,6 +8,7 @@ from typing import ClassVar, Generic, TypeVar
 from millsight.events.base import Topic
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State
+from millsight.streams.transport import Reader
 
 __all__ = ["Stage", "State"]
 
@@ -17,7 +18,8 @@ Prepared = TypeVar("Prepared")
 class Stage(ABC, Generic[Prepared]):
     """An InputError from `prepare` or `apply` makes the message a dead letter.
 
-    `apply` must raise it before changing the state.
+    `apply` must raise it before changing the state. Other exceptions are tried again first:
+    see processor.py.
     """
 
     name: ClassVar[str]
@@ -30,6 +32,10 @@ class Stage(ABC, Generic[Prepared]):
     """
     holds_up_sorting: ClassVar[bool] = False
     """Whether a decision waits for this stage. Its urgent messages then have the right of way."""
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.name, self.inputs, self.partitioned, self.holds_up_sorting)
 
     async def start(self) -> None:
         """Compile kernels and open ports. The stage reports ready when this returns."""

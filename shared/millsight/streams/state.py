@@ -2,9 +2,13 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import TypeVar, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+
+from millsight.errors import explain
+from millsight.streams.transport import StreamStopped
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -15,7 +19,8 @@ IDLE_S = 60
 class State:
     """Keyed state, saved together with the offsets of the messages that made it."""
 
-    def __init__(self, saved: Mapping[str, bytes] | None = None) -> None:
+    def __init__(self, saved: Mapping[str, bytes] | None = None, owner: str = "a stage") -> None:
+        self._owner = owner
         self._values: dict[str, BaseModel | bytes] = dict(saved or {})
         self._changed: set[str] = set()
         self._used_at: dict[str, float] = {}
@@ -32,7 +37,7 @@ class State:
         """The live object: after changing it, `put` it again."""
         value = self._values.get(key)
         if isinstance(value, bytes):
-            value = self._values[key] = model.model_validate_json(value)
+            value = self._values[key] = self._read(key, value, model)
         if value is not None:
             self._used_at[key] = time.monotonic()
         return cast("ModelT | None", value)
@@ -57,6 +62,22 @@ class State:
         self._pack_idle_values()
         changed, self._changed = self._changed, set()
         return {key: _serialise(self._values.get(key)) for key in changed}
+
+    def _read(self, key: str, saved: bytes, model: type[ModelT]) -> ModelT:
+        """The message that needs a value is not to blame if it is unreadable."""
+        # The first failure may be chance, in a library that a validator calls.
+        with suppress(Exception):
+            return model.model_validate_json(saved)
+        try:
+            return model.model_validate_json(saved)
+        except MemoryError:
+            raise
+        except Exception as error:
+            cause = explain(error) if isinstance(error, ValidationError) else repr(error)
+            raise StreamStopped(
+                f"the saved state {key!r} of {self._owner} cannot be read ({cause[:300]}). Its "
+                'input is kept: see "Backup and restore" in the operations manual'
+            ) from error
 
     def _pack_idle_values(self) -> None:
         idle_since = time.monotonic() - IDLE_S

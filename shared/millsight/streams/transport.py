@@ -3,8 +3,7 @@
 import asyncio
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +12,6 @@ from millsight.events.base import Topic
 from millsight.streams.messages import Message, Received
 
 MEGABYTE = 1 << 20
-GATHERING_S = 0.1
-"""How long messages that need no haste wait for more: a batch costs little more than one."""
 
 
 class Interrupted(Exception):
@@ -44,21 +41,24 @@ class Reader:
     partitioned: bool
     holds_up_sorting: bool = False
 
-    def share_of(self, partition: Partition) -> int:
-        """A share is what one replica holds, and what one checkpoint covers."""
-        return partition.number if self.partitioned else 0
+    def shards(self, partitions: Iterable[Partition]) -> dict[int, list[Partition]]:
+        """A shard is the least that a replica can hold, and what one checkpoint covers."""
+        shards: dict[int, list[Partition]] = {}
+        for partition in partitions:
+            shards.setdefault(partition.number if self.partitioned else 0, []).append(partition)
+        return shards
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    share: int
+    shard: int
     changes: Mapping[str, bytes | None]
     """None deletes a key."""
     offsets: Mapping[Partition, int]
     """Every message before these is finished."""
 
 
-class Claim(ABC):
+class Assignment(ABC):
     """The partitions that are this replica's, until `revoked` is set."""
 
     def __init__(self, partitions: Iterable[Partition]) -> None:
@@ -69,13 +69,20 @@ class Claim(ABC):
 
     @abstractmethod
     async def restore(self) -> dict[int, dict[str, bytes]]:
-        """Shut out the last holder of each share, then return what it had saved."""
+        """Shut out the last holder of each shard, then return what it had saved."""
+
+    async def intact_until(self, partition: Partition, offset: int) -> int:
+        """A restored offset, or an earlier one if the messages just before it were lost.
+
+        Other messages may have taken their offsets since.
+        """
+        return offset
 
     @abstractmethod
     def seek(self, partition: Partition, offset: int) -> None: ...
 
     @abstractmethod
-    def hold(self, partition: Partition, held: bool) -> None:
+    def pause(self, partition: Partition, paused: bool) -> None:
         """Stop or resume fetching from a partition."""
 
     @abstractmethod
@@ -89,14 +96,6 @@ class Claim(ABC):
     @abstractmethod
     async def save(self, checkpoint: Checkpoint) -> None:
         """Store all of a checkpoint or none, and only after everything sent so far."""
-
-
-class Membership(ABC):
-    """One replica's place among the replicas of a reader."""
-
-    @abstractmethod
-    def claim(self) -> AbstractAsyncContextManager[Claim]:
-        """Wait for partitions. No other replica is given them until the block ends."""
 
 
 class Transport(ABC):
@@ -139,7 +138,11 @@ class Transport(ABC):
         """Everything that a topic holds now."""
 
     @abstractmethod
-    def join(self, reader: Reader) -> AbstractAsyncContextManager[Membership]: ...
+    def assignments(self, reader: Reader) -> AsyncGenerator[Assignment, None]:
+        """Join the reader's replicas until closed, and yield this one's part at each rebalance.
+
+        No other replica is given those partitions until the next assignment is asked for.
+        """
 
     def inputs(self, reader: Reader) -> list[Partition]:
         return [partition for topic in reader.topics for partition in self.partitions(topic)]
@@ -152,13 +155,6 @@ class Transport(ABC):
         half = len(partitions) // 2
         choices = (partitions[:half] if message.urgent else partitions[half:]) or partitions
         return choices[zlib.crc32(message.key.encode(errors="replace")) % len(choices)]
-
-
-def partition_count(topic: Topic, of_heavy_topics: int) -> int:
-    """Only the detector and species stages have enough work to share between replicas."""
-    if topic in (Topic.FRAMES, Topic.ENDS):
-        return of_heavy_topics
-    return 1 if topic in (Topic.MANIFESTS, Topic.CAMERAS, Topic.DEAD_LETTERS) else 2
 
 
 def check_size(message: Message, limit_bytes: int) -> None:

@@ -2,27 +2,26 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from millsight.config.streams import StreamSettings
 from millsight.events.base import Topic
-from millsight.streams.embedded.journal import Journal
 from millsight.streams.embedded.store import Store, lock_folder
+from millsight.streams.embedded.write_buffer import WriteBuffer
 from millsight.streams.messages import Message, Received
+from millsight.streams.topics import TOPICS
 from millsight.streams.transport import (
     MEGABYTE,
+    Assignment,
     Checkpoint,
-    Claim,
-    Membership,
     Partition,
     Reader,
     Receipt,
     StreamStopped,
     Transport,
     check_size,
-    partition_count,
 )
 
 FILE_NAME = "log.sqlite"
@@ -31,7 +30,7 @@ HEAVY_PARTITIONS = 8
 
 
 class EmbeddedLog(Transport):
-    journal: Journal
+    buffer: WriteBuffer
 
     def __init__(self, folder: Path, settings: StreamSettings, *, only_looking: bool = False):
         """One process at a time may write; others may be `only_looking`."""
@@ -48,8 +47,8 @@ class EmbeddedLog(Transport):
             store = Store(path)
             for reader in readers:
                 store.register(reader.name, self.inputs(reader))
-            self.journal = Journal(path, store, int(self._settings.embedded_log_mb * MEGABYTE))
-            self._opened.push_async_callback(self.journal.close, shrink=not self._only_looking)
+            self.buffer = WriteBuffer(path, store, int(self._settings.embedded_log_mb * MEGABYTE))
+            self._opened.push_async_callback(self.buffer.close, shrink=not self._only_looking)
         except sqlite3.Error as error:
             raise StreamStopped(f"{path}: {error}") from None
 
@@ -60,97 +59,88 @@ class EmbeddedLog(Transport):
         return self._settings.topic_prefix + topic
 
     def partitions(self, topic: Topic) -> list[Partition]:
-        return [Partition(topic, n) for n in range(partition_count(topic, HEAVY_PARTITIONS))]
+        return [Partition(topic, n) for n in range(TOPICS[topic].partitions or HEAVY_PARTITIONS)]
 
     def max_message_bytes(self, topic: Topic) -> int:
         return int(self._settings.max_message_mb * MEGABYTE)
 
     async def append(self, message: Message, partition: int | None) -> Receipt:
         check_size(message, self.max_message_bytes(message.topic))
-        return await self.journal.append(message, self.route(message, partition))
+        return await self.buffer.append(message, self.route(message, partition))
 
     async def hand_over(self, message: Message, partition: int | None = None) -> Receipt:
-        await self.journal.wait_for_room(message.size)
+        await self.buffer.wait_for_room(message.size)
         return await self.append(message, partition)
 
     async def publish(self, message: Message, partition: int | None = None) -> Receipt:
         receipt = await self.hand_over(message, partition)
-        await self.journal.written()
+        await self.buffer.written()
         return receipt
 
     async def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        extents = await self.journal.ask(Store.extents)
+        extents = await self.buffer.ask(Store.extents)
         return {partition: extents.get(partition, range(0)).start for partition in partitions}
 
     async def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        return {partition: self.journal.end(partition) for partition in partitions}
+        return {partition: self.buffer.end(partition) for partition in partitions}
 
     async def finished_offsets(self, reader: Reader) -> dict[Partition, int]:
-        return await self.journal.ask(lambda store: store.finished_offsets(reader.name))
+        return await self.buffer.ask(lambda store: store.finished_offsets(reader.name))
 
     async def read(self, topic: Topic) -> AsyncIterator[Received]:
         ends = await self.end_offsets(self.partitions(topic))
         for partition, offset in (await self.first_offsets(ends)).items():
-            while offset < ends[partition] and (some := await self.journal.read(partition, offset)):
+            while offset < ends[partition] and (some := await self.buffer.read(partition, offset)):
                 for message in some:
                     if message.offset < ends[partition]:
                         yield message
                 offset = some[-1].offset + 1
 
-    @asynccontextmanager
-    async def join(self, reader: Reader) -> AsyncIterator[Membership]:
-        yield _SoleMember(self, reader)
-
-
-class _SoleMember(Membership):
-    def __init__(self, log: EmbeddedLog, reader: Reader) -> None:
-        self._log = log
-        self._reader = reader
-
-    @asynccontextmanager
-    async def claim(self) -> AsyncIterator[Claim]:
-        claim = _WholeClaim(self._log, self._reader)
-        listeners = [self._log.journal.on_append.setdefault(p, set()) for p in claim.partitions]
-        for events in listeners:
-            events.add(claim.may_fetch)
-        try:
-            yield claim
-        finally:
+    async def assignments(self, reader: Reader) -> AsyncGenerator[Assignment, None]:
+        """There is only one replica, so it has everything."""
+        while True:
+            whole = _WholeAssignment(self, reader)
+            listeners = [self.buffer.on_append.setdefault(p, set()) for p in whole.partitions]
             for events in listeners:
-                events.discard(claim.may_fetch)
+                events.add(whole.may_fetch)
+            try:
+                yield whole
+            finally:
+                for events in listeners:
+                    events.discard(whole.may_fetch)
 
 
-class _WholeClaim(Claim):
+class _WholeAssignment(Assignment):
     def __init__(self, log: EmbeddedLog, reader: Reader) -> None:
         super().__init__(log.inputs(reader))
         self._log = log
         self._name = reader.name
-        self._held: set[Partition] = set()
+        self._paused: set[Partition] = set()
         self.may_fetch = asyncio.Event()
 
     async def restore(self) -> dict[int, dict[str, bytes]]:
-        await self._log.journal.written()
-        return await self._log.journal.ask(lambda store: store.states(self._name))
+        await self._log.buffer.written()
+        return await self._log.buffer.ask(lambda store: store.states(self._name))
 
     def seek(self, partition: Partition, offset: int) -> None:
         self.positions[partition] = offset
 
-    def hold(self, partition: Partition, held: bool) -> None:
-        if held:
-            self._held.add(partition)
+    def pause(self, partition: Partition, paused: bool) -> None:
+        if paused:
+            self._paused.add(partition)
         else:
-            self._held.discard(partition)
+            self._paused.discard(partition)
             self.may_fetch.set()
 
     async def fetch(self) -> list[Received]:
-        journal = self._log.journal
+        buffer = self._log.buffer
         while True:
             self.may_fetch.clear()
             messages = [
                 message
                 for partition, offset in self.positions.items()
-                if offset < journal.end(partition) and partition not in self._held
-                for message in await journal.read(partition, offset)
+                if offset < buffer.end(partition) and partition not in self._paused
+                for message in await buffer.read(partition, offset)
             ]
             for message in messages:
                 self.positions[Partition(message.topic, message.partition)] = message.offset + 1
@@ -162,4 +152,4 @@ class _WholeClaim(Claim):
         await self._log.append(message, partition)
 
     async def save(self, checkpoint: Checkpoint) -> None:
-        await self._log.journal.save(self._name, checkpoint)
+        await self._log.buffer.save(self._name, checkpoint)

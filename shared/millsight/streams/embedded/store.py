@@ -153,7 +153,7 @@ class Store:
 
     def _save(self, reader: str, checkpoint: Checkpoint) -> Counter[Partition]:
         for key, value in checkpoint.changes.items():
-            row = (reader, checkpoint.share, key)
+            row = (reader, checkpoint.shard, key)
             if value is None:
                 self._db.execute("DELETE FROM states WHERE (reader, share, key) = (?, ?, ?)", row)
             else:

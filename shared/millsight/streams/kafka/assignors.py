@@ -13,7 +13,7 @@ from aiokafka.errors import UnknownTopicOrPartitionError
 
 
 class InTurn(RoundRobinPartitionAssignor):  # type: ignore[misc]
-    """In turn, so that each replica has both conveyor and truck partitions."""
+    """In turn, so that each replica has both urgent and bulk partitions."""
 
     @classmethod
     def assign(

@@ -8,6 +8,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError
 
 from millsight.events.base import Topic
+from millsight.streams.kafka import internals
 from millsight.streams.kafka.clients import ASKING_S, WRITING_S, Clients, close
 from millsight.streams.kafka.topics import TopicFacts, TopicPlan, describe_topics, ensure_topics
 from millsight.streams.transport import Interrupted, Partition
@@ -44,7 +45,7 @@ class Broker:
                 f"cannot connect to Kafka at {self.clients.settings.kafka}: check that it runs "
                 "there, and that [streams.tls] and [streams.sasl] match its listener"
             ) from None
-        return bool(self._admin._client.cluster.controller)
+        return internals.knows_controller(self._admin)
 
     async def close(self) -> None:
         admin, consumer = self._admin, self._consumer
@@ -74,9 +75,15 @@ class Broker:
     ) -> dict[TopicPartition, int]:
         async with self.clients.deadline(ASKING_S):
             # A replica that stands by has no partitions, but should still notice an outage.
-            asked = list(partitions) or [TopicPartition(self.name(Topic.FRAMES), 0)]
+            asked = list(partitions) or [TopicPartition(self.name(Topic.DEAD_LETTERS), 0)]
             ends = await self._consumer.end_offsets(asked)
         return {partition: ends[partition] for partition in partitions}
+
+    async def first_offset_after(self, partition: TopicPartition, time_ms: int) -> int | None:
+        """Of the first message that is stamped later than this, if there is one."""
+        async with self.clients.deadline(ASKING_S):
+            found = (await self._consumer.offsets_for_times({partition: time_ms + 1}))[partition]
+        return found.offset if found else None
 
     async def group_offsets(self, group: str) -> dict[TopicPartition, int]:
         async with self.clients.deadline(ASKING_S):

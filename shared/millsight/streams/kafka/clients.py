@@ -7,11 +7,12 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaError, ProducerClosed
+from aiokafka.errors import KafkaError
 from aiokafka.helpers import create_ssl_context
 
 from millsight.config.streams import StreamSettings, TlsSettings
 from millsight.errors import UsageError
+from millsight.streams.kafka import internals
 from millsight.streams.transport import MEGABYTE, Interrupted
 
 ASKING_S = 5.0
@@ -84,18 +85,9 @@ class Clients:
 
 async def close(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
     """Stop a client even if the broker is away: a producer left retrying could write later."""
-    if await _succeeds(client.stop()):
-        return
-    # aiokafka has no public way to give up. A second cancel ends a task's wait for its requests.
-    for _ in range(2):
-        for task in _background_tasks(client):
-            task.cancel()
-        await asyncio.sleep(0.01)
-    if isinstance(client, AIOKafkaProducer):
-        client._message_accumulator.fail_all(ProducerClosed())
-        await _succeeds(client.client.close())
-    else:
-        await _succeeds(client._client.close())
+    if not await _succeeds(client.stop()):
+        connections = await internals.give_up(client)
+        await _succeeds(connections.close())
 
 
 async def _succeeds(closing: Coroutine[None, None, None]) -> bool:
@@ -103,16 +95,6 @@ async def _succeeds(closing: Coroutine[None, None, None]) -> bool:
     task = asyncio.create_task(closing)
     await asyncio.wait([task], timeout=CLOSING_S)
     return not task.cancel() and not task.cancelled() and task.exception() is None
-
-
-def _background_tasks(client: AIOKafkaConsumer | AIOKafkaProducer) -> list[asyncio.Task[Any]]:
-    if isinstance(client, AIOKafkaProducer):
-        tasks = [client._sender.sender_task]
-    else:
-        names = ("_coordination_task", "_heartbeat_task", "_commit_refresh_task", "_fetch_task")
-        parts = (client._coordinator, client._fetcher)
-        tasks = [getattr(part, name, None) for part in parts for name in names]
-    return [task for task in tasks if task]
 
 
 def _tls_context(tls: TlsSettings) -> ssl.SSLContext:

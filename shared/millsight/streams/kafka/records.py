@@ -5,8 +5,6 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from aiokafka import ConsumerRecord, TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 from millsight.events.base import Topic
 from millsight.streams.kafka.clients import WRITING_S, Clients, close
@@ -63,12 +61,3 @@ async def read_up_to(
                         yield record
     finally:
         await close(consumer)
-
-
-def _contains_abort_marker(records: PartitionRecords, batch: Any) -> bool:
-    """Compaction can leave a transaction's marker empty, on which aiokafka 0.15 fails for ever."""
-    marker = next(batch, None)
-    return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
-
-
-PartitionRecords._contains_abort_marker = _contains_abort_marker

@@ -1,27 +1,35 @@
 """The topics on the broker: what they should be like, and what they are like."""
 
 import asyncio
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import structlog
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    InvalidConfigurationError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 
 from millsight.config.streams import StreamSettings
-from millsight.events.base import Topic
-from millsight.streams.transport import MEGABYTE, Reader, StreamStopped, partition_count
+from millsight.streams.topics import TOPICS, TopicSpec
+from millsight.streams.transport import MEGABYTE, Reader, StreamStopped
 
 _log = structlog.get_logger()
 
-_MINUTE_MS = 60_000
-_DAY_MS = 24 * 60 * _MINUTE_MS
 _SET_ON_THE_TOPIC = 1
+_ESSENTIAL = ("max.message.bytes", "cleanup.policy", "retention.ms")
+"""The other settings only tune a topic, and a hosted Kafka may forbid them."""
+_SETTING_REFUSED = (InvalidConfigurationError.errno, PolicyViolationError.errno)
+_STATE_SEGMENT_BYTES = 64 * MEGABYTE
+"""Confluent Cloud allows no less than 50 MB."""
 _COMPACTED = {
     "cleanup.policy": "compact",
     # Only closed segments are compacted, and a stage reads all of its state at each start.
-    "segment.ms": 10 * _MINUTE_MS,
+    "segment.ms": 600_000,
     "min.cleanable.dirty.ratio": 0.1,
 }
 
@@ -30,6 +38,9 @@ _COMPACTED = {
 class TopicPlan:
     partitions: int
     config: dict[str, str]
+
+    def untuned(self) -> "TopicPlan":
+        return replace(self, config={k: v for k, v in self.config.items() if k in _ESSENTIAL})
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class TopicFacts:
     """False for a topic that the broker made by itself, for a producer that came first."""
 
 
-def state_topic(settings: StreamSettings, reader: Reader) -> str:
+def state_topic_name(settings: StreamSettings, reader: Reader) -> str:
     return f"{settings.topic_prefix}state.{reader.name}"
 
 
@@ -51,26 +62,22 @@ def plan_topics(settings: StreamSettings, readers: Iterable[Reader]) -> dict[str
     size = {"max.message.bytes": int(settings.max_message_mb * MEGABYTE)}
     plans = {
         settings.topic_prefix + topic: plan(
-            partition_count(topic, settings.partitions), {**size, **_retention(topic, settings)}
+            spec.partitions or settings.partitions, {**size, **_retention(spec, settings)}
         )
-        for topic in Topic
+        for topic, spec in TOPICS.items()
     }
     for reader in readers:
-        plans[state_topic(settings, reader)] = plan(
+        plans[state_topic_name(settings, reader)] = plan(
             settings.partitions if reader.partitioned else 1,
-            {**_COMPACTED, "segment.bytes": 32 * MEGABYTE, "max.message.bytes": MEGABYTE},
+            {**_COMPACTED, "segment.bytes": _STATE_SEGMENT_BYTES, "max.message.bytes": MEGABYTE},
         )
     return plans
 
 
-def _retention(topic: Topic, settings: StreamSettings) -> dict[str, object]:
-    if topic in (Topic.MANIFESTS, Topic.CAMERAS):
+def _retention(spec: TopicSpec, settings: StreamSettings) -> dict[str, object]:
+    if spec.retention is None:
         return dict(_COMPACTED)
-    kept_ms = settings.result_retention_days * _DAY_MS
-    if topic == Topic.FRAMES:
-        kept_ms = settings.frame_retention_minutes * _MINUTE_MS
-    elif topic in (Topic.DETECTIONS, Topic.ENDS, Topic.PICTURES):
-        kept_ms = _DAY_MS
+    kept_ms = round(1000 * spec.retention(settings).total_seconds())
     # Only closed segments are deleted.
     return {"cleanup.policy": "delete", "retention.ms": kept_ms, "segment.ms": kept_ms // 6}
 
@@ -78,7 +85,7 @@ def _retention(topic: Topic, settings: StreamSettings) -> dict[str, object]:
 async def ensure_topics(
     admin: AIOKafkaAdminClient, settings: StreamSettings, plans: dict[str, TopicPlan]
 ) -> dict[str, TopicFacts]:
-    """Make the missing topics. Partitions are never added: that would move cameras in mid-load."""
+    """Make the missing topics. Partitions are never added: that would move keys in mid-load."""
     facts = await describe_topics(admin, plans)
     # Again and again, because a topic that is being deleted cannot be made yet.
     while missing := {name: plan for name, plan in plans.items() if name not in facts}:
@@ -89,6 +96,24 @@ async def ensure_topics(
         await _configure(admin, unconfigured)
         facts = await describe_topics(admin, plans)
     return facts
+
+
+def review_topics(plans: dict[str, TopicPlan], facts: dict[str, TopicFacts]) -> Iterator[str]:
+    for name in filter(facts.__contains__, plans):
+        plan, found = plans[name], facts[name]
+        if found.partitions < plan.partitions:
+            yield (
+                f"{name} has {found.partitions} of the {plan.partitions} partitions wanted, which "
+                "limits replicas: add them while no load is open"
+            )
+        for setting, wanted in plan.untuned().config.items():
+            if (actual := found.config.get(setting)) and actual != wanted:
+                yield (
+                    f"{name} has {setting}={actual}; the settings ask for {wanted}: "
+                    "set it with kafka-configs"
+                )
+    if missing := len(plans) - len(facts):
+        yield f"{missing} topics are missing: the first stage to start creates them"
 
 
 async def describe_topics(
@@ -126,9 +151,13 @@ async def _create(
         ]
     )
     for name, code, *detail in response.topic_errors:
-        if code not in (0, TopicAlreadyExistsError.errno):
-            cause = next(filter(None, detail), for_code(code).message)
+        if code in (0, TopicAlreadyExistsError.errno):
+            continue
+        cause = next(filter(None, detail), for_code(code).message)
+        if code not in _SETTING_REFUSED or plans[name] == plans[name].untuned():
             raise StreamStopped(f"Kafka would not create the topic {name}: {cause}")
+        _log.info("topic keeps the broker's segment settings", topic=name, cause=cause)
+        await _create(admin, settings, {name: plans[name].untuned()})
 
 
 async def _configure(admin: AIOKafkaAdminClient, plans: dict[str, TopicPlan]) -> None:

@@ -1,26 +1,32 @@
 """The transport of `serve`, and of `run --kafka`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import aclosing
 
 import structlog
+from aiokafka import AIOKafkaConsumer
 
 from millsight.config.streams import StreamSettings
 from millsight.events.base import Topic
+from millsight.streams.kafka.assignment import (
+    BATCH_BYTES,
+    JOINING_S,
+    GroupAssignment,
+    RebalanceListener,
+)
 from millsight.streams.kafka.assignors import choose_assignor
 from millsight.streams.kafka.broker import Broker
 from millsight.streams.kafka.clients import ASKING_S, Clients, close
-from millsight.streams.kafka.membership import BATCH_BYTES, GroupMember
-from millsight.streams.kafka.outlet import Outlet
+from millsight.streams.kafka.producer import Producer
 from millsight.streams.kafka.records import from_record, read_up_to
-from millsight.streams.kafka.topics import plan_topics
+from millsight.streams.kafka.topics import plan_topics, review_topics
 from millsight.streams.messages import Message, Received
+from millsight.streams.topics import BATCH_WAIT_S
 from millsight.streams.transport import (
-    GATHERING_S,
     MEGABYTE,
+    Assignment,
     Interrupted,
-    Membership,
     Partition,
     Reader,
     Receipt,
@@ -41,7 +47,7 @@ class KafkaTransport(Transport):
         self._settings = settings
         self._only_looking = only_looking
         self._clients = Clients(settings)
-        self._outlet = Outlet(self._clients)
+        self._producer = Producer(self._clients)
         self.broker = Broker(self._clients)
 
     async def open(self, readers: Iterable[Reader] = ()) -> None:
@@ -49,7 +55,7 @@ class KafkaTransport(Transport):
         await self.broker.open(plan_topics(self._settings, readers), create=not self._only_looking)
 
     async def close(self) -> None:
-        await asyncio.gather(self._outlet.close(), self.broker.close())
+        await asyncio.gather(self._producer.close(), self.broker.close())
 
     def topic_name(self, topic: Topic) -> str:
         return self.broker.name(topic)
@@ -76,16 +82,16 @@ class KafkaTransport(Transport):
 
     async def _store(self, message: Message, target: Partition) -> int:
         while True:
-            outlet = self._outlet
+            producer = self._producer
             try:
-                sent = await outlet.send(message, *self.broker.theirs(target))
-                await outlet.acknowledged(sent)
+                sent = await producer.send(message, *self.broker.theirs(target))
+                await producer.acknowledged(sent)
                 return int(sent.result().offset)
             except Interrupted as outage:
                 _log.warning("publishing again", cause=str(outage))
-                if outlet is self._outlet:
-                    self._outlet = Outlet(self._clients)
-                await outlet.close()
+                if producer is self._producer:
+                    self._producer = Producer(self._clients)
+                await producer.close()
                 await asyncio.sleep(1)
 
     async def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
@@ -107,10 +113,31 @@ class KafkaTransport(Transport):
                 async for record in records:
                     yield from_record(record, topic)
 
-    @asynccontextmanager
-    async def join(self, reader: Reader) -> AsyncIterator[Membership]:
+    async def assignments(self, reader: Reader) -> AsyncGenerator[Assignment, None]:
+        consumer = await self._join(reader)
+        try:
+            listener = RebalanceListener()
+            consumer.subscribe([self.topic_name(each) for each in reader.topics], listener=listener)
+            while True:
+                async with self._clients.deadline(JOINING_S):
+                    while listener.assigned is None:
+                        # This waits for the assignment, and is the only way to hear of a refusal.
+                        await consumer.getmany(timeout_ms=10)
+                assignment = GroupAssignment(self, self.broker, consumer, reader, listener.assigned)
+                listener.hold(assignment)
+                try:
+                    yield assignment
+                finally:
+                    try:
+                        await assignment.close()
+                    finally:
+                        listener.release()
+        finally:
+            await close(consumer)
+
+    async def _join(self, reader: Reader) -> AIOKafkaConsumer:
         session_ms = int(self._settings.session_timeout_s * 1000)
-        consumer = await self._clients.consumer(
+        return await self._clients.consumer(
             group_id=self._group(reader),
             isolation_level="read_committed",
             partition_assignment_strategy=[choose_assignor(partitioned=reader.partitioned)],
@@ -119,12 +146,18 @@ class KafkaTransport(Transport):
             rebalance_timeout_ms=REBALANCE_MS,
             fetch_min_bytes=1 if reader.holds_up_sorting else BATCH_BYTES,
             # A resumed partition may wait this long for a fetch that went out without it.
-            fetch_max_wait_ms=round(1000 * GATHERING_S),
+            fetch_max_wait_ms=round(1000 * BATCH_WAIT_S),
         )
-        try:
-            yield GroupMember(self, self.broker, consumer, reader)
-        finally:
-            await close(consumer)
 
     def _group(self, reader: Reader) -> str:
         return self._settings.topic_prefix + reader.name
+
+
+async def review_broker(settings: StreamSettings) -> list[str]:
+    """Where its topics fall short of the settings. Raises Interrupted if it cannot be reached."""
+    transport = KafkaTransport(settings, only_looking=True)
+    try:
+        await transport.open()
+    finally:
+        await transport.close()
+    return list(review_topics(plan_topics(settings, readers=()), transport.broker.facts))

@@ -1,4 +1,4 @@
-"""One run on the embedded log with no faults, and one on Kafka with them."""
+"""The same frames must give the same results on the embedded log, and on Kafka with faults."""
 
 import asyncio
 import json
@@ -6,13 +6,16 @@ import sqlite3
 import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.faults.site import Site
-from benchmarks.faults.workload import camera_settings, make_messages
+from tests.faults.injections import EVERY_FAULT
+from tests.faults.site import Site
+from tests.faults.workload import camera_settings, make_messages
 from tests.support.broker import OwnBroker
 from tests.support.footage import train_model
 
+from millsight.app.sources import PacedPublisher
 from millsight.app.stages import build_stage, whole_pipeline
 from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
@@ -24,7 +27,6 @@ from millsight.streams.opening import choose_transport
 from millsight.streams.pipeline import Pipeline
 from millsight.streams.stage import Stage
 from millsight.streams.transport import Interrupted, Reader, Transport
-from millsight.telemetry.logs import set_up_logging
 
 Outcome = dict[str, dict]
 RESULT_TOPICS = (Topic.DETECTIONS, Topic.LOGS, Topic.DECISIONS, Topic.LOADS, Topic.ALERTS)
@@ -33,10 +35,10 @@ ALERT_EVIDENCE = ("at", "reason", "seen", "log_ids")
 
 
 async def run_trial(
-    folder: Path, broker: OwnBroker, frame_count: int, faults: list
+    folder: Path, broker: OwnBroker, frame_count: int, fault_count: int
 ) -> tuple[Outcome, Outcome]:
     """What should come out, and what did."""
-    set_up_logging("error")
+    faults = list(islice(cycle(EVERY_FAULT), fault_count))
     config = folder / "mill.toml"
     config.write_text(
         f'species_model = "{train_model(folder).name}"\ndata_dir = "faulty"\n{camera_settings()}'
@@ -45,13 +47,23 @@ async def run_trial(
     manifests, frames = make_messages(frame_count)
     calm = load_settings(config, {"data_dir": folder / "calm"})
     stages = [build_stage(name, calm) for name in whole_pipeline(calm)]
-    readers = [Reader(stage.name, stage.inputs, stage.partitioned) for stage in stages]
+    readers = [stage.reader for stage in stages]
     config.write_text(config.read_text() + f'kafka = "{broker.address}"\n')
     # Side by side, because the run with faults spends much of its time waiting.
     async with asyncio.TaskGroup() as group:
         calmly = group.create_task(_run_calmly(calm, stages, manifests + frames))
         poison, actual = await _run_with_faults(config, broker, readers, manifests, frames, faults)
     return calmly.result() | {"dead letter": poison}, actual
+
+
+def differences(expected: Outcome, actual: Outcome) -> list[str]:
+    """A kind of result that never came counts as one: it would prove nothing."""
+    return [f"no {kind} came" for kind in expected if not expected[kind]] + [
+        f"{kind} {key}\n  expected {expected[kind].get(key)}\n  found {actual[kind].get(key)}"
+        for kind in expected
+        for key in expected[kind] | actual[kind]
+        if expected[kind].get(key) != actual[kind].get(key)
+    ]
 
 
 async def _run_with_faults(
@@ -108,8 +120,9 @@ async def _run_calmly(settings: Settings, stages: list[Stage], messages: list[Me
         choose_transport(settings), stages, settings.streams, threads=1, on_output=note
     )
     async with pipeline.running():
+        publisher = PacedPublisher(pipeline)
         for message in messages:
-            await pipeline.publish(message)
+            await publisher.publish(message)
         await pipeline.drain()
     return _outcome(results, settings)
 

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from tests.streams.stages import READER, claimed, everything, fetch, frame
+from tests.streams.stages import READER, assigned, everything, fetch, frame
 
 from millsight.errors import InputError
 from millsight.events.base import Topic
@@ -18,8 +18,8 @@ async def test_messages_arrive_whole_and_in_order(either, opened):
         for size in (0, 10, 3 * MEGABYTE, 1)
     ]
     receipts = [await transport.publish(message) for message in sent]
-    async with claimed(transport) as claim:
-        received = await fetch(claim, len(sent))
+    async with assigned(transport) as assignment:
+        received = await fetch(assignment, len(sent))
 
     assert [Message(m.topic, m.key, m.value, m.headers, m.urgent) for m in received] == sent
     assert [m.offset for m in received] == [receipt.offset for receipt in receipts] == [0, 1, 2, 3]
@@ -46,31 +46,31 @@ async def test_an_oversized_message_is_refused_and_the_next_goes_through(either,
     assert len(await everything(transport, Topic.FRAMES)) == 1
 
 
-async def test_a_held_partition_waits_while_the_others_flow(either, opened):
+async def test_a_paused_partition_waits_while_the_others_flow(either, opened):
     transport = await opened(either(), READER)
     truck = await transport.publish(frame("truck"))
-    async with claimed(transport) as claim:
-        claim.hold(truck.partition, True)
+    async with assigned(transport) as assignment:
+        assignment.pause(truck.partition, True)
         await transport.publish(frame("belt", urgent=True))
-        assert [m.key for m in await fetch(claim, 1)] == ["belt"]
-        claim.hold(truck.partition, False)
-        assert [m.key for m in await fetch(claim, 1)] == ["truck"]
+        assert [m.key for m in await fetch(assignment, 1)] == ["belt"]
+        assignment.pause(truck.partition, False)
+        assert [m.key for m in await fetch(assignment, 1)] == ["truck"]
 
 
 async def test_a_checkpoint_outlives_the_process_with_all_that_was_sent_before_it(either, opened):
     first = await opened(either(), READER)
     partition, _ = await first.publish(frame("a"))
-    share, large = partition.number, os.urandom(3 * MEGABYTE)
-    async with claimed(first) as claim:
+    shard, large = partition.number, os.urandom(3 * MEGABYTE)
+    async with assigned(first) as assignment:
         changes = {"large": large, "shrinks": large, "goes": large}
-        await claim.save(Checkpoint(share, changes, {partition: 0}))
-        await claim.send(Message(Topic.LOGS, "load", b"result"))
-        await claim.save(Checkpoint(share, {"shrinks": b"1", "goes": None}, {partition: 1}))
+        await assignment.save(Checkpoint(shard, changes, {partition: 0}))
+        await assignment.send(Message(Topic.LOGS, "load", b"result"))
+        await assignment.save(Checkpoint(shard, {"shrinks": b"1", "goes": None}, {partition: 1}))
     await first.close()
 
     second = await opened(either(), READER)
-    async with claimed(second) as claim:
-        assert claim.saved == {share: {"large": large, "shrinks": b"1"}}
+    async with assigned(second) as assignment:
+        assert assignment.saved == {shard: {"large": large, "shrinks": b"1"}}
     assert (await second.finished_offsets(READER))[partition] == 1
     assert [m.value for m in await everything(second, Topic.LOGS)] == [b"result"]
     assert (await second.publish(frame("a"))).offset == 1
@@ -81,8 +81,8 @@ async def test_each_reader_gets_every_message(either, opened):
     transport = await opened(either(), READER, other)
     partition, _ = await transport.publish(frame("a"))
     await transport.publish(Message(Topic.MANIFESTS, "b", b"{}"))
-    async with claimed(transport) as claim:
-        await claim.save(Checkpoint(partition.number, {"k": b"1"}, {partition: 1}))
-    async with claimed(transport, other) as claim:
-        assert claim.saved == {}
-        assert {m.key for m in await fetch(claim, 2)} == {"a", "b"}
+    async with assigned(transport) as assignment:
+        await assignment.save(Checkpoint(partition.number, {"k": b"1"}, {partition: 1}))
+    async with assigned(transport, other) as assignment:
+        assert assignment.saved == {}
+        assert {m.key for m in await fetch(assignment, 2)} == {"a", "b"}

@@ -10,17 +10,18 @@ from millsight.errors import InputError
 from millsight.streams.kafka.clients import WRITING_S, Clients, close
 from millsight.streams.kafka.records import to_record
 from millsight.streams.messages import Message
-from millsight.streams.transport import GATHERING_S, Interrupted
+from millsight.streams.topics import BATCH_WAIT_S, is_batched
+from millsight.streams.transport import Interrupted
 
 
-class Outlet:
+class Producer:
     """After any failure it is done for, since what it sent later would follow a gap."""
 
     def __init__(self, clients: Clients, *, batch_bytes: int | None = None) -> None:
-        """With `batch_bytes`, messages that need no haste are gathered into batches."""
+        """With `batch_bytes`, batched messages wait for more, up to that size."""
         self._batch_bytes = batch_bytes
         self._clients = clients
-        # A producer has one request in flight, so a truck's picture would hold up a conveyor's.
+        # A producer has one request in flight, so a large batch would hold up an urgent message.
         self._producers: dict[bool, AIOKafkaProducer] = {}
         self._starting = asyncio.Lock()
         self._unacknowledged: set[asyncio.Future[Any]] = set()
@@ -28,8 +29,8 @@ class Outlet:
 
     async def send(self, message: Message, topic: str, partition: int) -> asyncio.Future[Any]:
         self.check()
-        in_haste = message.needs_haste
-        producer = self._producers.get(in_haste) or await self._start(in_haste)
+        batched = is_batched(message)
+        producer = self._producers.get(batched) or await self._start(batched)
         async with self._clients.deadline(WRITING_S):
             sent: asyncio.Future[Any] = await producer.send(
                 topic, partition=partition, **to_record(message)
@@ -56,13 +57,13 @@ class Outlet:
         producers, self._producers = self._producers, {}
         await asyncio.gather(*map(close, producers.values()))
 
-    async def _start(self, in_haste: bool) -> AIOKafkaProducer:
+    async def _start(self, batched: bool) -> AIOKafkaProducer:
         async with self._starting:
-            if in_haste not in self._producers:
-                gathering = {"linger_ms": 1000 * GATHERING_S, "max_batch_size": self._batch_bytes}
-                options = gathering if self._batch_bytes and not in_haste else {}
-                self._producers[in_haste] = await self._clients.producer(**options)
-            return self._producers[in_haste]
+            if batched not in self._producers:
+                gathering = {"linger_ms": 1000 * BATCH_WAIT_S, "max_batch_size": self._batch_bytes}
+                options = gathering if self._batch_bytes and batched else {}
+                self._producers[batched] = await self._clients.producer(**options)
+            return self._producers[batched]
 
     def _note_answer(self, sent: asyncio.Future[Any]) -> None:
         self._unacknowledged.discard(sent)

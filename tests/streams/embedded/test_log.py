@@ -9,7 +9,7 @@ from tests.streams.stages import (
     READER,
     Counting,
     Summing,
-    claimed,
+    assigned,
     eventually,
     everything,
     frame,
@@ -32,8 +32,8 @@ async def test_a_full_log_holds_the_source_back_until_frames_are_finished(embedd
     third = asyncio.create_task(transport.publish(large))
     assert not (await asyncio.wait([third], timeout=0.2))[0]
 
-    async with claimed(transport) as claim:
-        await claim.save(Checkpoint(partition.number, {}, {partition: 1}))
+    async with assigned(transport) as assignment:
+        await assignment.save(Checkpoint(partition.number, {}, {partition: 1}))
     await third
     assert [message.offset for message in await everything(transport, Topic.FRAMES)] == [1, 2]
 

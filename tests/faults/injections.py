@@ -4,7 +4,7 @@ import asyncio
 import signal
 from dataclasses import replace
 
-from benchmarks.faults.site import Site, until
+from tests.faults.site import Site, until
 
 from millsight.errors import InputError
 from millsight.events.base import Topic

@@ -16,8 +16,8 @@ from typing import TypeVar
 from millsight.streams import metrics
 from millsight.streams.embedded.store import Store
 from millsight.streams.messages import Message, Received
+from millsight.streams.topics import BATCH_WAIT_S, is_batched
 from millsight.streams.transport import (
-    GATHERING_S,
     MEGABYTE,
     Checkpoint,
     Partition,
@@ -32,7 +32,7 @@ RECENT_BYTES = 32 * MEGABYTE
 READ_BYTES = MEGABYTE
 
 
-class Journal:
+class WriteBuffer:
     def __init__(self, path: Path, store: Store, limit_bytes: int) -> None:
         self._path = path
         self._store = store
@@ -85,7 +85,7 @@ class Journal:
         self._unwritten_bytes += received.size
         self._remember(receipt, received)
         self._queue(received)
-        if message.needs_haste:
+        if not is_batched(message):
             self._announce(partition)
         if self._unwritten_bytes > RECENT_BYTES:
             await self.written()
@@ -132,13 +132,13 @@ class Journal:
         self._queued.append(entry)
 
     async def _write_queued(self, after: asyncio.Task[None] | None) -> None:
-        await wait_for(self._awaited, GATHERING_S)
+        await wait_for(self._awaited, BATCH_WAIT_S)
         if after:
             # If that failed, so does this: nothing may be written behind a gap.
             await after
         entries, self._queued = self._queued, []
         for entry in entries:
-            if isinstance(entry, Received) and not entry.needs_haste:
+            if isinstance(entry, Received) and is_batched(entry):
                 self._announce(Partition(entry.topic, entry.partition))
         # A topic with no reader, such as the dead letters, keeps its newest messages.
         kept = self._limit_bytes // 8

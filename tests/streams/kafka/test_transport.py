@@ -1,25 +1,26 @@
 """What only a broker can bring about: replicas, outside producers, retention and outages."""
 
 import asyncio
+import os
 import time
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.cluster import ClusterMetadata
-from aiokafka.consumer.fetcher import PartitionRecords
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, PolicyViolationError
 from tests.streams.stages import (
     READER,
     Counting,
     Summing,
-    claimed,
+    assigned,
     eventually,
     everything,
     frame,
     pipeline_of,
+    run_through,
     values,
 )
 
@@ -28,9 +29,9 @@ from millsight.errors import InputError
 from millsight.events.base import Topic
 from millsight.streams.kafka.assignors import choose_assignor
 from millsight.streams.kafka.clients import Clients, close
-from millsight.streams.kafka.review import review_broker
+from millsight.streams.kafka.transport import review_broker
 from millsight.streams.messages import Message
-from millsight.streams.transport import MEGABYTE, Checkpoint, Interrupted, Partition
+from millsight.streams.transport import MEGABYTE, Checkpoint, Interrupted, Partition, StreamStopped
 from millsight.telemetry import health
 
 
@@ -54,7 +55,40 @@ async def test_topics_get_their_sizes_retention_and_compaction(kafka, opened):
     assert (frames.partitions, frames.config["retention.ms"]) == (6, "600000")
     assert frames.config["max.message.bytes"] == str(32 * MEGABYTE)
     assert manifests.config["cleanup.policy"] == state.config["cleanup.policy"] == "compact"
+    assert int(state.config["segment.bytes"]) >= 50 * MEGABYTE
     assert await review_broker(settings.streams) == []
+
+
+@pytest.fixture
+def forbid(monkeypatch):
+    """Refuse topics that have a certain setting, as the policy of a hosted Kafka does."""
+    create = AIOKafkaAdminClient.create_topics
+
+    def forbid_setting(setting):
+        async def create_allowed(admin, topics):
+            refused = [topic for topic in topics if setting in topic.topic_configs]
+            allowed = [topic for topic in topics if topic not in refused]
+            errors = [
+                (topic.name, PolicyViolationError.errno, f"no {setting}") for topic in refused
+            ]
+            errors += (await create(admin, allowed)).topic_errors if allowed else []
+            return SimpleNamespace(topic_errors=errors)
+
+        monkeypatch.setattr(AIOKafkaAdminClient, "create_topics", create_allowed)
+
+    return forbid_setting
+
+
+async def test_a_hosted_broker_may_forbid_tuning_but_not_what_is_needed(kafka, opened, forbid):
+    forbid("max.message.bytes")
+    with pytest.raises(StreamStopped, match=r"would not create .* no max\.message\.bytes"):
+        await opened(kafka(), READER)
+    forbid("segment.ms")
+    facts = (await opened(kafka(), READER)).broker.facts
+    assert (
+        facts[f"{kafka().streams.topic_prefix}state.reader"].config["cleanup.policy"] == "compact"
+    )
+    assert await review_broker(kafka().streams) == []
 
 
 async def test_a_plain_producer_may_come_first_and_send_nulls(kafka):
@@ -119,16 +153,16 @@ async def test_a_senders_transactions_neither_hang_a_run_nor_show_what_was_abort
 async def test_a_replica_that_was_replaced_cannot_save(kafka, opened):
     stale, successor = await opened(kafka(), READER), await opened(kafka(), READER)
     partition = Partition(Topic.FRAMES, 0)
-    async with claimed(stale) as old:
+    async with assigned(stale) as old:
         await old.save(Checkpoint(0, {"count": b"1"}, {partition: 0}))
         # As if it had been frozen until the group went on without it.
         successor._group = lambda reader: f"{kafka().streams.topic_prefix}without-it"
-        async with claimed(successor) as new:
+        async with assigned(successor) as new:
             await new.save(Checkpoint(0, {"count": b"2"}, {partition: 0}))
         with pytest.raises(Interrupted):
             await old.save(Checkpoint(0, {"count": b"stale"}, {partition: 0}))
-    async with claimed(successor) as claim:
-        assert claim.saved == {0: {"count": b"2"}}
+    async with assigned(successor) as assignment:
+        assert assignment.saved == {0: {"count": b"2"}}
 
 
 async def test_nothing_is_saved_when_a_result_was_not_stored(kafka, opened):
@@ -136,12 +170,12 @@ async def test_nothing_is_saved_when_a_result_was_not_stored(kafka, opened):
     transport = await opened(settings, READER)
     # The limit was lowered on the broker after we had read it.
     transport.max_message_bytes = lambda topic: MEGABYTE
-    async with claimed(transport) as claim:
-        await claim.send(Message(Topic.LOGS, "a", bytes(200_000)))
+    async with assigned(transport) as assignment:
+        await assignment.send(Message(Topic.LOGS, "a", bytes(200_000)))
         with pytest.raises(Interrupted, match="did not store"):
-            await claim.save(Checkpoint(0, {"count": b"1"}, {Partition(Topic.FRAMES, 0): 1}))
-    async with claimed(transport) as claim:
-        assert claim.saved == {}
+            await assignment.save(Checkpoint(0, {"count": b"1"}, {Partition(Topic.FRAMES, 0): 1}))
+    async with assigned(transport) as assignment:
+        assert assignment.saved == {}
     with pytest.raises(InputError, match="larger than the broker"):
         await transport.publish(frame("a", bytes(200_000)))
     assert (await transport.publish(frame("a"))).offset == 0
@@ -213,9 +247,11 @@ async def test_frames_that_the_broker_deleted_unread_are_accounted_for(kafka, op
 
 async def test_a_topic_that_was_deleted_and_made_again_is_read_from_its_start(kafka, opened):
     transport = await opened(kafka(), READER)
-    async with claimed(transport) as claim:
+    async with assigned(transport) as assignment:
         progress = b'{"offsets": {"frames/0/urgent": 900, "frames/0/bulk": 900}}'
-        await claim.save(Checkpoint(0, {"progress": progress}, {Partition(Topic.FRAMES, 0): 900}))
+        await assignment.save(
+            Checkpoint(0, {"progress": progress}, {Partition(Topic.FRAMES, 0): 900})
+        )
 
     class Reading(Counting):
         name = READER.name
@@ -224,6 +260,18 @@ async def test_a_topic_that_was_deleted_and_made_again_is_read_from_its_start(ka
         await pipeline.publish(frame("belt", urgent=True))
         await pipeline.drain()
     assert values(pipeline) == ["1:"]
+
+
+async def test_senders_with_wrong_clocks_cause_no_message_to_be_read_twice(kafka):
+    settings, now_ms = kafka(), int(1000 * time.time())
+    await run_through(settings, [])
+    async with AIOKafkaProducer(bootstrap_servers=settings.streams.kafka) as sender:
+        for partition, stamps in enumerate([(now_ms - 10, now_ms - 9000), (2**60, now_ms)]):
+            for stamp in stamps:
+                topic = settings.streams.topic_prefix + "frames"
+                await sender.send_and_wait(topic, b"", b"a", partition, stamp)
+    assert len(values(await run_through(settings, []))) == 4
+    assert values(await run_through(settings, [])) == []
 
 
 async def test_deleting_the_state_topic_makes_a_stage_read_everything_again(kafka):
@@ -237,25 +285,6 @@ async def test_deleting_the_state_topic_makes_a_stage_read_everything_again(kafk
     async with pipeline_of(settings, Counting()).running() as second:
         await second.drain()
     assert values(first) == values(second) == ["1:"]
-
-
-def test_a_transaction_marker_that_compaction_emptied_is_passed_over():
-    class EmptyMarker(SimpleNamespace):
-        def __next__(self):
-            raise StopIteration
-
-    batches = [
-        EmptyMarker(
-            producer_id=1,
-            base_offset=4,
-            next_offset=5,
-            is_control_batch=True,
-            is_transactional=True,
-        )
-    ]
-    fetched = SimpleNamespace(has_next=lambda: bool(batches), next_batch=batches.pop)
-    records = PartitionRecords(TopicPartition("t", 0), fetched, [], 4, None, None, False, 1)
-    assert (list(records), records.next_fetch_offset) == ([], 5)
 
 
 @pytest.mark.parametrize("partitioned", [True, False])
@@ -291,3 +320,30 @@ async def test_an_outage_shows_in_health_and_loses_nothing(own_broker):
         await eventually(lambda: not health.problems())
         stored = await everything(pipeline.transport, Topic.ENDS)
     assert {message.value for message in stored} == {b"1:before", b"2:during"}
+
+
+async def test_after_a_broker_lost_its_tail_nothing_is_skipped_or_read_twice(own_broker):
+    class Stopped(Counting):
+        name = "stopped"
+
+    async def send(pipeline, *contents):
+        for content in contents:
+            await pipeline.transport.publish(frame("a", content), 0)
+        await pipeline.drain()
+
+    settings = Settings(streams={"kafka": own_broker.address, "partitions": 2})
+    segment = own_broker.folder / "kafka/millsight.frames-0" / f"{0:020}.log"
+    async with pipeline_of(settings, Counting()).running() as running:
+        await send(running, b"kept")
+        kept_bytes = segment.stat().st_size
+        await send(running, b"lost", b"lost")
+        await run_through(settings, [], Stopped())
+        await asyncio.to_thread(own_broker.kill)
+        os.truncate(segment, kept_bytes)
+        await eventually(lambda: "counting stage" in health.problems())
+        await asyncio.to_thread(own_broker.start)
+        # More than were lost, so that the saved offsets look sound again.
+        await send(running, b"x", b"y", b"z")
+        await eventually(lambda: "6:z" in values(running))
+    assert set(values(running)) == {"1:kept", "2:lost", "3:lost", "4:x", "5:y", "6:z"}
+    assert set(values(await run_through(settings, [], Stopped()))) == {"4:x", "5:y", "6:z"}

@@ -48,6 +48,7 @@ def test_compose_runs_every_stage_and_opens_only_loopback():
         assert serve.make_context("serve", arguments).params["stage"] == name
     ports = [port for service in services.values() for port in service.get("ports", ())]
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    assert [name for name in services if "build" in services[name]] == ["detector"]
     assert load_settings(DEPLOY / "mill/millsight.toml").cameras
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 
 from millsight.streams.transport import Partition
 
-WATCH_INTERVAL_S = 1.0
+LOOK_INTERVAL_S = 1.0
 BLIND_AFTER_S = 4.0
 SETTLING_S = 5.0
-"""After an outage, cameras get this long to be heard before their silence counts."""
+"""After an outage, senders get this long to be heard before their silence counts."""
 
 
-class Watch:
+class LagMonitor:
     def __init__(self, stall_timeout_s: float, *, after_outage: bool) -> None:
         self._stall_timeout_s = stall_timeout_s
         self._ends: Mapping[Partition, int] = {}

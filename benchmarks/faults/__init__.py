@@ -1,1 +1,0 @@
-"""The same frames with and without faults must give the same logs, loads and alerts."""
