@@ -1,5 +1,8 @@
 import asyncio
+import shutil
+import subprocess
 from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,11 +37,15 @@ class Pipeline:
 
     @property
     def names(self):
-        return [headers.frame_id.split("@")[0] for headers in self.headers]
+        return [headers.frame_id.split("@")[0] for headers in self.headers if not headers.refused]
 
     @property
     def pictures(self):
         return [decode_picture(frame.value) for frame in self.frames if frame.value]
+
+    @property
+    def refusals(self):
+        return [(headers.load_id, headers.refused) for headers in self.headers if headers.refused]
 
     @property
     def states(self):
@@ -81,3 +88,28 @@ def pipeline(tmp_path):
 def shade():
     """A picture that can be told from others by its mean."""
     return lambda level: np.full((48, 64, 3), level, np.uint8)
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """One as a factory makes it, and one that is right for 127.0.0.1 once it is trusted."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs certificates: put openssl on the PATH")
+    folder = tmp_path_factory.mktemp("certificates")
+
+    def openssl(command):
+        arguments = ["openssl", *command.split()]
+        return subprocess.run(arguments, cwd=folder, check=True, capture_output=True, text=True)
+
+    def make(name, request, signing):
+        key = f"-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key"
+        openssl(f"req {key} -subj /CN={name} -out {name}.csr {request}")
+        openssl(f"x509 -req -in {name}.csr -key {name}.key -out {name}.pem {signing}")
+        shown = openssl(f"x509 -in {name}.pem -noout -fingerprint -sha256").stdout
+        files = {"file": folder / f"{name}.pem", "key": folder / f"{name}.key"}
+        return SimpleNamespace(**files, sha256=shown.partition("=")[2].strip())
+
+    return SimpleNamespace(
+        factory=make("expired-factory", "", "-days 0"),
+        mill=make("mill", "-addext subjectAltName=IP:127.0.0.1", "-days 2 -copy_extensions copy"),
+    )

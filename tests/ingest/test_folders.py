@@ -7,6 +7,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 import pytest
+from tests.support.videos import write_video
 
 from millsight.ingest import folders
 from millsight.telemetry import health
@@ -95,6 +96,8 @@ async def test_bad_files_are_named_and_the_rest_go_on(pipeline, folder, add):
     assert pipeline.names == ["1.jpg", "6.jpg", "end"]
     causes = ["2.jpg: the picture is empty", "3.jpg: the JPEG", "4.jpg: the picture takes", "5.jpg"]
     assert all(cause in problem for cause, problem in zip(causes, pipeline.problems, strict=True))
+    told = [refused for _, refused in pipeline.refusals]
+    assert all(cause in refused for cause, refused in zip(causes, told, strict=True))
 
 
 async def test_a_large_file_is_made_to_fit(pipeline, folder):
@@ -138,9 +141,9 @@ async def test_a_file_that_stays_broken_is_named_once_and_may_mend(pipeline, fol
     (folder / "1.jpg").write_bytes(b"\xff\xd8\xff")
     add("2.bmp")
     async with pipeline.reading(folder, ingest={"settle_s": 0.2}):
-        await pipeline.until(lambda: pipeline.frames)
+        await pipeline.until(lambda: pipeline.names)
         add("1.jpg")
-        await pipeline.until(lambda: len(pipeline.frames) == 2)
+        await pipeline.until(lambda: len(pipeline.names) == 2)
     assert pipeline.names == ["2.bmp", "1.jpg"]
     [problem] = pipeline.problems
     assert "1.jpg" in problem
@@ -179,7 +182,7 @@ async def test_a_watched_folder_that_drops_out_shows_in_health(pipeline, folder,
 async def test_a_subfolder_that_goes_during_a_scan_stops_nothing(
     pipeline, folder, add, monkeypatch
 ):
-    def removed_meanwhile(path):
+    def removed_meanwhile(path, videos_too):
         monkeypatch.undo()
         raise FileNotFoundError(errno.ENOENT, "No such file or directory")
 
@@ -188,3 +191,91 @@ async def test_a_subfolder_that_goes_during_a_scan_stops_nothing(
     async with pipeline.reading(folder):
         await pipeline.until(lambda: pipeline.frames)
     assert "reconnecting" in pipeline.states
+
+
+async def test_a_watched_folder_that_is_missing_at_first_is_waited_for(pipeline, folder, add):
+    folder.rmdir()
+    async with pipeline.reading(folder):
+        await pipeline.until(lambda: "is not there" in health.problems().get("camera cam", ""))
+        folder.mkdir()
+        add("1.jpg")
+        await pipeline.until(lambda: pipeline.frames and pipeline.states[-1] == "streaming")
+    assert (pipeline.names, pipeline.problems) == (["1.jpg"], [])
+    assert "finished" not in pipeline.states
+
+
+async def test_a_belts_jpeg_with_no_end_marker_does_not_wait(pipeline, folder, shade):
+    (folder / "1.jpg").write_bytes(encode_jpeg(shade(50))[:-2])
+    async with pipeline.reading(folder, ingest={"settle_s": 600}):
+        await pipeline.until(lambda: pipeline.frames)
+    assert pipeline.pictures[0].mean() == pytest.approx(50, abs=1)
+
+
+@pytest.mark.parametrize("name", ["2.mp4", "2.mkv", "2.ts"])
+async def test_a_video_that_arrives_is_sent_once(pipeline, folder, add, shade, name):
+    add("1.jpg")
+    async with pipeline.reading(folder, ingest={"settle_s": 0.05}):
+        await pipeline.until(lambda: pipeline.frames)
+        write_video(folder.parent / name, [shade(90)] * 15).rename(folder / name)
+        await pipeline.until(lambda: len(pipeline.frames) == 16)
+        add("3.jpg")
+        await pipeline.until(lambda: "3.jpg" in pipeline.names)
+    assert pipeline.names == ["1.jpg", *(f"{name}#{n}" for n in range(1, 16)), "3.jpg"]
+    assert all(a.captured_at < b.captured_at for a, b in pairwise(pipeline.headers))
+
+
+@pytest.mark.parametrize("name", ["1.mp4", "1.mkv", "1.ts"])
+async def test_a_video_that_may_still_grow_is_left_for_later(pipeline, folder, add, shade, name):
+    content = write_video(folder / name, [shade(90)] * 3, muxer={"live": "1"}).read_bytes()
+    # An MP4's index comes last.
+    (folder / name).write_bytes(content.partition(b"moov")[0])
+    add("2.jpg")
+    async with pipeline.reading(folder, ingest={"settle_s": 0.5}):
+        await pipeline.until(lambda: pipeline.frames)
+    assert (pipeline.names[0], pipeline.problems) == ("2.jpg", [])
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_files_that_are_moved_are_not_new_but_copies_are(pipeline, folder, add, restart):
+    (folder / "L1").mkdir(), (folder / "done").mkdir()
+    add("L1/1.jpg"), add("L1/2.jpg")
+    options = {"camera": {"load_per_folder": True}}
+
+    async def tidy_up(running):
+        (folder / "L1").rename(folder / "done/L1")
+        (folder / "z").mkdir()
+        shutil.copy(folder / "done/L1/1.jpg", folder / "z/1.jpg")
+        await running.until(lambda: "z/1.jpg" in running.names)
+        assert not any(name.startswith("done") for name in running.names)
+
+    async with pipeline.reading(folder, **options):
+        await pipeline.until(lambda: len(pipeline.frames) == 2)
+        add("later.jpg")
+        await pipeline.until(lambda: len(pipeline.frames) == 3)
+        if not restart:
+            await tidy_up(pipeline)
+    if restart:
+        async with pipeline.again().reading(folder, **options) as restarted:
+            await tidy_up(restarted)
+
+
+async def test_a_file_moved_to_another_declared_load_is_sent_for_it(pipeline, folder, add):
+    (folder / "L1").mkdir()
+    add("L1/1.jpg")
+    async with pipeline.reading(folder, declared={"L1", "L2"}):
+        await pipeline.until(lambda: pipeline.frames)
+        (folder / "L1").rename(folder / "L2")
+        await pipeline.until(lambda: len(pipeline.frames) == 2)
+    assert [headers.load_id for headers in pipeline.headers] == ["L1", "L2"]
+
+
+async def test_a_reading_is_named_by_what_the_folder_holds(pipeline, folder, add):
+    async def reading_of(source):
+        [reading] = {each.reading for each in (await pipeline.again().read(source)).headers[:-1]}
+        return reading
+
+    add("1.jpg"), add("2.jpg")
+    first = await reading_of(folder)
+    assert await reading_of(shutil.copytree(folder, folder.with_name("copy"))) == first
+    add("3.jpg")
+    assert await reading_of(folder) not in (first, None)

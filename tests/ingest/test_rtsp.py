@@ -1,13 +1,16 @@
 """Against MediaMTX on loopback."""
 
 import json
+import re
 import shutil
 import signal
 import socket
+import socketserver
+import ssl
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import count
 
@@ -23,17 +26,30 @@ RATE_HZ = 25
 STEP_S = 0.04
 
 
+def listening():
+    return socket.create_server(("127.0.0.1", 0))
+
+
+def host_of(listener):
+    return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
 class Camera:
     """A server, and a thread that films a steady grey for it."""
 
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.host = f"127.0.0.1:{free.getsockname()[1]}"
+    def __init__(self, folder, certificate):
+        with listening() as plain, listening() as secure:
+            self.host, secure_host = host_of(plain), host_of(secure)
+        self.secure_address = f"rtsps://admin:secret%40@{secure_host}/belt"
         self.address = f"rtsp://admin:secret%40@{self.host}/belt"
         user = {"user": "admin", "pass": "secret@", "permissions": [{"action": "read"}]}
         settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
             "logLevel": "error",
             "rtspAddress": self.host,
+            "rtspsAddress": secure_host,
+            "rtspEncryption": "optional",
+            "rtspServerCert": str(certificate.file),
+            "rtspServerKey": str(certificate.key),
             "rtspTransports": ["tcp"],
             "authInternalUsers": [user, {"user": "any", "permissions": [{"action": "publish"}]}],
             "paths": {"belt": {}},
@@ -72,10 +88,10 @@ class Camera:
 
 
 @pytest.fixture
-def camera(tmp_path):
+def camera(tmp_path, certificates):
     if not shutil.which("mediamtx"):
         pytest.skip("needs an RTSP server: put mediamtx on the PATH")
-    camera = Camera(tmp_path)
+    camera = Camera(tmp_path, certificates.factory)
     camera.switch_on()
     yield camera
     camera.switch_off()
@@ -99,8 +115,13 @@ async def test_frames_arrive_in_order_with_the_time_of_capture(pipeline, camera)
     assert "secret" not in str([frame.headers for frame in pipeline.frames])
 
 
-async def test_a_camera_that_stops_without_closing_times_out_and_comes_back(pipeline, camera):
-    async with pipeline.reading(camera.address, ingest={"timeout_s": 1}):
+@pytest.mark.parametrize("secure", [False, True])
+async def test_a_camera_that_stops_without_closing_times_out_and_comes_back(
+    pipeline, camera, certificates, secure
+):
+    address = camera.secure_address if secure else camera.address
+    trust = {"certificate_sha256": certificates.factory.sha256 if secure else None}
+    async with pipeline.reading(address, camera=trust, ingest={"timeout_s": 1}):
         await more_frames(pipeline)
         camera.server.send_signal(signal.SIGSTOP)
         await pipeline.until(lambda: "camera cam" in health.problems())
@@ -124,6 +145,91 @@ async def test_a_wrong_password_is_reported_but_never_shown(pipeline, camera, ca
     async with pipeline.reading(f"rtsp://admin:secret-typo@{camera.host}/belt?pwd=secret"):
         await pipeline.until(lambda: "401" in str(pipeline.statuses))
     assert "secret" not in str([pipeline.statuses, generate_latest(), capfd.readouterr()])
+
+
+async def test_rtsps_names_the_fingerprint_to_trust(pipeline, camera, certificates):
+    remedy = f'set certificate_sha256 = "{certificates.factory.sha256}"'
+    async with pipeline.reading(camera.secure_address):
+        await pipeline.until(lambda: any(remedy in str(each.detail) for each in pipeline.statuses))
+    assert pipeline.frames == []
+
+
+@contextmanager
+def answering(answer, certificate=None):
+    """A server that gives each request this answer. Yields its host, and the lines it was sent."""
+    lines = []
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            with suppress(OSError):
+                for line in self.rfile:
+                    lines.append(line)
+                    if line.startswith(b"CSeq"):
+                        sequence = line
+                    elif line == b"\r\n":
+                        self.wfile.write(answer.encode() + b"\r\n" + sequence + line)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(certificate.file, certificate.key)
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield host_of(server.socket), lines
+        finally:
+            server.shutdown()
+
+
+def challenge(*algorithms):
+    offer = 'WWW-Authenticate: Digest realm="cam", nonce="n1", algorithm="{}"'
+    return "\r\n".join(["RTSP/1.0 401 Unauthorized", *map(offer.format, algorithms)])
+
+
+@pytest.mark.parametrize(
+    ("login", "algorithms", "remedy"),
+    [
+        ("admin:secret@", ["SHA-256"], "SHA-256 digest.*to MD5"),
+        ("admin:secret@", ["MD5", "SHA-256"], "SHA-256 digest.*to MD5"),
+        ("admin:secret@", ["MD5"], "check the user name and the password"),
+        ("", ["MD5"], "put its login in the address"),
+    ],
+)
+async def test_a_refused_login_comes_with_its_remedy(pipeline, login, algorithms, remedy):
+    with answering(challenge(*algorithms)) as (host, _):
+        await pipeline.read(f"rtsp://{login}{host}/belt")
+    assert re.search(f"401.*{remedy}", pipeline.problems[0])
+
+
+@pytest.mark.parametrize("scheme", ["rtsp", "rtsps"])
+async def test_a_server_that_says_nothing_is_named_as_silent(pipeline, scheme):
+    with listening() as silent:
+        await pipeline.read(f"{scheme}://{host_of(silent)}/belt", ingest={"timeout_s": 0.3})
+    assert "did not answer within 0.3 s: check that RTSP is switched on" in pipeline.problems[0]
+
+
+async def test_a_web_server_is_named_as_no_rtsp_server(pipeline):
+    with answering("HTTP/1.1 400 Bad Request") as (host, _):
+        await pipeline.read(f"rtsp://{host}/belt")
+    assert "this is its port" in pipeline.problems[0]
+
+
+@pytest.mark.parametrize("pinned", [None, "AB" * 32])
+async def test_an_unverified_camera_is_sent_nothing(pipeline, certificates, pinned):
+    with answering(challenge("MD5"), certificates.factory) as (host, lines):
+        await pipeline.read(f"rtsps://admin:secret@{host}/", camera={"certificate_sha256": pinned})
+    assert lines == []
+    assert certificates.factory.sha256 in pipeline.problems[0]
+
+
+async def test_the_login_does_not_follow_a_redirect_away_from_tls(pipeline, certificates):
+    trust = {"certificate_sha256": certificates.factory.sha256}
+    with answering(challenge("MD5")) as (other, lines):
+        redirect = f"RTSP/1.0 302 Found\r\nLocation: rtsp://{other}/belt"
+        with answering(redirect, certificates.factory) as (host, _):
+            await pipeline.read(f"rtsps://admin:secret@{host}/belt", camera=trust)
+    assert lines == []
+    assert "it redirects" in pipeline.problems[0]
 
 
 def ages_s(arrivals_s, stamps_s=None, *, one_frame_late=False):

@@ -2,7 +2,7 @@ import cv2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.ingest.test_videos import write_video
+from tests.support.videos import write_video
 
 from millsight.config.cameras import CameraSettings
 from millsight.errors import UsageError
@@ -77,3 +77,8 @@ async def test_the_source_itself_may_be_a_declared_load(pipeline, gate, shade):
     video = write_video(gate / "L5.mp4", [shade(90)] * 2)
     assert load_ids(await pipeline.read(video, declared={"L5"})) == ["L5", "L5"]
     assert load_ids(await pipeline.again().read(gate / "L2", declared={"L2"})) == ["L2"]
+
+
+async def test_a_video_in_a_folder_may_be_a_declared_load(pipeline, gate, shade):
+    write_video(gate / "L5.mp4", [shade(90)] * 2)
+    assert load_ids(await pipeline.read(gate, declared={"L5"})) == [None] * 4 + ["L5"] * 2

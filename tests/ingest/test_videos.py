@@ -5,25 +5,11 @@ import av
 import cv2
 import numpy as np
 import pytest
+from tests.support.videos import write_video
 
 from millsight.simulator.ends import draw_end
 from millsight.simulator.species import SPECIES
 from millsight.telemetry import health
-
-
-def write_video(path, pictures, *, codec="libx264", stamps=None, muxer=None, tune=None):
-    with av.open(path, "w", options=muxer or {}) as container:
-        stream = container.add_stream(codec, rate=25)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        if tune:
-            tune(stream)
-        for picture, stamp in zip(pictures, stamps or range(len(pictures)), strict=True):
-            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
-            frame.pts, frame.time_base = stamp, Fraction(1, 25)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return path
 
 
 def seconds(pipeline):
@@ -121,6 +107,7 @@ async def test_a_video_cut_short_gives_what_it_has(pipeline, tmp_path, name, cod
     assert all(picture[-8:, -8:].std() > 10 for picture in pipeline.pictures)
     assert name in pipeline.problems[-1]
     assert "of 2.4 s" in pipeline.problems[-1]
+    assert pipeline.refusals[-1][1].startswith(f"{name}: the video is cut short")
     assert pipeline.headers[-1].closes == "source_end"
 
 
@@ -154,3 +141,27 @@ async def test_a_source_that_gave_nothing_shows_in_health(pipeline, tmp_path):
     await pipeline.read(tmp_path / "missing.mp4", once=False)
     assert "No such file" in health.problems()["camera cam"]
     assert pipeline.states[-1] == "finished"
+
+
+@pytest.mark.parametrize(
+    ("size", "matrix", "tagged"),
+    [
+        ((1280, 720), "ITU709", False),
+        ((1080, 1920), "ITU709", False),
+        ((1280, 720), "ITU601", True),
+        ((720, 576), "ITU601", False),
+        ((640, 480), "ITU709", True),
+    ],
+)
+async def test_colours_follow_the_tag_or_else_the_size(pipeline, tmp_path, size, matrix, tagged):
+    red_cedar = (40, 80, 200)
+    frame = av.VideoFrame.from_ndarray(np.full((*size[::-1], 3), red_cedar, np.uint8), "bgr24")
+    frame = frame.reformat(format="yuv420p", dst_colorspace=matrix)
+    if not tagged:
+        frame = av.VideoFrame.from_ndarray(frame.to_ndarray(), "yuv420p")
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("libx264", 25, width=size[0], height=size[1])
+        stream.codec_context.colorspace = frame.colorspace
+        container.mux([*stream.encode(frame), *stream.encode()])
+    await pipeline.read(tmp_path / "a.mp4")
+    assert pipeline.pictures[0].mean((0, 1)) == pytest.approx(red_cedar, abs=4)

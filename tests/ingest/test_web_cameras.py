@@ -1,8 +1,9 @@
 import base64
 import hashlib
 import logging
+import ssl
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from urllib.request import parse_http_list, parse_keqv_list
@@ -13,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY, generate_latest
 
+from millsight.errors import UsageError
 from millsight.ingest.web_cameras import split_parts
 from millsight.telemetry import health
 from millsight.vision.pictures import encode_jpeg
@@ -26,6 +28,7 @@ def md5(text):
 
 class Camera(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.paths.append(self.path)
         with suppress(ConnectionError):
             getattr(self, self.path[1:].split("?")[0])()
 
@@ -84,15 +87,31 @@ class Camera(BaseHTTPRequestHandler):
         return self.begin(401, www_authenticate='Digest realm="cam", nonce="n1"')
 
 
+@contextmanager
+def serving(certificate=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        scheme = "https" if certificate else "http"
+        if certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(certificate.file, certificate.key)
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.over, server.requests, server.schemes = threading.Event(), count(), set()
+        server.paths = []
+        server.at = lambda path, login="": (
+            f"{scheme}://{login}127.0.0.1:{server.server_port}/{path}"
+        )
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield server
+        finally:
+            server.over.set()
+            server.shutdown()
+
+
 @pytest.fixture
 def camera():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
-        server.over, server.requests, server.schemes = threading.Event(), count(), set()
-        server.at = lambda path, login="": f"http://{login}127.0.0.1:{server.server_port}/{path}"
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+    with serving() as server:
         yield server
-        server.over.set()
-        server.shutdown()
 
 
 async def test_an_mjpeg_stream_is_passed_on_untouched(pipeline, camera):
@@ -115,6 +134,42 @@ async def test_snapshots_are_asked_for_again_and_again(pipeline, camera, path):
 async def test_a_camera_that_upsets_its_library_stops_no_other(pipeline, camera):
     await pipeline.read(camera.at("odd_digest", "admin:secret@"))
     assert pipeline.problems == ["camera cam: it cannot be read (NotImplementedError)"]
+
+
+async def test_a_factory_certificate_is_trusted_by_its_fingerprint(pipeline, certificates):
+    as_pasted = certificates.factory.sha256.lower().replace(":", " ")
+    with serving(certificates.factory) as camera:
+        address = camera.at("digest", "admin:secret%40@")
+        await pipeline.read(address, camera={"certificate_sha256": as_pasted})
+    assert (len(pipeline.pictures), pipeline.problems) == (1, [])
+
+
+async def test_a_certificate_that_the_system_trusts_needs_no_setting(
+    pipeline, certificates, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificates.mill.file))
+    with serving(certificates.mill) as camera:
+        await pipeline.read(camera.at("snapshot"))
+        misnamed = await pipeline.again().read(
+            camera.at("snapshot").replace("127.0.0.1", "localhost")
+        )
+    assert (len(pipeline.pictures), pipeline.problems) == (1, [])
+    assert "not trusted" in misnamed.problems[0]
+
+
+@pytest.mark.parametrize("pinned", [None, "AB" * 32])
+async def test_an_unverified_camera_is_sent_nothing(pipeline, certificates, pinned):
+    with serving(certificates.factory) as camera:
+        address = camera.at("basic", "admin:secret%40@")
+        await pipeline.read(address, camera={"certificate_sha256": pinned})
+    assert camera.paths == []
+    assert certificates.factory.sha256 in pipeline.problems[0]
+    assert "certificate_sha256" in pipeline.problems[0]
+
+
+async def test_a_fingerprint_is_refused_where_nothing_could_check_it(pipeline, camera):
+    with pytest.raises(UsageError, match="https:// or rtsps://"):
+        await pipeline.read(camera.at("snapshot"), camera={"certificate_sha256": "AB" * 32})
 
 
 async def test_once_takes_one_snapshot(pipeline, camera):
@@ -183,7 +238,7 @@ async def test_a_failure_shows_its_cause_and_no_password(
 def test_parts_are_found_however_a_camera_writes_them(
     declared, dashes, newline, with_length, chunk_size
 ):
-    bodies = [b"\xff\xd8\r\n\r\n--fram\xff\xd9", *PICTURES[:2]]
+    bodies = [b"\xff\xd8\r\n\r\n--fram\xff\xd9", b"no end marker\n-", *PICTURES[:2]]
     lines = []
     for body in bodies:
         length = [b"content-length:%d" % len(body)] if with_length else []

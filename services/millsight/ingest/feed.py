@@ -50,7 +50,9 @@ class Feed:
             read_at=datetime.now(UTC) if frame.recorded else None,
             load_id=frame.load_id,
             kind=self.kind,
-            closes=None if frame.encoded else "source_end",
+            reading=frame.reading,
+            refused=frame.refused,
+            closes=None if frame.encoded or frame.refused else "source_end",
         )
         urgent = self.kind == "conveyor"
         message = Message(Topic.FRAMES, self.camera_id, frame.encoded, headers.write(), urgent)

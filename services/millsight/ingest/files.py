@@ -1,80 +1,197 @@
-"""Sends the frames of a folder, a picture or a video, waiting for the pipeline as it must."""
+"""One picture or video file as frames, placed in time after the files before it."""
 
-import asyncio
-from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Self
 
-import structlog
-
-from millsight.config.settings import Settings
 from millsight.errors import InputError
-from millsight.events.base import derive_id
-from millsight.ingest.feed import Feed
-from millsight.ingest.folders import Folder
-from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, end_of_source
+from millsight.events.base import CameraKind
+from millsight.ingest.frames import FileFrames, Frame, Pause, as_frame, name_frame
 from millsight.ingest.sent_files import SentFiles
 from millsight.ingest.sources import LoadNames, printable
-from millsight.ingest.videos import read_video
-from millsight.vision.files import PICTURE_SUFFIXES
+from millsight.ingest.videos import FrameEncoder, Video, open_video
+from millsight.vision.files import PICTURE_SUFFIXES, is_video_file
 
-log = structlog.get_logger()
-
-_RETRY_S = 1.0
-
-
-async def send_files(
-    feed: Feed, path: Path, settings: Settings, declared_loads: Collection[str], *, once: bool
-) -> None:
-    load_per_folder = settings.camera(feed.camera_id).load_per_folder
-    loads = LoadNames(path, declared_loads, load_per_folder=load_per_folder)
-    frames = _frames(feed, path, settings, loads, once=once)
-    loop = asyncio.get_running_loop()
-    # One thread, which owns the database connection and the decoder.
-    reader = ThreadPoolExecutor(1, f"ingest-{feed.camera_id}")
-    has_sent, problem = False, None
-    try:
-        await feed.report("streaming")
-        while True:
-            match await loop.run_in_executor(reader, next, frames, None):
-                case Frame() as frame:
-                    await feed.send(frame)
-                    has_sent = True
-                case InputError() as error:
-                    feed.refuse(problem := printable(error))
-                case CameraError() as error:
-                    await feed.report("reconnecting", str(error))
-                    await asyncio.sleep(_RETRY_S)
-                case Pause(seconds):
-                    await feed.report("streaming")
-                    await asyncio.sleep(seconds)
-                case None:
-                    break
-        await feed.report("finished", None if has_sent else problem)
-    finally:
-        await loop.run_in_executor(reader, frames.close)
-        reader.shutdown()
+# File times tell when a recording was copied, or how long a walker paused: neither may split it.
+PICTURE_STEP = timedelta(milliseconds=100)
+_LEAST_STEP = timedelta(milliseconds=1)
+# Between videos that say when they were filmed. A belt's count must know of any real gap; at a
+# gate, a short one is more likely a second take than another truck.
+_LEAST_KEPT_PAUSE: dict[CameraKind, timedelta] = {
+    "conveyor": timedelta(seconds=2),
+    "truck": timedelta(seconds=60),
+}
+REFUSED = " refused"
+"""Ends the mark of a file whose load has been told that it cannot be read."""
+_LIVE_PHOTO_SUFFIXES = (".HEIC", ".JPG", ".JPEG", ".heic", ".jpg", ".jpeg")
 
 
-def _frames(
-    feed: Feed, path: Path, settings: Settings, loads: LoadNames, *, once: bool
-) -> FileFrames:
-    watched = path.is_dir() and not once
-    # Frames that went to another broker or other topics have not been sent to these.
-    destination = settings.streams.kafka or "", settings.streams.topic_prefix
-    reading = derive_id(feed.camera_id, feed.kind, str(path.resolve()), watched, *destination)
-    with closing(SentFiles(settings.data_dir / "ingest.sqlite", reading)) as sent:
-        if sent.marks:
-            log.info("going on where the last run stopped", camera=feed.camera_id)
-        folder = Folder(path, sent, feed.limit_bytes, loads)
-        if watched:
-            log.info("watching for new pictures", camera=feed.camera_id)
-            yield from folder.watch(settings.ingest.settle_s)
-        elif path.is_dir() or path.suffix.lower() in PICTURE_SUFFIXES:
-            yield from folder.read()
-        else:
-            yield from read_video(path, sent, feed.limit_bytes, loads.of(path.name))
-        if sent.last_captured_at:
-            yield end_of_source(sent.last_captured_at, recorded=True)
-        sent.finish()
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """A file as it was at one moment."""
+
+    path: Path
+    name: str
+    """Within the source."""
+    size_bytes: int
+    modified_ns: int
+    arrived_at: datetime
+    """A copy may keep the modification time of its original, but not this."""
+
+    @classmethod
+    def at(cls, path: Path, source: Path) -> Self:
+        status = path.stat()
+        arrived_at = datetime.fromtimestamp(status.st_ctime, UTC)
+        return cls(path, _name_in(source, path), status.st_size, status.st_mtime_ns, arrived_at)
+
+    @classmethod
+    def missing(cls, path: Path, source: Path) -> Self:
+        now = datetime.now(UTC)
+        return cls(path, _name_in(source, path), 0, int(now.timestamp() * 1e9), now)
+
+    @property
+    def version(self) -> str:
+        return f"{self.size_bytes} {self.modified_ns}"
+
+    @property
+    def is_video(self) -> bool:
+        """A source that is one file may have any name, so whatever is no picture is tried."""
+        return self.path.suffix.lower() not in PICTURE_SUFFIXES
+
+    @property
+    def modified_at(self) -> datetime:
+        return datetime.fromtimestamp(self.modified_ns / 1e9, UTC)
+
+
+class FileReader:
+    """Reads the files of one source, and notes each as sent once its frames have been taken.
+
+    `picture` and `video` raise OSError or InputError if nothing more can be read of the file.
+    """
+
+    def __init__(
+        self, source: Path, kind: CameraKind, loads: LoadNames, sent: SentFiles, limit_bytes: int
+    ) -> None:
+        self.source = source
+        self.kind = kind
+        self.loads = loads
+        self.sent = sent
+        self.reading: str | None = None
+        """Set for a source that is read once: see the frame header of that name."""
+        self.recording_starts_by: datetime | None = None
+        """Set for a watched folder, where the files that were there at first are a recording."""
+        self._limit_bytes = limit_bytes
+        self._filmed_until: datetime | None = None
+
+    def was_sent(self, file: SourceFile) -> bool:
+        return self.sent.marks.get(file.name) == file.version
+
+    def picture(self, file: SourceFile, content: bytes, *, prove_whole: bool) -> Iterator[Frame]:
+        encoded = as_frame(content, self._limit_bytes, prove_whole=prove_whole)
+        frame_id = name_frame(file.name, hashlib.sha256(encoded).hexdigest())
+        captured_at, self._filmed_until = self._place(file, file.modified_at), None
+        recorded = not self._is_new_arrival(file)
+        yield Frame(
+            frame_id, captured_at, encoded, recorded, self.loads.of(file.name), self.reading
+        )
+        self.sent.record(file.name, file.version, captured_at)
+
+    def video(self, file: SourceFile) -> FileFrames:
+        with open_video(file.path) as video:
+            if not self._repeats_a_photo(file, video):
+                yield from self._video_frames(file, video)
+        self.sent.record(file.name, file.version, self.sent.last_captured_at or file.modified_at)
+
+    def refusal(self, file: SourceFile, error: OSError | InputError) -> FileFrames:
+        """Name the file to the user, and tell its load that it lacks a picture."""
+        cause = error.strerror if isinstance(error, OSError) else error
+        yield InputError(f"{file.path}: {cause}")
+        mark = file.version + REFUSED
+        # A source that is one unreadable file, under no load's name, makes no load to tell.
+        is_of_a_load = (
+            file.path != self.source or self.loads.of(file.name) or self.sent.last_captured_at
+        )
+        if is_of_a_load and self.sent.marks.get(file.name) != mark:
+            captured_at = self._place(file, file.modified_at)
+            yield self._stand_in(file, name_frame(file.name, printable(cause)), captured_at, cause)
+            self.sent.record(file.name, mark, captured_at)
+
+    def _video_frames(self, file: SourceFile, video: Video) -> FileFrames:
+        with file.path.open("rb") as opened:
+            digest = hashlib.file_digest(opened, "sha256").hexdigest()
+        progress = digest if file.path == self.source else f"{file.name}/{digest}"
+        sent_count = int(self.sent.marks.get(progress, 0))
+        load_id = self.loads.of(file.name)
+        encoder = FrameEncoder(video.stream, self._limit_bytes)
+        started_at = self._place_video(file, video)
+        for number, (offset, decoded) in enumerate(video.frames(), 1):
+            if number <= sent_count:
+                if number == sent_count and self.sent.last_captured_at:
+                    started_at = self.sent.last_captured_at - offset
+                if isinstance(decoded, InputError):
+                    yield InputError(f"{file.path}: {decoded}")
+                yield Pause(0)
+                continue
+            frame_id, captured_at = name_frame(f"{file.name}#{number}", digest), started_at + offset
+            try:
+                if isinstance(decoded, InputError):
+                    raise decoded
+                encoded = encoder.encode(decoded)
+            except InputError as error:
+                yield InputError(f"{file.path}, frame {number}: {error}")
+                yield self._stand_in(file, frame_id, captured_at, error)
+            else:
+                yield Frame(frame_id, captured_at, encoded, True, load_id, self.reading)
+            self.sent.record(progress, str(number), captured_at)
+
+    def _repeats_a_photo(self, file: SourceFile, video: Video) -> bool:
+        """An iPhone saves a few seconds of film, at another size, beside each Live Photo."""
+        twins = (file.path.with_suffix(suffix) for suffix in _LIVE_PHOTO_SUFFIXES)
+        return video.is_live_photo and file.path != self.source and any(map(Path.exists, twins))
+
+    def _stand_in(self, file: SourceFile, frame_id: str, at: datetime, cause: object) -> Frame:
+        refused = f"{file.name}: {printable(cause)}"
+        return Frame(frame_id, at, b"", True, self.loads.of(file.name), self.reading, refused)
+
+    def _is_new_arrival(self, file: SourceFile) -> bool:
+        return self.recording_starts_by is not None and file.arrived_at > self.sent.began_at
+
+    def _place_video(self, file: SourceFile, video: Video) -> datetime:
+        step = video.frame_interval
+        may_split = self.kind == "conveyor" or self.loads.of(file.name) is None
+        if may_split and video.filmed_at and self._filmed_until:
+            pause = video.filmed_at - self._filmed_until
+            step += pause if pause > _LEAST_KEPT_PAUSE[self.kind] else timedelta()
+        self._filmed_until = video.filmed_at and video.filmed_at + video.length
+        # Some archives and container images set every file's time to zero.
+        by_file_time = max(datetime.fromtimestamp(0, UTC), file.modified_at - video.length)
+        return self._place(file, video.filmed_at or by_file_time, step, video.length)
+
+    def _place(
+        self,
+        file: SourceFile,
+        own_start: datetime,
+        step: timedelta = PICTURE_STEP,
+        length: timedelta = timedelta(),
+    ) -> datetime:
+        """The time of a file's first frame."""
+        last = self.sent.last_captured_at
+        if self._is_new_arrival(file):
+            start = file.arrived_at - length
+            return max(start, last + (step if length else _LEAST_STEP)) if last else start
+        if last:
+            return last + step
+        if self.recording_starts_by:
+            return min(own_start, self.recording_starts_by - length)
+        return own_start
+
+
+def _name_in(source: Path, path: Path) -> str:
+    if path == source:
+        return printable(path.name)
+    # A subfolder that cannot be listed stands for its files, and still names their load.
+    is_file = path.suffix.lower() in PICTURE_SUFFIXES or is_video_file(path)
+    return printable(path.relative_to(source).as_posix()) + ("" if is_file else "/")

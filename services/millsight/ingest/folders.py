@@ -1,104 +1,66 @@
-"""A folder of pictures, read once or watched."""
+"""Which files of a source are sent, and when: all of them once, or each as it arrives."""
 
-import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Self
+from pathlib import Path, PurePosixPath
 
 from millsight.errors import InputError
-from millsight.ingest.frames import (
-    CameraError,
-    FileFrames,
-    Frame,
-    Pause,
-    as_frame,
-    looks_finished,
-    name_frame,
-)
-from millsight.ingest.sent_files import SentFiles
-from millsight.ingest.sources import LoadNames, printable
-from millsight.vision.files import find_pictures
-from millsight.vision.pictures import MAX_MEGAPIXELS
+from millsight.events.base import derive_id
+from millsight.ingest.files import PICTURE_STEP, REFUSED, FileReader, SourceFile
+from millsight.ingest.frames import CameraError, FileFrames, Pause, looks_finished
+from millsight.ingest.videos import is_finished_video
+from millsight.vision import jpeg
+from millsight.vision.files import find_pictures, read_picture_bytes
 
-# File times tell when a recording was copied, or how long a walker paused: neither may split it.
-_RECORDING_STEP = timedelta(milliseconds=100)
-_LEAST_STEP = timedelta(milliseconds=1)
 _LEAST_PAUSE_S = 0.04
 _PAUSES_PER_SCAN = 10
-# The largest picture that we decode, uncompressed, with four channels of 16 bits.
-_MAX_FILE_BYTES = MAX_MEGAPIXELS * 8_000_000
+# A recorder may hold back several seconds of film between its writes.
+_SETTLES_FOR_OPEN_VIDEO = 10
+_REMEMBER_GONE_S = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Still:
-    """A picture file as it was at one moment."""
-
-    path: Path
-    name: str
-    """Within the source."""
-    size_bytes: int
-    modified_ns: int
-    arrived_at: datetime
-    """A copy may keep the modification time of its original, but not this."""
-
-    @classmethod
-    def at(cls, path: Path, source: Path) -> Self:
-        status = path.stat()
-        name = printable(path.relative_to(source).as_posix() if path != source else path.name)
-        arrived_at = datetime.fromtimestamp(status.st_ctime, UTC)
-        return cls(path, name, status.st_size, status.st_mtime_ns, arrived_at)
-
-    @property
-    def mark(self) -> str:
-        return f"{self.size_bytes} {self.modified_ns}"
-
-    @property
-    def modified_at(self) -> datetime:
-        return datetime.fromtimestamp(self.modified_ns / 1e9, UTC)
-
-    def read(self) -> bytes:
-        if self.size_bytes > _MAX_FILE_BYTES:
-            raise InputError(f"the file has more than {_MAX_FILE_BYTES:,} bytes")
-        return self.path.read_bytes()
+def read_once(reader: FileReader) -> FileFrames:
+    """The files that are there now, in name order; or the source itself, if it is a file."""
+    source = reader.source
+    files = [_as_found(path, source) for path in find_pictures(source, videos_too=True)]
+    if not files:
+        yield InputError(f"{source}: the folder holds no pictures or videos")
+    reader.reading = derive_id("reading", *(f"{file.name} {file.size_bytes}" for file in files))
+    for file in files:
+        if reader.was_sent(file):
+            continue
+        try:
+            if file.is_video:
+                yield from reader.video(file)
+            else:
+                content = read_picture_bytes(file.path)
+                yield from reader.picture(file, content, prove_whole=False)
+        except (OSError, InputError) as error:
+            yield from reader.refusal(file, error)
 
 
 @dataclass(frozen=True, slots=True)
 class _Waiting:
-    still: Still
+    file: SourceFile
     first_seen_s: float
     changed_s: float
 
 
-class Folder:
-    def __init__(self, path: Path, sent: SentFiles, limit_bytes: int, loads: LoadNames) -> None:
-        self._path = path
-        self._sent = sent
-        self._limit_bytes = limit_bytes
-        self._loads = loads
+class WatchedFolder:
+    """What is there at first is a recording; what arrives later is live."""
+
+    def __init__(self, reader: FileReader, settle_s: float) -> None:
+        self._reader = reader
+        self._sent = reader.sent
+        self._path = reader.source
+        self._settle_s = settle_s
         self._waiting: dict[str, _Waiting] = {}
-        self._refused: dict[str, Still] = {}
+        self._refused: dict[str, SourceFile] = {}
+        self._gone_since_s: dict[str, float] = {}
 
-    def read(self) -> FileFrames:
-        """The pictures that are there now, in name order."""
-        files = find_pictures(self._path)
-        if not files:
-            yield InputError(f"{self._path}: the folder holds no pictures")
-        for file in files:
-            try:
-                still = Still.at(file, self._path)
-                if not self._was_sent(still):
-                    captured_at = self._next_in_recording(still.modified_at)
-                    encoded = as_frame(still.read(), self._limit_bytes)
-                    yield from self._send(still, encoded, captured_at, recorded=True)
-            except (OSError, InputError) as error:
-                yield _unreadable(file, error)
-
-    def watch(self, settle_s: float) -> FileFrames:
-        """What is there at first is a recording; what arrives later is live."""
+    def frames(self) -> FileFrames:
         while True:
             if not self._path.is_dir():
                 yield CameraError("the watched folder is gone")
@@ -111,72 +73,84 @@ class Folder:
                 continue
             # A large folder is scanned less often, so that watching stays cheap.
             pause_s = max(_LEAST_PAUSE_S, _PAUSES_PER_SCAN * (time.thread_time() - worked_s))
-            yield from self._send_whole_files(scanned_s, settle_s)
+            yield from self._send_whole_files(scanned_s)
             yield Pause(pause_s)
 
     def _scan(self, now_s: float) -> None:
-        present: dict[str, Still] = {}
-        for file in find_pictures(self._path):
+        present: dict[str, SourceFile] = {}
+        for path in find_pictures(self._path, videos_too=True):
             with suppress(OSError):  # Renamed or removed since it was listed.
-                still = Still.at(file, self._path)
-                present[still.name] = still
+                file = SourceFile.at(path, self._path)
+                present[file.name] = file
         # A network share that drops out looks empty, and must not be sent again on its return.
         if present:
-            self._sent.forget(self._sent.marks.keys() - present.keys())
+            self._follow_moves(present, now_s)
             self._refused = {name: self._refused[name] for name in self._refused.keys() & present}
         earlier, self._waiting = self._waiting, {}
-        for name, still in present.items():
-            if not self._was_sent(still) and self._refused.get(name) != still:
-                before = earlier.get(name) or _Waiting(still, now_s, now_s)
-                changed_s = before.changed_s if before.still == still else now_s
-                self._waiting[name] = _Waiting(still, before.first_seen_s, changed_s)
+        for name, file in present.items():
+            if not self._reader.was_sent(file) and self._refused.get(name) != file:
+                before = earlier.get(name) or _Waiting(file, now_s, now_s)
+                changed_s = before.changed_s if before.file == file else now_s
+                self._waiting[name] = _Waiting(file, before.first_seen_s, changed_s)
+        # The recording must be over before the first live picture.
+        self._reader.recording_starts_by = self._sent.began_at - len(self._waiting) * PICTURE_STEP
 
-    def _send_whole_files(self, scanned_s: float, settle_s: float) -> Iterator[Frame | InputError]:
+    def _follow_moves(self, present: Mapping[str, SourceFile], now_s: float) -> None:
+        """A file that was sent and then moved, as into `done/`, is not a new picture."""
+        marks, loads = self._sent.marks, self._reader.loads
+        # A video's progress is kept under its name and a slash.
+        gone = [name for name in marks.keys() - present if name.rpartition("/")[0] not in present]
+        by_version = {
+            (PurePosixPath(name).name, marks[name].removesuffix(REFUSED)): name for name in gone
+        }
+        for name in present.keys() - marks if gone else ():
+            old = by_version.pop((PurePosixPath(name).name, present[name].version), None)
+            # Moved to another declared load, it was filed wrongly, and that load needs it.
+            if old and (loads.of(name) == loads.of(old) or loads.of(name) not in loads.declared):
+                self._sent.rename(old, name)
+        self._gone_since_s = {
+            name: self._gone_since_s.get(name, now_s) for name in gone if name in marks
+        }
+        self._sent.forget(
+            name for name, gone_s in self._gone_since_s.items() if now_s - gone_s > _REMEMBER_GONE_S
+        )
+
+    def _send_whole_files(self, scanned_s: float) -> FileFrames:
         for name, waiting in list(self._waiting.items()):
-            still, unchanged_s = waiting.still, scanned_s - waiting.changed_s
-            settled = unchanged_s >= settle_s
+            file, unchanged_s = waiting.file, scanned_s - waiting.changed_s
             try:
                 if unchanged_s > 0:
-                    yield from self._send_if_whole(still, settled=settled)
+                    yield from self._send_if_whole(file, unchanged_s)
             except (OSError, InputError) as error:
-                if settled:
-                    self._refused[name] = still
-                    yield _unreadable(still.path, error)
-            if self._was_sent(still):
+                if unchanged_s >= self._settle_s and self._is_unchanged(file):
+                    self._refused[name] = file
+                    yield from self._reader.refusal(file, error)
+            if self._reader.was_sent(file):
                 del self._waiting[name]
-            elif scanned_s - waiting.first_seen_s < settle_s:
+            elif scanned_s - waiting.first_seen_s < self._settle_s:
                 return  # Later names wait a while for this one, to stay in order.
 
-    def _send_if_whole(self, still: Still, *, settled: bool) -> Iterator[Frame]:
-        content = still.read()
-        if Still.at(still.path, self._path) != still or not (settled or looks_finished(content)):
+    def _send_if_whole(self, file: SourceFile, unchanged_s: float) -> FileFrames:
+        settled = unchanged_s >= self._settle_s
+        if file.is_video:
+            left_alone = unchanged_s >= _SETTLES_FOR_OPEN_VIDEO * self._settle_s
+            is_ready = left_alone or (settled and is_finished_video(file.path))
+            if is_ready and self._is_unchanged(file):
+                yield from self._reader.video(file)
             return
-        # The end of a thumbnail in a file that is half written looks like the file's own.
-        encoded = as_frame(content, self._limit_bytes, prove_whole=True)
-        recorded = still.arrived_at <= self._sent.began_at
-        if recorded:
-            # The recording must be over before the first live picture.
-            latest_start = self._sent.began_at - len(self._waiting) * _RECORDING_STEP
-            captured_at = self._next_in_recording(min(still.modified_at, latest_start))
-        else:
-            last = self._sent.last_captured_at or self._sent.began_at
-            captured_at = max(still.arrived_at, last + _LEAST_STEP)
-        yield from self._send(still, encoded, captured_at, recorded=recorded)
+        content = read_picture_bytes(file.path)
+        # A belt cannot wait to see whether a JPEG with no end marker grows: its rows will tell.
+        is_urgent_jpeg = self._reader.kind == "conveyor" and content.startswith(jpeg.START)
+        if (settled or is_urgent_jpeg or looks_finished(content)) and self._is_unchanged(file):
+            # The end of a thumbnail in a file that is half written looks like the file's own.
+            yield from self._reader.picture(file, content, prove_whole=True)
 
-    def _send(
-        self, still: Still, encoded: bytes, captured_at: datetime, *, recorded: bool
-    ) -> Iterator[Frame]:
-        frame_id = name_frame(still.name, hashlib.sha256(encoded).hexdigest())
-        yield Frame(frame_id, captured_at, encoded, recorded, self._loads.of(still.name))
-        self._sent.record(still.name, still.mark, captured_at)
-
-    def _was_sent(self, still: Still) -> bool:
-        return self._sent.marks.get(still.name) == still.mark
-
-    def _next_in_recording(self, start: datetime) -> datetime:
-        last = self._sent.last_captured_at
-        return last + _RECORDING_STEP if last else start
+    def _is_unchanged(self, file: SourceFile) -> bool:
+        return _as_found(file.path, self._path) == file
 
 
-def _unreadable(file: Path, error: OSError | InputError) -> InputError:
-    return InputError(f"{file}: {error.strerror if isinstance(error, OSError) else error}")
+def _as_found(path: Path, source: Path) -> SourceFile:
+    try:
+        return SourceFile.at(path, source)
+    except OSError:  # Reading it gives the cause.
+        return SourceFile.missing(path, source)

@@ -1,4 +1,4 @@
-"""What the readers of sources hand over."""
+"""What the readers of sources hand over, and how a picture is made fit to travel."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from typing import Self, TypeAlias
 
 from millsight.errors import InputError
 from millsight.events.base import derive_id
+from millsight.vision import jpeg
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 
 _LONGEST_NAME = 200
-_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _PNG_START, _PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
 _MOST_PADDING_BYTES = 4096
 
@@ -20,10 +20,13 @@ class Frame:
     frame_id: str
     captured_at: datetime
     encoded: bytes
-    """JPEG or PNG; empty for the mark behind the last frame of a source."""
+    """JPEG or PNG; empty for a refusal, and for the mark behind the last frame of a source."""
     recorded: bool
     """Whether its sorting deadline starts when it is read, and not when it was captured."""
     load_id: str | None = None
+    reading: str | None = None
+    refused: str | None = None
+    """The file that this stands in for, and why it cannot be read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,16 +81,16 @@ def encode_frame(picture: Picture, limit_bytes: int, *, full_colour: bool) -> by
 def looks_finished(content: bytes) -> bool:
     """Only JPEG and PNG mark their end. Some cameras pad a picture after it."""
     ending = content[-_MOST_PADDING_BYTES:].rstrip(b"\0\r\n")
-    return content.startswith((_JPEG_START, _PNG_START)) and ending.endswith((_JPEG_END, _PNG_END))
+    return content.startswith((jpeg.START, _PNG_START)) and ending.endswith((jpeg.END, _PNG_END))
 
 
 def as_frame(content: bytes, limit_bytes: int, *, prove_whole: bool = False) -> bytes:
     """The file itself where it can travel as a frame, or InputError if it is no whole picture.
 
     Decoding is half of a conveyor frame's cost, so damage inside a file that looks finished is
-    left for the detector to find. Its dead letter names the frame, and so the file.
+    left for the detector to find. It names the frame, and so the file, on the load.
     """
-    fits = content.startswith((_JPEG_START, _PNG_START)) and len(content) <= limit_bytes
+    fits = content.startswith((jpeg.START, _PNG_START)) and len(content) <= limit_bytes
     if fits and looks_finished(content) and not prove_whole:
         return content
     picture = decode_picture(content)

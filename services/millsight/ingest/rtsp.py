@@ -1,9 +1,13 @@
 """One connection to an RTSP camera."""
 
+import re
+import socket
 import time
 from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
+from urllib.parse import urlsplit
 
 import av
 from av.container import InputContainer
@@ -11,6 +15,7 @@ from av.container import InputContainer
 from millsight.config.ingest import IngestSettings
 from millsight.errors import InputError
 from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames
+from millsight.ingest.tls import CameraTrust, RtspTunnel
 from millsight.ingest.videos import FrameEncoder, video_stream
 
 _OPTIONS = {
@@ -22,33 +27,115 @@ _OPTIONS = {
     "analyzeduration": "100000",
 }
 _LONGEST_KEY_FRAME_GAP_S = 30
+_LONGEST_HEAD_BYTES = 8192
+_PORTS = {"rtsp": 554, "rtsps": 322}
+_SHA_DIGEST = re.compile(
+    rb'^www-authenticate:.*algorithm="?(SHA-[\d-]+)', re.IGNORECASE | re.MULTILINE
+)
+_CHECK_THE_PORT = (
+    "check that RTSP is switched on, that this is its port, and whether it needs rtsps://"
+)
 _MAX_DRIFT = 0.001
 _PACED_PACKETS = 3
 
 
-def read_rtsp(address: str, settings: IngestSettings, limit_bytes: int) -> LiveFrames:
+def read_rtsp(
+    address: str, certificate_sha256: str | None, settings: IngestSettings, limit_bytes: int
+) -> LiveFrames:
     """Frames until the camera ends the stream, or CameraError."""
-    scheme, rest = address.split("://", 1)
-    timeout_s = settings.timeout_s
     try:
-        with av.open(
-            f"{scheme.lower()}://{rest}",
-            options=_OPTIONS,
-            timeout=timeout_s,
-            metadata_errors="replace",
-        ) as container:
+        with _RtspCamera(address, certificate_sha256, settings.timeout_s).open() as container:
             stream = video_stream(container)
             encoder = FrameEncoder(stream, limit_bytes)
-            for frame, captured_s in _timed_frames(container, stream, timeout_s):
+            for frame, captured_s in _timed_frames(container, stream, settings.timeout_s):
                 captured_at = datetime.fromtimestamp(captured_s, UTC)
                 yield LiveFrame(captured_at, partial(encoder.encode, frame))
     except av.ExitError:
-        raise CameraError.silent(timeout_s) from None
-    except av.FFmpegError as error:
+        raise CameraError.silent(settings.timeout_s) from None
+    except (av.FFmpegError, OSError) as error:
         # The error as a whole quotes the address.
         raise CameraError(error.strerror) from None
     except InputError as error:
         raise CameraError(error) from None
+
+
+class _RtspCamera:
+    """Opens a camera's stream, or says why it cannot: FFmpeg's own errors seldom do."""
+
+    def __init__(self, address: str, certificate_sha256: str | None, timeout_s: float) -> None:
+        self._address = urlsplit(address)
+        self._login, _, self._host = self._address.netloc.rpartition("@")
+        self._path = address.partition(self._address.netloc)[2]
+        self._certificate_sha256 = certificate_sha256
+        self._timeout_s = timeout_s
+
+    @contextmanager
+    def open(self) -> Iterator[InputContainer]:
+        if self._address.scheme == "rtsp":
+            with self._open_at(self._host) as container:
+                yield container
+            return
+        try:
+            camera = self._connect()
+        except TimeoutError:
+            raise self._no_answer() from None
+        with closing(RtspTunnel(camera)) as tunnel:
+            try:
+                container = self._open_at(f"127.0.0.1:{tunnel.port}")
+            except (av.FFmpegError, CameraError):
+                if tunnel.was_redirected:
+                    raise CameraError("it redirects: give the address that it leads to") from None
+                raise
+            with container:
+                yield container
+
+    def _open_at(self, host: str) -> InputContainer:
+        address = f"rtsp://{self._login}{'@' if self._login else ''}{host}{self._path}"
+        asked_s = time.monotonic()
+        try:
+            return av.open(
+                address, options=_OPTIONS, timeout=self._timeout_s, metadata_errors="replace"
+            )
+        except av.HTTPUnauthorizedError:
+            raise CameraError(f"it answered 401 Unauthorized: {self._login_remedy()}") from None
+        except (av.InvalidDataError, EOFError, av.ExitError, ConnectionResetError):
+            if time.monotonic() - asked_s >= self._timeout_s:
+                raise self._no_answer() from None
+            raise CameraError(f"it does not answer in RTSP: {_CHECK_THE_PORT}") from None
+
+    def _no_answer(self) -> CameraError:
+        return CameraError(f"it did not answer within {self._timeout_s:g} s: {_CHECK_THE_PORT}")
+
+    def _login_remedy(self) -> str:
+        if not self._login:
+            return "put its login in the address, as USER:PASSWORD@HOST"
+        if digest := _SHA_DIGEST.search(self._login_challenge()):
+            return (
+                f"it asks for a {digest[1].decode().upper()} digest, which millsight cannot give "
+                "over RTSP. Set the camera's RTSP digest algorithm to MD5 alone"
+            )
+        return "check the user name and the password"
+
+    def _login_challenge(self) -> bytes:
+        """The head of its answer to a request with no login, or what came of that."""
+        request = f"DESCRIBE {self._address.scheme}://{self._host}{self._path} RTSP/1.0"
+        answer = b""
+        with suppress(OSError), self._connect() as connection:
+            connection.sendall(f"{request}\r\nCSeq: 1\r\n\r\n".encode())
+            with connection.makefile("rb") as lines:
+                while (line := lines.readline(_LONGEST_HEAD_BYTES - len(answer))).strip():
+                    answer += line
+        return answer
+
+    def _connect(self) -> socket.socket:
+        host, scheme = self._address.hostname, self._address.scheme
+        place = host, self._address.port or _PORTS[scheme]
+        connection = socket.create_connection(place, self._timeout_s)
+        if scheme == "rtsp":
+            return connection
+        with connection:
+            trust = CameraTrust(self._certificate_sha256)
+            return trust.wrap_socket(connection, server_hostname=host)
 
 
 def _timed_frames(

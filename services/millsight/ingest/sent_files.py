@@ -37,6 +37,10 @@ class SentFiles:
         self.marks[name] = mark
         self.last_captured_at = captured_at
 
+    def rename(self, old: str, new: str) -> None:
+        self._execute("UPDATE sent SET name = ?3 WHERE reading = ?1 AND name = ?2", old, new)
+        self.marks[new] = self.marks.pop(old)
+
     def forget(self, names: Iterable[str]) -> None:
         for name in names:
             self._execute("DELETE FROM sent WHERE reading = ? AND name = ?", name)

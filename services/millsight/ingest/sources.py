@@ -1,14 +1,15 @@
-"""What a source is called. An address may hold a password, so only its host is ever shown."""
+"""What a source and its loads are called. Of an address, only the host is ever shown."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from millsight.config.cameras import CameraSettings
 from millsight.errors import UsageError
 from millsight.events.manifests import as_typed
+from millsight.vision.files import is_video_file
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 
@@ -66,15 +67,18 @@ def plain_name(source: str) -> str:
 
 
 class LoadNames:
+    """Which load a file's frames belong to, going by the folders that it lies in."""
+
     def __init__(self, source: Path, declared: Collection[str], *, load_per_folder: bool) -> None:
         """Unless told, a folder is a load only if it is `declared`: it may as well be a date."""
         self._source_name = as_typed(plain_name(str(source)))
-        self._declared = declared
+        self.declared = declared
         self._load_per_folder = load_per_folder
 
     def of(self, name_in_source: str) -> str | None:
-        folders = [as_typed(name) for name in PurePosixPath(name_in_source).parent.parts]
+        *folders, file = map(as_typed, name_in_source.split("/"))
         if self._load_per_folder and folders:
             return folders[0]
-        names = (*folders, self._source_name)
-        return next((name for name in names if name in self._declared), None)
+        video = [Path(file).stem] if is_video_file(Path(file)) else []
+        names = (*folders, *video, self._source_name)
+        return next((name for name in names if name in self.declared), None)

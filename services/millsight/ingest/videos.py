@@ -1,82 +1,89 @@
-"""A video file, frame by frame."""
+"""Decodes video: a file frame by frame, and the frames of any stream into JPEGs."""
 
-import hashlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from millsight.errors import InputError
-from millsight.ingest.frames import FileFrames, Frame, Pause, encode_frame, name_frame
-from millsight.ingest.sent_files import SentFiles
-from millsight.ingest.sources import printable
+from millsight.ingest.frames import encode_frame
 from millsight.vision.pictures import MAX_MEGAPIXELS
 
 _USUAL_RATE_HZ = 25
 _LENGTH_TOLERANCE_S = 0.5
+_UNSPECIFIED_COLOURS = 2
+_HD_SIDES_PX = (720, 1280)
 
 
-def read_video(path: Path, sent: SentFiles, limit_bytes: int, load_id: str | None) -> FileFrames:
+class Video:
+    """An open video file."""
+
+    def __init__(self, container: InputContainer) -> None:
+        self._container = container
+        self.stream = video_stream(container)
+        self.length = timedelta(seconds=_declared_length_s(container, self.stream))
+        rate_hz = float(self.stream.guessed_rate or _USUAL_RATE_HZ)
+        self._step_s = 1 / rate_hz
+        self.frame_interval = timedelta(seconds=self._step_s)
+        self.filmed_at = _filmed_at(container)
+        self.is_live_photo = "com.apple.quicktime.content.identifier" in container.metadata
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has the totals that a recorder writes last. Some formats never do."""
+        is_matroska = "matroska" in self._container.format.name
+        return bool(self._container.duration if is_matroska else self.stream.frames)
+
+    def frames(self) -> Iterator[tuple[timedelta, av.VideoFrame | InputError]]:
+        """Each frame, or the damage that is in its place, with its time from the start."""
+        step_s, length_s = self._step_s, self.length.total_seconds()
+        shift_s: float | None = None
+        offset_s, ended_s = -step_s, 0.0
+        for frame in _decoded(self._container, self.stream):
+            if frame is None:
+                damage = InputError(f"the video is damaged at {ended_s:.2f} s; a frame is left out")
+                yield timedelta(seconds=max(0, offset_s)), damage
+                continue
+            stamp_s = offset_s + step_s if frame.pts is None else frame.time
+            # Recordings that were joined end to end start their clock again.
+            if shift_s is None or stamp_s + shift_s <= offset_s:
+                shift_s = offset_s + step_s - stamp_s
+            offset_s = stamp_s + shift_s
+            ended_s = offset_s + max(step_s, float(frame.duration * (self.stream.time_base or 0)))
+            yield timedelta(seconds=offset_s), frame
+        if shift_s is None:
+            raise InputError("the video holds no frames")
+        if ended_s < length_s - max(_LENGTH_TOLERANCE_S, 2 * step_s):
+            raise InputError(
+                f"the video is cut short: it ends at {ended_s:.1f} of {length_s:.1f} s"
+            )
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[Video]:
+    """Raises OSError or InputError with the cause, also while it is being read."""
+    # A playlist could otherwise make FFmpeg fetch from the network.
+    options = {"protocol_whitelist": "file"}
     try:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        # A playlist could otherwise make FFmpeg fetch from the network.
-        options = {"protocol_whitelist": "file"}
         with av.open(f"file:{path}", options=options, metadata_errors="replace") as container:
-            stream = video_stream(container)
-            encoder = FrameEncoder(stream, limit_bytes)
-            length_s = _declared_length_s(container, stream)
-            started_at = _started_at(container, path, length_s)
-            sent_count = int(sent.marks.get(digest, 0))
-            for number, timed in enumerate(_timed_frames(container, stream, length_s), 1):
-                if isinstance(timed, InputError):
-                    yield InputError(f"{path}: {timed}")
-                elif number <= sent_count:
-                    yield Pause(0)
-                else:
-                    frame, offset_s = timed
-                    captured_at = started_at + timedelta(seconds=offset_s)
-                    frame_id = name_frame(f"{printable(path.name)}#{number}", digest)
-                    try:
-                        encoded = encoder.encode(frame)
-                        yield Frame(frame_id, captured_at, encoded, recorded=True, load_id=load_id)
-                    except InputError as error:
-                        yield InputError(f"{path}, frame {number}: {error}")
-                    sent.record(digest, str(number), captured_at)
+            yield Video(container)
     except av.FFmpegError as error:
-        yield InputError(f"{path}: not a readable video: {error.strerror}")
-    except OSError as error:
-        yield InputError(f"{path}: {error.strerror}")
-    except InputError as error:
-        yield InputError(f"{path}: {error}")
+        if isinstance(error, OSError):
+            raise
+        raise InputError(f"not a readable video: {error.strerror}") from None
 
 
-def _timed_frames(
-    container: InputContainer, stream: av.VideoStream, length_s: float
-) -> Iterator[tuple[av.VideoFrame, float] | InputError]:
-    """Frames with their seconds from the start, and the places where the file is damaged."""
-    step_s = 1 / float(stream.guessed_rate or _USUAL_RATE_HZ)
-    shift_s: float | None = None
-    offset_s, ended_s = -step_s, 0.0
-    for frame in _decoded(container, stream):
-        if frame is None:
-            yield InputError(f"the video is damaged at {ended_s:.2f} s; a frame is left out")
-            continue
-        stamp_s = offset_s + step_s if frame.pts is None else frame.time
-        # Recordings that were joined end to end start their clock again.
-        if shift_s is None or stamp_s + shift_s <= offset_s:
-            shift_s = offset_s + step_s - stamp_s
-        offset_s = stamp_s + shift_s
-        ended_s = offset_s + max(step_s, float(frame.duration * (stream.time_base or 0)))
-        yield frame, offset_s
-    if shift_s is None:
-        yield InputError("the video holds no frames")
-    elif ended_s < length_s - max(_LENGTH_TOLERANCE_S, 2 * step_s):
-        yield InputError(f"the video is cut short: it ends at {ended_s:.1f} of {length_s:.1f} s")
+def is_finished_video(path: Path) -> bool:
+    try:
+        with open_video(path) as video:
+            return video.is_finished
+    except (OSError, InputError):  # An MP4 cannot be opened until its recorder has closed it.
+        return False
 
 
 def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
@@ -106,12 +113,11 @@ def _declared_length_s(container: InputContainer, stream: av.VideoStream) -> flo
     return 0.0
 
 
-def _started_at(container: InputContainer, path: Path, length_s: float) -> datetime:
+def _filmed_at(container: InputContainer) -> datetime | None:
     try:
         return datetime.fromisoformat(container.metadata["creation_time"]).astimezone(UTC)
     except (KeyError, ValueError):
-        # Some archives and container images set every file's time to zero.
-        return datetime.fromtimestamp(max(0, path.stat().st_mtime - length_s), UTC)
+        return None
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
@@ -140,9 +146,17 @@ class FrameEncoder:
             frame,
             width=round(frame.width * self._pixel_aspect),
             format="bgr24",
+            src_colorspace=Colorspace.ITU709 if _is_untagged_hd(frame) else None,
             src_color_range=frame.color_range,
             threads=1,
         )
         picture = np.rot90(np.asarray(converted.to_ndarray(), np.uint8), round(frame.rotation / 90))
         full_colour = frame.format.chroma_height(2) == 2
         return encode_frame(picture, self._limit_bytes, full_colour=full_colour)
+
+
+def _is_untagged_hd(frame: av.VideoFrame) -> bool:
+    """Cameras and players take such video to be BT.709, but FFmpeg takes it to be BT.601."""
+    shorter, longer = sorted((frame.width, frame.height))
+    is_hd = shorter >= _HD_SIDES_PX[0] or longer >= _HD_SIDES_PX[1]
+    return is_hd and frame.colorspace == _UNSPECIFIED_COLOURS and not frame.format.is_rgb

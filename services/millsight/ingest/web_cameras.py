@@ -13,6 +13,7 @@ import httpx
 
 from millsight.config.ingest import IngestSettings
 from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames, as_frame
+from millsight.ingest.tls import CameraTrust
 
 # httpx logs the address of every request.
 logging.getLogger("httpx").setLevel(logging.WARNING)
@@ -23,13 +24,21 @@ _LENGTH = re.compile(rb"^content-length:\s*(\d{1,12})\b", re.IGNORECASE | re.MUL
 
 
 def read_web_camera(
-    address: str, settings: IngestSettings, limit_bytes: int, *, once: bool
+    address: str,
+    certificate_sha256: str | None,
+    settings: IngestSettings,
+    limit_bytes: int,
+    *,
+    once: bool,
 ) -> LiveFrames:
     """Frames until the camera ends its stream, or CameraError. `once` takes one snapshot."""
     try:
         # A proxy that is meant for the internet must not be sent a camera's password.
         with httpx.Client(
-            timeout=settings.timeout_s, follow_redirects=True, trust_env=False
+            timeout=settings.timeout_s,
+            follow_redirects=True,
+            trust_env=False,
+            verify=CameraTrust(certificate_sha256),
         ) as client:
             for content, captured_at in _pictures(client, httpx.URL(address), settings, once=once):
                 yield LiveFrame(captured_at, partial(as_frame, content, limit_bytes))
@@ -116,10 +125,17 @@ def split_parts(chunks: Iterable[bytes], boundary: str) -> Iterator[bytes]:
             length = _LENGTH.search(buffer.until(_BLANK_LINE))
             if length:
                 yield buffer.take(int(length[1]))
-            elif body := buffer.until(delimiter).rstrip(b"\r\n-"):
+            elif body := _without_line_end(buffer.until(delimiter)):
                 yield body
     except EOFError:
         return
+
+
+def _without_line_end(body: bytes) -> bytes:
+    """Only the boundary's own: a JPEG with no end marker may end in any byte."""
+    return (
+        body.rstrip(b"-").removesuffix(b"\n").removesuffix(b"\r") if body.strip(b"\r\n-") else b""
+    )
 
 
 class _ByteBuffer:

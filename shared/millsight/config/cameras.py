@@ -1,5 +1,6 @@
 """One camera."""
 
+import re
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +29,8 @@ class CameraSettings(Section):
     kind: CameraKind = "conveyor"
     source: str | None = Field(default=None, repr=False)
     """A folder, a video or an address, which may hold a password."""
+    certificate_sha256: str | None = None
+    """The fingerprint of the one certificate that an https or rtsps source may show."""
     load_per_folder: bool = False
     """Each subfolder of the source is one load, with the folder's name as its id."""
     region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
@@ -55,6 +58,16 @@ class CameraSettings(Section):
         if source is None or "://" in source:
             return source
         return str(beside_settings(Path(source), info))
+
+    @field_validator("certificate_sha256")
+    @classmethod
+    def _as_openssl_writes_it(cls, fingerprint: str | None) -> str | None:
+        if fingerprint is None:
+            return None
+        digits = re.sub(r"[\s:]", "", fingerprint.rpartition("=")[2])
+        if not re.fullmatch("[0-9a-fA-F]{64}", digits):
+            raise ValueError("must be 64 hexadecimal digits, as `millsight check` shows them")
+        return bytes.fromhex(digits).hex(":").upper()
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

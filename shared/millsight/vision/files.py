@@ -7,7 +7,11 @@ from pathlib import Path
 from millsight.errors import InputError
 from millsight.vision.pictures import MAX_MEGAPIXELS, Picture, decode_picture
 
-PICTURE_SUFFIXES = frozenset(
+# These cannot be decoded, but they are photographs: refuse them aloud, never skip them.
+_UNREADABLE_SUFFIXES = frozenset(
+    {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".jxl"}
+)
+PICTURE_SUFFIXES = _UNREADABLE_SUFFIXES | frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"}
     | {".heic", ".heif", ".hif", ".avif"}
 )
@@ -16,10 +20,6 @@ VIDEO_SUFFIXES = frozenset(
     | {".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".mjpg", ".mjpeg"}
     | {".h264", ".264", ".h265", ".265", ".hevc"}
 )
-# These cannot be decoded, but they are photographs: refuse them aloud, never skip them.
-_UNREADABLE_SUFFIXES = frozenset(
-    {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".jxl"}
-)
 # The largest picture that we decode, uncompressed, with four channels of 16 bits.
 _MAX_FILE_BYTES = MAX_MEGAPIXELS * 8_000_000
 # Hidden folders, and those where a disk or a file server keeps deleted files and thumbnails.
@@ -27,9 +27,7 @@ _SYSTEM_FOLDER = re.compile(r"\.|(@eaDir|\$RECYCLE\.BIN|#recycle|lost\+found)$")
 
 
 def is_picture_file(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    is_picture = suffix in PICTURE_SUFFIXES or suffix in _UNREADABLE_SUFFIXES
-    return is_picture and not path.name.startswith(".")
+    return path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".")
 
 
 def is_video_file(path: Path) -> bool:
