@@ -164,7 +164,7 @@ def _without_totals(table: Table) -> tuple[list[Row], list[int]]:
         rows.append(row)
         loads.add(load)
         for name, (whole, group, of_load) in sums.items():
-            value = amounts.get(name, 0)
+            value = amounts.get(name, Decimal(0))
             sums[name] = [
                 whole + value,
                 group + value,

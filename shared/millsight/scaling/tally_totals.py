@@ -31,7 +31,7 @@ class RowKind(Enum):
 
 
 class _Figures(NamedTuple):
-    count: Decimal | None
+    logs: Decimal | None
     sizes: dict[str, Decimal]
 
 
@@ -44,7 +44,7 @@ class _Sums(NamedTuple):
     by_log: tuple[float, ...] = (0,) * len(SIZES)
 
     def plus(self, figures: _Figures) -> "_Sums":
-        count = 1.0 if figures.count is None else float(figures.count)
+        count = 1.0 if figures.logs is None else float(figures.logs)
         sizes = [float(figures.sizes.get(name, 0)) for name in SIZES]
         return _Sums(
             self.rows + 1,
@@ -126,7 +126,7 @@ class _TotalFinder:
             or (rows == 1 and unnamed and self._has_totals)
         ):
             return RowKind.TOTAL
-        counts_a_group = any(group.rows > 1 and figures.count == group.logs for group in groups)
+        counts_a_group = any(group.rows > 1 and figures.logs == group.logs for group in groups)
         if (
             adds_up
             or (is_mean and stands_out)
@@ -158,9 +158,9 @@ def _sums_the_rest(first: Row, second: Row, table: Table) -> bool:
 
 def _summarises(figures: _Figures, group: _Sums) -> bool:
     """Whether each figure of the row is a sum or a mean of the group's, as far as it is written."""
-    if not group.rows or not group.logs or (figures.count is None and not figures.sizes):
+    if not group.rows or not group.logs or (figures.logs is None and not figures.sizes):
         return False
-    count = figures.count
+    count = figures.logs
     is_mean_count = count and _decimals(count) and _rounds_to(group.logs / group.rows, count)
     if count not in (None, group.logs) and not is_mean_count:
         return False
@@ -174,7 +174,7 @@ def _summarises(figures: _Figures, group: _Sums) -> bool:
 
 def _adds_up(figures: _Figures, group: _Sums) -> bool:
     """Whether the row holds a sum, which chance gives more seldom than a mean."""
-    return figures.count == group.logs or any(
+    return figures.logs == group.logs or any(
         _rounds_to(sums[SIZES.index(name)], size)
         for name, size in figures.sizes.items()
         for sums in (group.by_row, group.by_log)

@@ -1,4 +1,4 @@
-"""Labelled pictures, from COCO or YOLO files in the folder layouts that labelling tools export."""
+"""Labelled pictures, in the formats and folder layouts that labelling tools export."""
 
 from millsight.detector.labels.folders import read_labels
 from millsight.detector.labels.labelled import LabelledPicture

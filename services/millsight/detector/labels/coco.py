@@ -1,28 +1,55 @@
 """COCO annotation files."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, PositiveInt
 
-from millsight.detector.labels.labelled import Label, LabelledPicture, scene_from_name
-from millsight.errors import InputError, explain
-from millsight.vision.files import read_picture
+from millsight.detector.labels.labelled import JsonRecord, Label, PictureLabels
+from millsight.errors import InputError
 
-MAX_STRETCH = 0.02
-MAX_MESSAGE_CHARACTERS = 300
-
-
-class _Record(BaseModel):
-    # Tools disagree on whether an id is a number or a string.
-    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+_END_FILL = (0.65, 0.9)
+"""The share of its box that the mask of one end fills. An ellipse fills 0.785."""
+_MOST_END_SIZE = 1.5
+"""As a multiple of the largest label that is no crowd."""
 
 
-class _Image(_Record):
+class _Mask(JsonRecord):
+    """The lengths of runs outside and inside by turns, column by column."""
+
+    counts: list[int] | str
+    size: tuple[PositiveInt, PositiveInt]
+
+    def runs(self) -> list[int]:
+        if not isinstance(self.counts, str):
+            return self.counts
+        # Five bits to a letter, lowest first. Later runs are changes from the last but one.
+        runs: list[int] = []
+        value = shift = 0
+        for bits in (ord(letter) - 48 for letter in self.counts):
+            value |= (bits & 0x1F) << min(shift, 40)
+            shift += 5
+            if not bits & 0x20:
+                value -= bool(bits & 0x10) << min(shift, 45)
+                runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+                value = shift = 0
+        return runs
+
+    def corners(self) -> list[tuple[int, int]]:
+        """Those of each run inside."""
+        corners, start = [], 0
+        for at, length in enumerate(self.runs()):
+            if at % 2 and length > 0:
+                left, top = divmod(start, self.size[0])
+                right, bottom = divmod(start + length - 1, self.size[0])
+                top, bottom = (top, bottom + 1) if left == right else (0, self.size[0])
+                corners += [(left, top), (right + 1, bottom)]
+            start += length
+        return corners
+
+
+class _Image(JsonRecord):
     id: str
     file_name: str
     width: float | None = None
@@ -31,92 +58,103 @@ class _Image(_Record):
     labels_complete: bool = True
 
 
-class _Annotation(_Record):
+class _Attributes(JsonRecord):
+    """CVAT adds these."""
+
+    rotation: float = 0
+    occluded: bool | None = None
+
+
+class _Annotation(JsonRecord):
     image_id: str
     category_id: str = "log"
     bbox: Annotated[list[float], Field(max_length=4)] | None = None
-    segmentation: list[list[float]] | list[float] | dict[str, Any] | None = None
+    segmentation: list[list[float]] | list[float] | _Mask | dict[str, Any] | None = Field(
+        None, union_mode="left_to_right"
+    )
     iscrowd: bool = False
+    attributes: _Attributes | Any = Field(None, union_mode="left_to_right")
 
 
-class _Category(_Record):
+class _Category(JsonRecord):
     id: str
     name: str
 
 
-class _CocoFile(_Record):
+class _CocoFile(JsonRecord):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category] = []
 
 
-def read_coco(file: Path, locate: Callable[[Path, str], Path]) -> list[LabelledPicture]:
-    """The pictures that a file labels; none if it is JSON of another kind."""
-    coco = _parse(file)
-    if coco is None:
+def read_coco(content: Any) -> list[PictureLabels]:
+    """Nothing if it is JSON of another kind."""
+    if not isinstance(content, dict) or "images" not in content:
         return []
+    coco = _CocoFile.model_validate(content)
+    images = {image.id: image for image in coco.images}
+    if len(images) < len(coco.images):
+        raise InputError("two images have the same id")
+    if strays := {annotation.image_id for annotation in coco.annotations} - images.keys():
+        raise InputError(f"image_id {min(strays)} is annotated, but is not in images")
+
     names = {category.id: category.name for category in coco.categories}
-    by_image = defaultdict(list)
-    for annotation in coco.annotations:
-        by_image[annotation.image_id].append(annotation)
-    ids = {image.id for image in coco.images}
-    if len(ids) < len(coco.images):
-        raise InputError(f"{file}: two images have the same id")
-    if strays := by_image.keys() - ids:
-        raise InputError(f"{file}: image_id {min(strays)} is annotated, but is not in images")
+    drawn = [(a, _label(a, names.get(a.category_id, a.category_id))) for a in coco.annotations]
+    largest_px = max(
+        (max(label.box[2:]) for a, label in drawn if label and not a.iscrowd), default=0
+    )
+    ends: dict[str, list[Label]] = defaultdict(list)
+    crowded = set()
+    for annotation, label in drawn:
+        if annotation.iscrowd and not (label and _is_one_end(annotation, label, largest_px)):
+            crowded.add(annotation.image_id)
+        elif label:
+            ends[annotation.image_id].append(label)
+        else:
+            name = images[annotation.image_id].file_name
+            raise InputError(f"a label of {name} has no box and no polygon")
+    for image_id, labels in ends.items():
+        if all(max(label.box) <= 1 for label in labels):
+            name = images[image_id].file_name
+            raise InputError(f"the boxes of {name} are fractions; COCO needs pixels")
     return [
-        _labelled(file, locate(file, image.file_name), image, by_image[image.id], names)
+        PictureLabels(
+            image.file_name,
+            image.width,
+            image.height,
+            ends[image.id],
+            image.labels_complete and image.id not in crowded,
+            image.scene,
+        )
         for image in coco.images
     ]
 
 
-def _parse(file: Path) -> _CocoFile | None:
-    try:
-        content = json.loads(file.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file}: not valid JSON: {error}") from None
-    if not isinstance(content, dict) or "images" not in content:
-        return None
-    try:
-        return _CocoFile.model_validate(content)
-    except ValidationError as error:
-        raise InputError(f"{file}: {explain(error)[:MAX_MESSAGE_CHARACTERS]}") from None
+def _is_one_end(annotation: _Annotation, label: Label, largest_px: float) -> bool:
+    """COCO marks a region of many objects as a crowd, but CVAT marks every mask so."""
+    mask, attributes = annotation.segmentation, annotation.attributes
+    if not isinstance(mask, _Mask):
+        return bool(mask) and not largest_px
+    if not largest_px or (isinstance(attributes, _Attributes) and attributes.occluded is not None):
+        return True
+    _, _, width, height = label.box
+    least, most = (fill * width * height for fill in _END_FILL)
+    is_round = least <= sum(mask.runs()[1::2]) <= most
+    return is_round and max(width, height) <= _MOST_END_SIZE * largest_px
 
 
-def _labelled(
-    file: Path, path: Path, image: _Image, annotations: list[_Annotation], names: dict[str, str]
-) -> LabelledPicture:
-    height, width, _ = read_picture(path).shape
-    # People shrink their photographs after labelling them; a turn or a crop cannot be undone.
-    zoom = width / (image.width or width)
-    if abs(zoom * (image.height or height) / height - 1) > MAX_STRETCH:
-        raise InputError(
-            f"{file}: {image.file_name} was labelled at {image.width or width:g} x "
-            f"{image.height or height:g} pixels, but the upright picture is {width} x {height}"
-        )
-    labels = []
-    for annotation in annotations:
-        if annotation.iscrowd:
-            continue
-        label = _label(annotation, names.get(annotation.category_id, annotation.category_id), zoom)
-        if label is None:
-            raise InputError(f"{file}: a label of {image.file_name} has no box and no polygon")
-        labels.append(label)
-    if labels and all(max(label.box) <= zoom for label in labels):
-        raise InputError(f"{file}: the boxes of {image.file_name} are fractions; COCO needs pixels")
-    complete = image.labels_complete and len(labels) == len(annotations)
-    scene = scene_from_name(path) if image.scene is None else image.scene
-    return LabelledPicture(path, width, height, labels, complete, scene)
-
-
-def _label(annotation: _Annotation, class_name: str, zoom: float) -> Label | None:
-    if annotation.bbox and len(annotation.bbox) == 4:
-        x, y, width, height = (value * zoom for value in annotation.bbox)
+def _label(annotation: _Annotation, class_name: str) -> Label | None:
+    shape, attributes = annotation.segmentation, annotation.attributes
+    if annotation.bbox and len(annotation.bbox) == 4 and (any(annotation.bbox[2:]) or not shape):
+        x, y, width, height = annotation.bbox
         # A box dragged up or to the left can be saved with a negative side.
-        return Label(class_name, (min(x, x + width), min(y, y + height), abs(width), abs(height)))
-    # A run-length mask is a dict, and always comes with a box.
-    if isinstance(annotation.segmentation, list) and annotation.segmentation:
-        corners = np.hstack(annotation.segmentation, dtype=np.float32)
-        if len(corners) >= 6 and len(corners) % 2 == 0:
-            return Label.around(class_name, corners.reshape(-1, 2) * np.float32(zoom))
+        label = Label.around(class_name, (x, y, x + width, y + height))
+        is_turned_box = isinstance(attributes, _Attributes) and not shape
+        return label.turned(attributes.rotation) if is_turned_box else label
+    if isinstance(shape, _Mask) and (corners := shape.corners()):
+        return Label.around(class_name, corners)
+    if isinstance(shape, list) and shape:
+        points = np.hstack(shape)
+        if len(points) >= 6 and len(points) % 2 == 0:
+            return Label.around(class_name, points)
     return None

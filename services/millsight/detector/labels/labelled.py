@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict
 
 Split = Literal["train", "valid", "test"]
 
@@ -18,9 +19,53 @@ class Label(NamedTuple):
     box: tuple[float, float, float, float]
 
     @classmethod
-    def around(cls, class_name: str, polygon: NDArray[np.float32]) -> Self:
-        corner = polygon.min(axis=0)
-        return cls(class_name, (*corner.tolist(), *np.ptp(polygon, axis=0).tolist()))
+    def around(cls, class_name: str, points: ArrayLike) -> Self:
+        """The box of a polygon, or of two opposite corners."""
+        corners = np.reshape(np.asarray(points, np.float64), (-1, 2))
+        return cls(class_name, (*corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).tolist()))
+
+    @classmethod
+    def of_ellipse(
+        cls, class_name: str, centre: ArrayLike, diameters: ArrayLike, degrees: float = 0
+    ) -> Self:
+        across, down = np.asarray(diameters, np.float64) / 2
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        reach = np.hypot((across * cos, across * sin), (down * sin, down * cos))
+        return cls.around(class_name, np.asarray(centre) + np.array([-reach, reach]))
+
+    @classmethod
+    def in_oriented_box(cls, class_name: str, corners: ArrayLike) -> Self:
+        """The box of the ellipse inside four corners. That of the corners is up to 41% wider."""
+        a, b, c, d = np.asarray(corners, np.float64)
+        reach = np.hypot(b - a + c - d, d - a + c - b) / 4
+        return cls.around(class_name, (a + b + c + d) / 4 + np.array([-reach, reach]))
+
+    def turned(self, degrees: float) -> Self:
+        """The end inside this box, once the box is turned about its centre."""
+        x, y, width, height = self.box
+        centre = x + width / 2, y + height / 2
+        return (
+            self.of_ellipse(self.class_name, centre, (width, height), degrees) if degrees else self
+        )
+
+
+@dataclass(frozen=True)
+class PictureLabels:
+    """What a label file says of one picture, before the picture is found."""
+
+    file_name: str
+    width: float | None
+    height: float | None
+    labels: Sequence[Label]
+    complete: bool = True
+    scene: str | None = None
+    named_as_file: bool = False
+    """The label file has the picture's name, which holds even if both were renamed."""
+
+
+class JsonRecord(BaseModel):
+    # Tools disagree on whether an id is a number or a string.
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""YOLO label files: one a picture, with a box or a polygon on each line."""
+"""YOLO label files: one a picture, with a box, an oriented box or a polygon on each line."""
 
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from millsight.detector.labels.labelled import Label, LabelledPicture, scene_from_name
 from millsight.errors import InputError
@@ -10,6 +11,8 @@ from millsight.vision.files import read_picture
 
 # Tools let a box hang over the picture's edge; anything beyond this is in pixels or per cent.
 MAX_FRACTION = 1.5
+# Rounding, or a corner that was moved into the picture, leaves a box a little out of true.
+_MOST_SKEW = 0.25
 
 
 def find_label_file(picture: Path) -> Path | None:
@@ -47,12 +50,21 @@ def _label(fields: list[str], width: int, height: int) -> Label:
     if not class_number.is_integer():
         raise ValueError(f"the class must be a whole number, not {fields[0]}")
     # An odd number at the end is the confidence of a model that drafted the label.
+    if len(numbers) == 5 and not 0 <= numbers[4] <= 1:
+        raise ValueError("the sixth number is no confidence; give an oriented box as four corners")
     fractions = np.array(numbers[: len(numbers) // 2 * 2]).reshape(-1, 2)
     if not (np.abs(fractions) <= MAX_FRACTION).all():
         raise ValueError("coordinates must be fractions of the picture's size, from 0 to 1")
     pixels = (fractions * (width, height)).astype(np.float32)
     class_name = str(int(class_number))
+    if len(pixels) == 4 and _is_parallelogram(pixels):
+        return Label.in_oriented_box(class_name, pixels)
     if len(pixels) > 2:
         return Label.around(class_name, pixels)
     centre, size = pixels[0], np.abs(pixels[1])
     return Label(class_name, (*(centre - size / 2).tolist(), *size.tolist()))
+
+
+def _is_parallelogram(corners: NDArray[np.float32]) -> bool:
+    a, b, c, d = corners
+    return bool(np.linalg.norm(a + c - b - d) <= _MOST_SKEW * np.linalg.norm(c - a))

@@ -1,7 +1,7 @@
 """The Modbus TCP server, with a unit for each sorting line."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
 
 import structlog
@@ -102,7 +102,7 @@ class PlcServer:
         return ExcCodes.GATEWAY_NO_RESPONSE
 
 
-def _device(unit: int, action: Callable[..., Awaitable[ExcCodes | None]]) -> SimDevice:
+def _device(unit: int, action: Callable[..., Coroutine[None, None, ExcCodes | None]]) -> SimDevice:
     ours = SimData(0, count=Register.ACKNOWLEDGE, datatype=DataType.REGISTERS, readonly=True)
     theirs = SimData(ours.count, count=len(Register) - ours.count, datatype=DataType.REGISTERS)
     return SimDevice(unit, [ours, theirs], action=action)

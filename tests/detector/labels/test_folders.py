@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
@@ -182,3 +183,114 @@ def test_an_empty_yolo_file_is_background_and_no_file_is_no_label(tmp_path):
         read_labels(tmp_path)
     save_text(tmp_path / "a.txt", "")
     assert only_picture(tmp_path).boxes.shape == (0, 4)
+
+
+# An end of 40 x 30 pixels, as the box of 30 x 40 around it, turned by a right angle.
+UPRIGHT = 'xtl="25" ytl="5" xbr="55" ybr="45" rotation="90"'
+VOC = "<annotation><filename>old.jpg</filename><object><name>log</name>{}</object></annotation>"
+CVAT = '<annotations><image name="day 1/a.jpg" width="200" height="100">{}</image></annotations>'
+
+
+def labelme(kind, points):
+    shape = {"label": "log", "shape_type": kind, "points": points, "group_id": None}
+    return json.dumps({"shapes": [shape], "imagePath": "..\\old.jpg", "imageData": None})
+
+
+def elements(**values):
+    return "".join(f"<{name}>{value}</{name}>" for name, value in values.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", labelme("rectangle", [[60, 40], [20, 10]])),
+        ("a.json", labelme("polygon", [[20, 25], [40, 10], [60, 25], [40, 40]])),
+        ("labels/a.json", labelme("rotation", [[20, 10], [60, 10], [60, 40], [20, 40]])),
+        ("annotations.xml", CVAT.format(f'<box label="log" {UPRIGHT}/><tag label="wet"/>')),
+        ("annotations.xml", CVAT.format('<ellipse cx="40" cy="25" rx="20" ry="15"/>')),
+        ("annotations.xml", CVAT.format('<polygon points="20,10;60,10;40.0,40"/>')),
+        ("annotations.xml", CVAT.format('<mask left="20" top="10" width="40" height="30"/>')),
+        ("a.xml", VOC.format(elements(bndbox=elements(xmin=20, ymin=10, xmax=60, ymax="40.0")))),
+        (
+            "Annotations/a.XML",
+            VOC.format(elements(robndbox=elements(cx=40, cy=25, w=30, h=40, angle=np.pi / 2))),
+        ),
+    ],
+)
+def test_one_end_in_each_format(tmp_path, name, text):
+    save_picture(tmp_path / "a.jpg")
+    save_text(tmp_path / name, text)
+    np.testing.assert_allclose(only_picture(tmp_path).boxes, [BOX], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.json", labelme("point", [[20, 10]]), "gives no outline"),
+        ("a.json", labelme("circle", [["x", 10]]), "shapes.0.points.0.0"),
+        ("a.xml", VOC.format("<bndbox/>"), "lacks a coordinate"),
+        ("a.xml", VOC[:30], "not valid XML"),
+        ("a.xml", CVAT.format('<ellipse cx="nan" cy="1" rx="1" ry="1"/>'), "not a number"),
+        ("a.xml", "<annotations><track/></annotations>", "CVAT for images"),
+    ],
+)
+def test_bad_labels_in_each_format_name_their_file(tmp_path, name, text, cause):
+    save_picture(tmp_path / "a.jpg")
+    save_text(tmp_path / name, text)
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read_labels(tmp_path)
+
+
+def test_a_labelme_circle_is_its_centre_and_a_point_of_its_rim(tmp_path):
+    save_picture(tmp_path / "a.jpg")
+    save_text(tmp_path / "a.json", labelme("circle", [[50, 50], [62, 66]]))
+    assert only_picture(tmp_path).boxes.tolist() == [[30, 30, 40, 40]]
+
+
+@pytest.mark.parametrize("degrees", [0, 20, 45, 110])
+def test_an_oriented_box_gives_the_box_of_the_end_inside_it(tmp_path, degrees):
+    save_picture(tmp_path / "a.jpg")
+    corners = cv2.boxPoints(((100, 50), (60, 40), degrees)) / (200, 100)
+    save_text(tmp_path / "a.txt", " ".join(map(str, [0, *corners.ravel()])))
+    rim = cv2.ellipse2Poly((10_000, 5000), (3000, 2000), degrees, 0, 360, 1) / 100
+    wanted = [*rim.min(axis=0), *np.ptp(rim, axis=0)]
+    np.testing.assert_allclose(only_picture(tmp_path).boxes, [wanted], atol=0.05)
+
+
+def oval(centre=(40, 25), radii=(20, 15)):
+    y, x = np.indices((100, 200)) + 0.5
+    return np.hypot((x - centre[0]) / radii[0], (y - centre[1]) / radii[1]) < 1
+
+
+def as_crowd(mask):
+    changes = np.flatnonzero(np.diff(mask.T.ravel(), prepend=False))
+    counts = np.diff([0, *changes, mask.size]).tolist()
+    return {"iscrowd": 1, "segmentation": {"counts": counts, "size": mask.shape}}
+
+
+def test_a_mask_that_is_marked_as_a_crowd_is_an_end_unless_it_is_one(tmp_path):
+    save_picture(tmp_path / "a.jpg")
+    plain, one, many = {"bbox": BOX}, as_crowd(oval()), as_crowd(oval((120, 50), (70, 45)))
+    for annotations, ends, complete in (([one], 1, True), ([plain, one, many], 2, False)):
+        save_coco(tmp_path / "labels.json", annotations)
+        found = only_picture(tmp_path)
+        assert (found.boxes.tolist(), found.complete) == ([BOX] * ends, complete)
+
+
+def test_a_compressed_mask_needs_no_box(tmp_path):
+    save_picture(tmp_path / "a.jpg")
+    # Runs of 2010, 30, 70, 29 and 17861.
+    mask = {"counts": "jn1n0V2Oo[a0", "size": [100, 200]}
+    save_coco(tmp_path / "labels.json", [{"segmentation": mask}])
+    assert only_picture(tmp_path).boxes.tolist() == [[20, 10, 2, 30]]
+
+
+def test_masks_as_pictures(tmp_path):
+    save_picture(tmp_path / "JPEGImages/a.jpg")
+    end, wheel = oval()[..., None], oval((120, 50))[..., None]
+    for folder in ("SegmentationObject", "SegmentationClass"):
+        (tmp_path / folder).mkdir()
+        pixels = end * (250, 50, 83) + wheel * (0, 128, 0)
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / folder / "a.png")
+    save_text(tmp_path / "labelmap.txt", "# label:color_rgb\nlog:250,50,83::\nwheel:0,128,0::")
+    assert only_picture(tmp_path, classes=["log"]).boxes.tolist() == [BOX]
