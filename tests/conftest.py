@@ -57,7 +57,8 @@ def millsight(millsight_command, tmp_path):
 
 
 @pytest.fixture
-def own_broker(tmp_path):
+def own_broker(tmp_path, kafka_address):
+    """Slow, so it is started only for those who have asked for the Kafka tests."""
     if not can_start_broker():
         pytest.skip("needs a broker that it may kill: run `tests/support/kafka-broker install`")
     with OwnBroker(tmp_path / "broker") as broker:
