@@ -152,8 +152,9 @@ def test_a_total_is_no_load_and_no_species(total):
     assert (parsed.manifests, parsed.problems) == ([wanted], [])
 
 
-def test_a_manifest_needs_no_species():
-    rows = "L1,Total,20", "SUM-2,Skog AB,10", "Grand total,,30"
+@pytest.mark.parametrize("last", ["Grand total,,30", "Both,,30", "Printed on 4 May"])
+def test_a_manifest_needs_no_species(last):
+    rows = "L1,Total,20", "SUM-2,Skog AB,10", last
     parsed = read(*rows, headings="load,supplier,logs")
     assert [(m.load_id, m.log_count) for m in parsed.manifests] == [("L1", 20), ("SUM-2", 10)]
     assert parsed.problems == read("L1,,,5").problems == []

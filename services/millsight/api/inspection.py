@@ -14,6 +14,7 @@ from millsight.detector.finder import Detector
 from millsight.errors import UsageError
 from millsight.events.frames import SeenEnd
 from millsight.species.model import SpeciesModel
+from millsight.vision.calibration import find_plane, why_no_plane
 from millsight.vision.crops import cut_end, save_crop
 from millsight.vision.drawing import draw_ends
 from millsight.vision.files import find_pictures
@@ -99,13 +100,17 @@ class Inspector:
         fault = find_fault(picture, ends)
         height, width = picture.shape[:2]
         source = os.fsencode(path).decode(errors="replace")
-        return Inspection(source, width, height, ends, logs, fault, self._warning(fault, logs))
+        warning = self._warning(fault, logs, picture)
+        return Inspection(source, width, height, ends, logs, fault, warning)
 
-    def _warning(self, fault: str | None, logs: Sequence[SeenEnd]) -> str | None:
+    def _warning(self, fault: str | None, logs: Sequence[SeenEnd], picture: Picture) -> str | None:
         if fault:
             return f"camera fault ({fault}): logs may have been missed"
         unmeasured = sum(end.diameter_mm is None for end in logs)
         calibration = self.camera.calibration
+        marker_mm = self.marker_mm or (calibration and calibration.marker_mm)
+        if marker_mm and unmeasured and not find_plane(picture, None, calibration, marker_mm):
+            return f"{unmeasured} ends have no size in mm: {why_no_plane(picture)}"
         if unmeasured and (self.marker_mm or (calibration and calibration.has_scale)):
             return f"{unmeasured} ends have no size in mm: no marker or point is near enough"
         return None

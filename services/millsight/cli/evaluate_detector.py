@@ -35,7 +35,7 @@ class EvaluationMethod(StrEnum):
 
 def detector(
     paths: Annotated[
-        list[Path], typer.Argument(help="Pictures with COCO or YOLO labels.", metavar="DIR...")
+        list[Path], typer.Argument(help="Pictures with their label files.", metavar="DIR...")
     ],
     model: Annotated[
         Path | None,

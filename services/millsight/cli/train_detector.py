@@ -15,7 +15,7 @@ from millsight.errors import UsageError
 
 def detector(
     folders: Annotated[
-        list[Path], typer.Argument(help="Pictures with COCO or YOLO labels.", metavar="DIR...")
+        list[Path], typer.Argument(help="Pictures with their label files.", metavar="DIR...")
     ],
     out: Annotated[Path, typer.Option(help="The model file to write.", metavar="FILE")],
     method: Annotated[

@@ -72,7 +72,7 @@ class _Parser:
                 del table.headings["log_count"]
         rows, totals = _without_totals(table)
         if totals:
-            self.notes.append(f"lines passed over as totals: {listed(totals)}")
+            self.notes.append(f"lines passed over as totals or remarks: {listed(totals)}")
         self._review(table.unread_columns(rows), table.headings)
         for row in rows:
             self._take(row.place, partial(sheet_cell, row), row.cells)
@@ -140,7 +140,7 @@ class _Parser:
 
 
 def _without_totals(table: Table) -> tuple[list[Row], list[int]]:
-    """The rows that declare something, and the lines of the totals that have no label."""
+    """The rows that declare something, and the lines of remarks and unlabelled totals."""
     rows, totals = [], []
     loads: set[str] = set()
     # For each amount: its sum over the file, since the last total, and over the present load.
@@ -152,9 +152,13 @@ def _without_totals(table: Table) -> tuple[list[Row], list[int]]:
         # A supplier, too, may be called Total, so a label alone does not tell.
         declares_nothing = not species and (not load or (row.has("species") and load in loads))
         adds_up = amounts and all(value in sums[name] for name, value in amounts.items())
+        has_numbered_loads = len(loads) > 1 and _has_digit(load_above)
         if (
             names_a_total(species)
             or (not species and names_a_total(load))
+            or (not species and adds_up and has_numbered_loads and not _has_digit(load))
+            # A remark or a signature, which would pass for a load.
+            or (load and len(table.headings) > 1 and sum(map(bool, row.cells)) == 1)
             or (declares_nothing and (adds_up or any(map(names_a_total, row.cells))))
         ):
             totals += [] if any(map(names_a_total, row.cells)) else [row.line]
@@ -172,6 +176,10 @@ def _without_totals(table: Table) -> tuple[list[Row], list[int]]:
             ]
         load_above = load
     return rows, totals
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
 
 
 def _amounts(row: Row) -> dict[str, Decimal]:

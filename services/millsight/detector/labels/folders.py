@@ -19,6 +19,7 @@ from millsight.detector.labels.labelled import (
     LabelledPicture,
     PictureLabels,
     Split,
+    class_key,
     scene_from_name,
 )
 from millsight.detector.labels.labelme import read_labelme
@@ -191,8 +192,8 @@ def _split(names: Iterable[str]) -> Split | None:
 def _choose_classes(
     labelled: list[LabelledPicture], classes: Collection[str], path: Path
 ) -> list[LabelledPicture]:
-    used = {label.class_name.casefold() for picture in labelled for label in picture.labels}
-    wanted = {name.casefold() for name in classes}
+    used = {class_key(label.class_name) for picture in labelled for label in picture.labels}
+    wanted = set(map(class_key, classes))
     # Classes may be named for the sake of another folder, but not beside one that is left out.
     misspelt = wanted - used and used - wanted
     if misspelt or (not wanted and len(used) > 1):

@@ -1,5 +1,6 @@
 """One labelled picture, whichever format it came from."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,8 +88,13 @@ class LabelledPicture:
         return np.array([label.box for label in self.labels], np.float32).reshape(-1, 4)
 
     def keep_classes(self, names: set[str]) -> Self:
-        kept = [label for label in self.labels if label.class_name.casefold() in names]
+        kept = [label for label in self.labels if class_key(label.class_name) in names]
         return replace(self, labels=kept)
+
+
+def class_key(name: str) -> str:
+    """Some tools have the class typed anew for each shape."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def scene_from_name(picture: Path) -> str:
