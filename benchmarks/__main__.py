@@ -12,6 +12,7 @@ import sys
 runs = [
     ["detector_speed"],
     ["species_speed", "small", "large"],
+    ["camera_cost"],
     ["sorting_latency"],
     ["dashboard", "--logs", "25000", "--decisions", "1000"],
     ["commands"],

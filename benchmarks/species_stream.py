@@ -14,9 +14,9 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import av
 import numpy as np
 from benchmarks.species_pictures import disc, end_grain, photographs
+from tests.support import videos
 
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import Sprite, draw_end
@@ -36,14 +36,8 @@ def ride(sprites, size, folder, *options):
     """Film the logs as H.264 and run the film. Returns each true log's event, or None."""
     belt, film = Conveyor(sprites, size, gap_range_px=(20, 80)), folder / "belt.mp4"
     travels = np.array(list(belt.travel(SPEED_PX)))
-    with av.open(film, "w") as video:
-        stream = video.add_stream("libx264", FRAME_RATE, {"crf": "23", "preset": "veryfast"})
-        stream.width, stream.height = size
-        for travel in travels:
-            video.mux(
-                stream.encode(av.VideoFrame.from_ndarray(belt.scene(travel).picture, "bgr24"))
-            )
-        video.mux(stream.encode())
+    pictures = (belt.scene(travel).picture for travel in travels)
+    videos.film(film, pictures, size, FRAME_RATE, {"crf": "23", "preset": "veryfast"})
     with TemporaryDirectory() as data:
         events = millsight(
             "run", film, "--kind", "conveyor", "--once", "--data-dir", data, *options

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
+from tests.support.videos import film
 
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import draw_end
@@ -56,10 +56,6 @@ def train_model(file: Path) -> None:
 
 def film_belt(folder: Path) -> None:
     """As an IP camera would: H.264 at 8 Mbit/s, with no frame that waits for a later one."""
-    with av.open(folder / "belt.mp4", "w") as video:
-        options = {"preset": "veryfast", "bf": "0", "g": str(FRAMES_A_SECOND), "b": "8M"}
-        stream = video.add_stream("libx264", FRAMES_A_SECOND, options, width=1920, height=1080)
-        for file in sorted(folder.glob("belt-*")):
-            picture = decode_picture(file.read_bytes())
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
-        video.mux(stream.encode())
+    options = {"preset": "veryfast", "bf": "0", "g": str(FRAMES_A_SECOND), "b": "8M"}
+    pictures = (decode_picture(file.read_bytes()) for file in sorted(folder.glob("belt-*")))
+    film(folder / "belt.mp4", pictures, (1920, 1080), FRAMES_A_SECOND, options)

@@ -1,4 +1,4 @@
-"""Small video files."""
+"""Video files."""
 
 from fractions import Fraction
 
@@ -16,6 +16,19 @@ def write_video(path, pictures, *, codec="libx264", stamps=None, muxer=None, tun
         for picture, stamp in zip(pictures, stamps or range(len(pictures)), strict=True):
             frame = av.VideoFrame.from_ndarray(picture, "bgr24")
             frame.pts, frame.time_base = stamp, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def film(path, pictures, size, rate_hz, options):
+    """As a camera would: H.264 in BT.709."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", rate_hz, options, width=size[0], height=size[1])
+        for picture in pictures:
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709")
+            stream.codec_context.colorspace = frame.colorspace
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
