@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from tests.streams.stages import (
@@ -14,6 +15,7 @@ from tests.streams.stages import (
     everything,
     frame,
     pipeline_of,
+    run_through,
     values,
 )
 
@@ -121,3 +123,13 @@ async def test_a_foreign_or_newer_file_is_named(embedded, opened):
         database.execute("PRAGMA user_version = 2")
     with pytest.raises(StreamStopped, match="another version"):
         await opened(embedded())
+
+
+async def test_a_log_of_the_first_release_goes_on_with_its_states_and_its_backlog(embedded):
+    settings = embedded()
+    settings.data_dir.mkdir()
+    with closing(sqlite3.connect(settings.data_dir / "log.sqlite")) as database:
+        database.executescript(Path(__file__).with_name("log-version-1.sql").read_text())
+    pipeline = await run_through(settings, [], Counting(), Summing())
+    assert sorted(values(pipeline, Topic.LOADS)) == ["2:2:c", "3:3:c"]
+    assert [letter.value for letter in pipeline.letters] == [b"bad"]

@@ -307,43 +307,37 @@ async def test_a_stray_cancellation_from_a_client_is_a_fault_like_any_other():
     )
 
 
-async def test_an_outage_shows_in_health_and_loses_nothing(own_broker):
-    settings = Settings(streams={"kafka": own_broker.address, "partitions": 2})
-    async with pipeline_of(settings, Counting()).running() as pipeline:
-        await pipeline.publish(frame("a", b"before"))
-        await asyncio.to_thread(own_broker.kill)
-        publishing = asyncio.create_task(pipeline.publish(frame("a", b"during")))
-        await eventually(lambda: "Kafka at" in health.problems().get("counting stage", ""))
-        await asyncio.to_thread(own_broker.start)
-        await publishing
-        await pipeline.drain()
-        await eventually(lambda: not health.problems())
-        stored = await everything(pipeline.transport, Topic.ENDS)
-    assert {message.value for message in stored} == {b"1:before", b"2:during"}
+async def test_a_power_cut_shows_in_health_and_no_later_message_is_skipped(own_broker):
+    """The broker comes back without its last frames, and gives their offsets to new ones."""
 
-
-async def test_after_a_broker_lost_its_tail_nothing_is_skipped_or_read_twice(own_broker):
     class Stopped(Counting):
         name = "stopped"
 
-    async def send(pipeline, *contents):
+    async def send(*contents):
         for content in contents:
-            await pipeline.transport.publish(frame("a", content), 0)
-        await pipeline.drain()
+            await running.transport.publish(frame("a", content), 0)
+        await running.drain()
 
     settings = Settings(streams={"kafka": own_broker.address, "partitions": 2})
     segment = own_broker.folder / "kafka/millsight.frames-0" / f"{0:020}.log"
     async with pipeline_of(settings, Counting()).running() as running:
-        await send(running, b"kept")
+        await send(b"kept")
         kept_bytes = segment.stat().st_size
-        await send(running, b"lost", b"lost")
+        await send(b"lost", b"lost")
         await run_through(settings, [], Stopped())
         await asyncio.to_thread(own_broker.kill)
         os.truncate(segment, kept_bytes)
-        await eventually(lambda: "counting stage" in health.problems())
-        await asyncio.to_thread(own_broker.start)
         # More than were lost, so that the saved offsets look sound again.
-        await send(running, b"x", b"y", b"z")
-        await eventually(lambda: "6:z" in values(running))
-    assert set(values(running)) == {"1:kept", "2:lost", "3:lost", "4:x", "5:y", "6:z"}
-    assert set(values(await run_through(settings, [], Stopped()))) == {"4:x", "5:y", "6:z"}
+        sending = asyncio.create_task(send(b"during", b"y", b"z"))
+        await eventually(lambda: "Kafka at" in health.problems().get("counting stage", ""))
+        await asyncio.to_thread(own_broker.start)
+        await sending
+        await eventually(lambda: not health.problems())
+        # A publish that timed out is repeated, so the topic may hold it twice.
+        _, *new = [each.value for each in await everything(running.transport, Topic.FRAMES)]
+        stored = {each.value for each in await everything(running.transport, Topic.ENDS)}
+    assert set(new) == {b"during", b"y", b"z"}
+    expected = [b"%d:%s" % numbered for numbered in enumerate(new, 4)]
+    assert stored == {b"1:kept", b"2:lost", b"3:lost", *expected}
+    restarted = await run_through(settings, [], Stopped())
+    assert [message.value for message in restarted.sent] == expected
