@@ -160,6 +160,10 @@ def test_a_manifest_needs_no_species(last):
     assert parsed.problems == read("L1,,,5").problems == []
 
 
+def test_a_species_is_not_taken_for_an_average():
+    assert read("L1,Taxus media,,").manifests == [Manifest(load_id="L1", species="Taxus media")]
+
+
 def test_a_workbook_with_merged_cells_and_percentages():
     rows = [
         ["Load", "Supplier", "Document", "Species", "Share %", "Stacks", "Length", "Logs", "m³"],

@@ -43,6 +43,8 @@ def test_a_total_is_no_log_however_it_is_labelled(label, figures):
     [
         f"{UNNAMED}\n20.2,4.1,15",
         f"{UNNAMED}\n20,4,15",
+        f"{HEADINGS}\n{LOGS}\nMax,31,5,12\nMin,18,4,1\nSubtotal1,30,4,99",
+        f"{HEADINGS}\n{LOGS.replace('A', '')}\n3,20.2,4.1,15",
         f"{UNNAMED}\nTotal,,15",
         f"{HEADINGS}\n,20.2,4.1,15\n{LOGS}",
         f"{HEADINGS}\nSpruce,,,\n{LOGS}\nSigned by the scaler,,,",
@@ -96,7 +98,9 @@ def test_the_usual_headings_of_a_count(heading):
     assert scale(f"Log,Top (cm),Length (m),{heading}\n{LOGS}") == RIGHT
 
 
-@pytest.mark.parametrize("heading", ["Tally", "N", "No.", "Darab", "Bundle size", ""])
+@pytest.mark.parametrize(
+    "heading", ["Tally", "N", "No.", "Darab", "Logs in class", "Total number", ""]
+)
 def test_a_column_that_may_be_the_count_is_refused_until_it_is_explained(heading):
     sheet = f"Log,Top (cm),Length (m),{heading}\n{LOGS}"
     with pytest.raises(InputError, match=f"'{heading or 'column 4'}' may hold the number of logs"):
@@ -108,6 +112,11 @@ def test_a_column_that_may_be_the_count_is_refused_until_it_is_explained(heading
 def test_a_column_that_may_change_a_size_is_refused(heading, cell):
     with pytest.raises(InputError, match="--ignore-column"):
         scale(f"{HEADINGS},{heading}\nA1,25,4,1,{cell}")
+
+
+def test_a_sum_of_volumes_shows_an_unlabelled_total():
+    sheet = "Top cm,Length m,Volume\n25,4,0.23\n31,5,0.45\n18,4,0.13\n25,4,0.81"
+    assert scale(sheet) == (Decimal("0.810"), 3, [])
 
 
 def test_harmless_columns_are_named():

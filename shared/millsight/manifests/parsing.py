@@ -154,7 +154,8 @@ def _without_totals(table: Table) -> tuple[list[Row], list[int]]:
         adds_up = amounts and all(value in sums[name] for name, value in amounts.items())
         has_numbered_loads = len(loads) > 1 and _has_digit(load_above)
         if (
-            names_a_total(species)
+            # "Taxus media" is no mean.
+            (names_a_total(species) and (adds_up or names_a_total(species.split()[0])))
             or (not species and names_a_total(load))
             or (not species and adds_up and has_numbered_loads and not _has_digit(load))
             # A remark or a signature, which would pass for a load.

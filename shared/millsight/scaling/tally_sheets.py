@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from millsight.errors import InputError
 from millsight.scaling.hand_measured import Method, ScaledLog
@@ -21,6 +21,9 @@ _DIAMETERS = phrases("""
 """)
 _LEAST_TAG_NUMBER = 1000
 """A column with no smaller number holds tags or dates, and no counts."""
+_LONGEST_CHANCE_RUN = 7
+"""Counts may run 1, 2, 3 for so long. A longer run numbers the rows."""
+_HEAD_IT_COUNT = "may hold the number of logs: head it count"
 
 
 def _diameter(name: str, aliases: str) -> Column:
@@ -78,11 +81,12 @@ def scale_sheet(
     `note` is told of every sheet, column and unlabelled total that is passed over.
     """
     tables = read_tables(content, COLUMNS, note)
-    for table in tables:
-        _check_columns(table, options, note)
-    for table in tables:
+    classified = [(table, list(classify_rows(table))) for table in tables]
+    for table, kinds in classified:
+        _check_columns(table, kinds, options, note)
+    for table, kinds in classified:
         totals = []
-        for row, kind in classify_rows(table):
+        for row, kind in zip(table.rows(), kinds, strict=True):
             if kind is RowKind.TOTAL:
                 totals += [] if any(map(names_a_total, row.cells)) else [row.line]
             elif kind is RowKind.UNCLEAR:
@@ -99,13 +103,15 @@ def scale_sheet(
             note(f"{_where(table)}lines passed over as totals or remarks: {listed(totals)}")
 
 
-def _check_columns(table: Table, options: SheetOptions, note: Callable[[str], None]) -> None:
+def _check_columns(
+    table: Table, kinds: list[RowKind], options: SheetOptions, note: Callable[[str], None]
+) -> None:
     if table.headings.keys().isdisjoint((*POSITIONS, "diameter")):
         raise InputError(
             f"{_where(table)}no column is headed top, mid, butt or diameter; "
             f"the headings are {listed(filter(None, table.heading_cells))}"
         )
-    unread = table.unread_columns(row for row, kind in classify_rows(table) if kind is RowKind.LOG)
+    unread = table.unread_columns(compress(table.rows(), (k is RowKind.LOG for k in kinds)))
     ignored = set(map(fold, options.ignored_columns))
     for column in unread:
         if fold(column.heading) not in ignored and (risk := _risk(column, table)):
@@ -123,6 +129,8 @@ def _risk(column: UnreadColumn, table: Table) -> str | None:
         len(cell) > 1 for cell in column.cells
     ):
         return "holds units: put them in the headings or beside the numbers"
+    if "count" not in table.headings and not any(cell.strip("|/ ") for cell in column.cells):
+        return _HEAD_IT_COUNT if max(map(len, column.cells)) > 1 else None
     if column.is_descriptive or not column.numbers:
         return None
     unit = column.unit or column.numbers[0].unit
@@ -135,10 +143,12 @@ def _risk(column: UnreadColumn, table: Table) -> str | None:
     if "count" in table.headings or unit not in (None, "pcs") or any(n % 1 for n in counts):
         return None
     numbers_the_rows = len(counts) > 1 and all(b == a + 1 for a, b in pairwise(counts))
-    is_serial = numbers_the_rows and (len(counts) > 3 or column.heading == table.heading_cells[0])
+    is_serial = numbers_the_rows and (
+        len(counts) > _LONGEST_CHANCE_RUN or column.heading == table.heading_cells[0]
+    )
     if is_serial or set(counts) == {1} or min(counts) >= _LEAST_TAG_NUMBER:
         return None
-    return "may hold the number of logs: head it count"
+    return _HEAD_IT_COUNT
 
 
 def _where(table: Table) -> str:

@@ -10,7 +10,9 @@ from collections import deque
 from collections.abc import Iterator
 from decimal import Decimal
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import islice
+from operator import add, sub
 from typing import NamedTuple
 
 from millsight.errors import InputError
@@ -19,6 +21,7 @@ from millsight.sheets.reading import Row, Table
 
 SIZES = ("top", "mid", "butt", "diameter", "length")
 _CODE_PART = re.compile(r"\d+|(?<![^\W\d])[^\W\d]{1,2}(?![^\W\d])")
+_LABEL_COLUMNS = ("log", "count", *SIZES)
 _MOST_GROUPS = 8
 """How many sub-totals or gaps back the rows of a total may start, if not at the top."""
 
@@ -49,20 +52,20 @@ class _Sums(NamedTuple):
         return _Sums(
             self.rows + 1,
             self.logs + count,
-            tuple(total + size for total, size in zip(self.by_row, sizes, strict=True)),
-            tuple(total + count * size for total, size in zip(self.by_log, sizes, strict=True)),
+            tuple(map(add, self.by_row, sizes)),
+            tuple(map(add, self.by_log, [count * size for size in sizes])),
         )
 
     def since(self, start: "_Sums") -> "_Sums":
         return _Sums(
             self.rows - start.rows,
             self.logs - start.logs,
-            tuple(now - then for now, then in zip(self.by_row, start.by_row, strict=True)),
-            tuple(now - then for now, then in zip(self.by_log, start.by_log, strict=True)),
+            tuple(map(sub, self.by_row, start.by_row)),
+            tuple(map(sub, self.by_log, start.by_log)),
         )
 
 
-def classify_rows(table: Table) -> Iterator[tuple[Row, RowKind]]:
+def classify_rows(table: Table) -> Iterator[RowKind]:
     finder = _TotalFinder()
     rows = table.rows()
     row = next(rows, None)
@@ -70,9 +73,9 @@ def classify_rows(table: Table) -> Iterator[tuple[Row, RowKind]]:
     while row:
         below = next(rows, None)
         if is_first and below and _sums_the_rest(row, below, table):
-            yield row, RowKind.TOTAL
+            yield RowKind.TOTAL
         else:
-            yield row, finder.classify(row, below)
+            yield finder.classify(row, below)
         row, is_first = below, False
 
 
@@ -98,10 +101,11 @@ class _TotalFinder:
         return kind
 
     def _kind(self, row: Row, below: Row | None, figures: _Figures) -> RowKind:
-        if any(names_a_total(row.cell(name)) for name in ("log", "count", *SIZES)):
+        if any(names_a_total(row.cell(name)) for name in _LABEL_COLUMNS if row.has(name)):
             return RowKind.TOTAL
         name, name_above = row.cell("log"), self._last_log.cell("log") if self._last_log else ""
-        if name and name_above and _form(name) == _form(name_above):
+        counts_the_rows = below is None and self._sums.rows > 2 and name == str(self._sums.rows)
+        if name and _form(name) == _form(name_above) and not counts_the_rows:
             return RowKind.LOG
         if _is_remark(row):
             return RowKind.TOTAL
@@ -122,6 +126,7 @@ class _TotalFinder:
             (label and (rows or lacks_sizes or unnamed))
             or (adds_up and (lacks_sizes or stands_out or is_finer or is_last))
             or (is_mean and is_finer + is_last + stands_out >= 2)
+            or (is_mean and is_last and _sums_another_column(row))
             # A group of one row, in a sheet that has a total under each group.
             or (rows == 1 and unnamed and self._has_totals)
         ):
@@ -154,6 +159,17 @@ def _sums_the_rest(first: Row, second: Row, table: Table) -> bool:
         rest = rest.plus(_figures(row))
     figures = _figures(first)
     return rest.rows > 1 and _summarises(figures, rest) and _adds_up(figures, rest)
+
+
+def _sums_another_column(last: Row) -> bool:
+    """Whether the last row holds the sum of a column that is not read, such as the volume."""
+    columns = last.table.unread_columns(last.table.rows())
+    figures = (
+        [each.value for each in column.numbers]
+        for column in columns
+        if column.cells[-1] in last.cells
+    )
+    return any(len(values) > 3 and 0 < sum(values[:-1]) == values[-1] for values in figures)
 
 
 def _summarises(figures: _Figures, group: _Sums) -> bool:
@@ -212,6 +228,7 @@ def _is_remark(row: Row) -> bool:
     return not any(text.strip("-–—") for text in cells) and not re.search(r"\d", row.cell("log"))
 
 
+@lru_cache(maxsize=4)
 def _form(name: str) -> str:
     """The same for A1 and B27, but another for "Stack 1"."""
     return _CODE_PART.sub(lambda part: "9" if part[0].isdigit() else "a", name)

@@ -51,9 +51,10 @@ class UnreadColumn:
     def is_descriptive(self) -> bool:
         """Whether its heading shows that it holds no count or size, as with a grade or a price."""
         *others, last = words(self.heading) or [""]
-        if others and last in vocabulary.IDENTIFIERS and not self.mentions(vocabulary.COUNTS):
-            return True
-        return self.mentions(vocabulary.DESCRIPTIONS)
+        if self.mentions(vocabulary.COUNTS) or self.mentions(vocabulary.QUANTITIES):
+            return False
+        is_identifier = others and last in vocabulary.IDENTIFIERS and not names_a_total(others[-1])
+        return bool(is_identifier) or self.mentions(vocabulary.DESCRIPTIONS)
 
     @cached_property
     def numbers(self) -> list[Quantity]:
@@ -96,13 +97,14 @@ def with_units(headings: dict[str, Heading], cells: Sequence[str]) -> dict[str, 
 @lru_cache(maxsize=4096)
 def names_a_total(text: str) -> bool:
     """Whether a cell holds a word for a total or an average, as in "Sub-total, stack 2"."""
+    if len(text) < 20 and text[1:].replace(".", "").isdigit():
+        return False
     # "SUM-17" is a name, but "Sub-total" and "Total/average" are not.
     tokens = text[:_MOST_HEADING_CHARACTERS].split()
     found = [word for token in tokens if not re.search(r"\d", token) for word in words(token)]
-    totals = _folded(vocabulary.TOTALS)
-    return not totals.isdisjoint([*found, "".join(found)]) or any(
-        word.endswith(vocabulary.TOTAL_ENDINGS) for word in found
-    )
+    stems = (word.rstrip("0123456789") for word in words(text))
+    is_compound = any(stem.endswith(vocabulary.TOTAL_ENDINGS) for stem in stems)
+    return is_compound or not _folded(vocabulary.TOTALS).isdisjoint([*found, "".join(found)])
 
 
 def fold(text: str) -> str:

@@ -24,7 +24,8 @@ LENGTHS = phrases("""
 """)
 TOTALS = phrases("""
     total, totals, subtotal, subtotals, tot, sum, sums, summary, overall, altogether, ∑, σ,
-    average, averages, avg, mean, median, all logs, carried forward, brought forward,
+    average, averages, avg, mean, median, min, max, minimum, maximum, all logs,
+    carried forward, brought forward,
     gesamt, insgesamt, zusammen, übertrag, mittel, mittelwert, durchschnitt,
     totalt, medel, medeltal, genomsnitt, snitt, i alt, gjennomsnitt, gennemsnit,
     yhteensä, yht, keskiarvo, totaux, somme, moyenne, totales, suma, promedio, soma, média,
@@ -32,7 +33,18 @@ TOTALS = phrases("""
     mezisoučet, průměrně, spolu, kokku, kopā, iš viso, összesen, toplam, jumlah, ukupno, skupaj,
     итого, итог, всего, сумма, среднее, разом, всього, 計
 """)
-TOTAL_ENDINGS = ("summe", "summa", "合計", "小計", "総計", "平均", "合计", "小计", "总计")
+TOTAL_ENDINGS = (
+    "subtotal",
+    "summe",
+    "summa",
+    "合計",
+    "小計",
+    "総計",
+    "平均",
+    "合计",
+    "小计",
+    "总计",
+)
 """For compounds such as Zwischensumme, and scripts without spaces."""
 DESCRIPTIONS = phrases("""
     grade, quality, class, sort, assortment, product, species, price, cost, value, rate, eur, usd,
