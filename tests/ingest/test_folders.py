@@ -259,6 +259,21 @@ async def test_files_that_are_moved_are_not_new_but_copies_are(pipeline, folder,
             await tidy_up(restarted)
 
 
+async def test_a_cut_video_that_is_moved_is_not_sent_again(pipeline, folder, add):
+    noise = np.random.default_rng(0).integers(0, 256, (60, 48, 64, 3), np.uint8)
+    video = write_video(folder / "1.mp4", noise, muxer={"movflags": "faststart"})
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    (folder / "done").mkdir()
+    async with pipeline.reading(folder, ingest={"settle_s": 0.05}):
+        await pipeline.until(lambda: "cut short" in str(pipeline.refusals))
+        sent_count = len(pipeline.frames)
+        video.rename(folder / "done/1.mp4")
+        await pipeline.until(lambda: "done/1.mp4: the video is cut" in str(pipeline.problems))
+        add("later.jpg")
+        await pipeline.until(lambda: "later.jpg" in pipeline.names)
+    assert len(pipeline.frames) == sent_count + 1
+
+
 async def test_a_file_moved_to_another_declared_load_is_sent_for_it(pipeline, folder, add):
     (folder / "L1").mkdir()
     add("L1/1.jpg")

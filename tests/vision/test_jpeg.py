@@ -73,6 +73,13 @@ def test_padding_hides_no_piece_lost_from_the_middle():
             decode_picture(encoded[:start] + encoded[stop:])
 
 
+def test_a_hole_that_a_copy_left_unwritten_is_no_padding():
+    encoded = bytearray(saved("JPEG", quality=98))
+    encoded[2000:6096] = bytes(4096)
+    with pytest.raises(InputError, match="damaged"):
+        decode_picture(bytes(encoded[:-2] + bytes(4096) + END))
+
+
 def test_metadata_and_trailers_can_be_taken_off():
     encoded = saved("JPEG", comment="the yard", progressive=True)
     bare = without_metadata(encoded + b"the yard")

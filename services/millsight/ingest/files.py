@@ -18,6 +18,8 @@ from millsight.vision.files import PICTURE_SUFFIXES, is_video_file
 # File times tell when a recording was copied, or how long a walker paused: neither may split it.
 PICTURE_STEP = timedelta(milliseconds=100)
 _LEAST_STEP = timedelta(milliseconds=1)
+# A recorder's clips follow each other with no gap, but do not arrive quite evenly.
+_ARRIVAL_JITTER = timedelta(seconds=2)
 # Between videos that say when they were filmed. A belt's count must know of any real gap; at a
 # gate, a short one is more likely a second take than another truck.
 _LEAST_KEPT_PAUSE: dict[CameraKind, timedelta] = {
@@ -160,30 +162,29 @@ class FileReader:
         return self.recording_starts_by is not None and file.arrived_at > self.sent.began_at
 
     def _place_video(self, file: SourceFile, video: Video) -> datetime:
-        step = video.frame_interval
-        may_split = self.kind == "conveyor" or self.loads.of(file.name) is None
-        if may_split and video.filmed_at and self._filmed_until:
-            pause = video.filmed_at - self._filmed_until
-            step += pause if pause > _LEAST_KEPT_PAUSE[self.kind] else timedelta()
-        self._filmed_until = video.filmed_at and video.filmed_at + video.length
         # Some archives and container images set every file's time to zero.
         by_file_time = max(datetime.fromtimestamp(0, UTC), file.modified_at - video.length)
-        return self._place(file, video.filmed_at or by_file_time, step, video.length)
+        start = self._place(file, video.filmed_at or by_file_time, video)
+        may_split = self.kind == "conveyor" or self.loads.of(file.name) is None
+        follows = self._filmed_until
+        self._filmed_until = video.filmed_at and video.filmed_at + video.length
+        if may_split and follows and video.filmed_at:
+            is_after_pause = video.filmed_at - follows > _LEAST_KEPT_PAUSE[self.kind]
+            return max(start, video.filmed_at) if is_after_pause else start
+        return start
 
-    def _place(
-        self,
-        file: SourceFile,
-        own_start: datetime,
-        step: timedelta = PICTURE_STEP,
-        length: timedelta = timedelta(),
-    ) -> datetime:
-        """The time of a file's first frame."""
+    def _place(self, file: SourceFile, own_start: datetime, video: Video | None = None) -> datetime:
+        """The time of a file's first frame, which is never before the last frame sent."""
         last = self.sent.last_captured_at
+        length = video.length if video else timedelta()
+        follows_on = last and last + (video.frame_interval if video else PICTURE_STEP)
         if self._is_new_arrival(file):
             start = file.arrived_at - length
-            return max(start, last + (step if length else _LEAST_STEP)) if last else start
-        if last:
-            return last + step
+            if video and follows_on and start - follows_on < _ARRIVAL_JITTER:
+                return follows_on
+            return max(start, last + _LEAST_STEP) if last else start
+        if follows_on:
+            return follows_on
         if self.recording_starts_by:
             return min(own_start, self.recording_starts_by - length)
         return own_start

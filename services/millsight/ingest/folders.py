@@ -100,6 +100,7 @@ class WatchedFolder:
         marks, loads = self._sent.marks, self._reader.loads
         # A video's progress is kept under its name and a slash.
         gone = [name for name in marks.keys() - present if name.rpartition("/")[0] not in present]
+        progress = {name.rpartition("/")[0]: name for name in gone}
         by_version = {
             (PurePosixPath(name).name, marks[name].removesuffix(REFUSED)): name for name in gone
         }
@@ -108,6 +109,8 @@ class WatchedFolder:
             # Moved to another declared load, it was filed wrongly, and that load needs it.
             if old and (loads.of(name) == loads.of(old) or loads.of(name) not in loads.declared):
                 self._sent.rename(old, name)
+                if old in progress:
+                    self._sent.rename(progress[old], name + progress[old].removeprefix(old))
         self._gone_since_s = {
             name: self._gone_since_s.get(name, now_s) for name in gone if name in marks
         }

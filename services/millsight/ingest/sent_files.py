@@ -38,7 +38,8 @@ class SentFiles:
         self.last_captured_at = captured_at
 
     def rename(self, old: str, new: str) -> None:
-        self._execute("UPDATE sent SET name = ?3 WHERE reading = ?1 AND name = ?2", old, new)
+        statement = "UPDATE OR REPLACE sent SET name = ?3 WHERE reading = ?1 AND name = ?2"
+        self._execute(statement, old, new)
         self.marks[new] = self.marks.pop(old)
 
     def forget(self, names: Iterable[str]) -> None:

@@ -31,6 +31,7 @@ _HARMLESS_WARNING = re.compile("extraneous bytes|Invalid SOS parameters")
 _PROBE = b"\xa5\xd3\x96\xe9\xb4\x5a\xcb\x72"
 # The last few bytes of real data may be alike too.
 _ALIKE_BYTES_KEPT = 4
+_UNWRITTEN_SECTOR = bytes(512)
 
 
 class _Segment(NamedTuple):
@@ -128,7 +129,8 @@ def _with_probes(segments: list[_Segment]) -> list[_Segment]:
 
 def _probed(scan_data: bytes) -> bytes:
     """Restarts are numbered afresh, so that one that was lost changes the picture too."""
-    intervals = [*_RESTART.split(scan_data), b""]
+    without_holes = scan_data.replace(_UNWRITTEN_SECTOR, bytes(_ALIKE_BYTES_KEPT) + _PROBE)
+    intervals = [*_RESTART.split(without_holes), b""]
     return b"".join(
         interval.rstrip(b"\xff") + _PROBE + _RESTARTS[number % len(_RESTARTS)]
         for number, interval in enumerate(intervals)
