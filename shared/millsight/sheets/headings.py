@@ -45,7 +45,9 @@ class UnreadColumn:
 
     @property
     def unit(self) -> str | None:
-        return next(filter(None, map(UNITS.get, reversed(words(self.heading)))), None)
+        *others, last = words(self.heading) or [""]
+        named = [last, *(word for word in others if word != "in")]
+        return next(filter(None, map(UNITS.get, named)), None)
 
     @property
     def is_descriptive(self) -> bool:
