@@ -6,7 +6,6 @@ only the first warning, so the warning alone cannot say whether every row was de
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -28,6 +27,7 @@ _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _RESTARTS = [bytes([0xFF, code]) for code in range(0xD0, 0xD8)]
 _RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 _HARMLESS_WARNING = re.compile("extraneous bytes|Invalid SOS parameters")
+_PADDING_WARNING = re.compile("extraneous bytes before marker 0xd[0-79]")
 _PROBE = b"\xa5\xd3\x96\xe9\xb4\x5a\xcb\x72"
 # The last few bytes of real data may be alike too.
 _ALIKE_BYTES_KEPT = 4
@@ -43,16 +43,19 @@ class _Segment(NamedTuple):
 
 def decode_jpeg(encoded: bytes) -> NDArray[np.uint8]:
     """BGR pixels as they are stored, or InputError unless every row decodes."""
-    with suppress(ValueError):
+    try:
         return _decode(encoded, strict=True)
+    except ValueError as warning:
+        is_padded = bool(_PADDING_WARNING.search(str(warning)))
     try:
         segments = _through_last_scan(encoded)
         mended = _joined(segments)
-        try:
-            return _decode(mended, strict=True)
-        except ValueError as warning:
-            if not _HARMLESS_WARNING.search(str(warning)):
-                raise
+        if not is_padded:
+            try:
+                return _decode(mended, strict=True)
+            except ValueError as warning:
+                if not _HARMLESS_WARNING.search(str(warning)):
+                    raise
         # A decoder that has all its data skips what follows. One that lacks some takes the probe.
         pixels = _decode(mended, strict=False)
         if not np.array_equal(pixels, _decode(_joined(_with_probes(segments)), strict=False)):
