@@ -5,7 +5,7 @@ import pytest
 from tests.support.workbooks import workbook
 
 from millsight.errors import InputError
-from millsight.scaling.hand_measured import Method
+from millsight.scaling.hand_measured import ScalingMethod
 from millsight.scaling.tally_sheets import SheetOptions, scale_sheet
 
 HEADINGS = "Log,Top (cm),Length (m),Count"
@@ -19,7 +19,7 @@ def scale(content, notes=None, **options):
     """The volume, the number of logs, and the faults."""
     content = content.encode() if isinstance(content, str) else content
     note = [].append if notes is None else notes.append
-    outcomes = list(scale_sheet(content, Method("jas"), SheetOptions(**options), note))
+    outcomes = list(scale_sheet(content, ScalingMethod("jas"), SheetOptions(**options), note))
     lines = [each for each in outcomes if not isinstance(each, InputError)]
     faults = [str(each) for each in outcomes if isinstance(each, InputError)]
     return sum(line.volume for line in lines), sum(line.count for line in lines), faults

@@ -28,15 +28,15 @@ from millsight.vision.calibration import find_plane, why_no_plane
 from millsight.vision.pictures import Picture, decode_picture
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     part: str
     status: Literal["ok", "warning", "problem"]
     detail: str
 
 
-def check_everything(settings: Settings) -> list[Finding]:
+def check_everything(settings: Settings) -> list[CheckResult]:
     return [
-        Finding("settings", "ok", "every setting is known and in range"),
+        CheckResult("settings", "ok", "every setting is known and in range"),
         _check_data_dir(settings),
         *_check_databases(settings.data_dir),
         *_check_models_and_rules(settings),
@@ -45,72 +45,74 @@ def check_everything(settings: Settings) -> list[Finding]:
     ]
 
 
-def _check_data_dir(settings: Settings) -> Finding:
+def _check_data_dir(settings: Settings) -> CheckResult:
     folder = settings.data_dir.absolute()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
-        return Finding("data_dir", "problem", f"cannot write in {existing}: choose another")
+        return CheckResult("data_dir", "problem", f"cannot write in {existing}: choose another")
     free_mb = shutil.disk_usage(existing).free / MEGABYTE
     status: Literal["ok", "warning"] = (
         "warning" if free_mb < 2 * settings.streams.embedded_log_mb else "ok"
     )
-    return Finding("data_dir", status, f"{folder} has {free_mb / 1024:.1f} GB free")
+    return CheckResult("data_dir", status, f"{folder} has {free_mb / 1024:.1f} GB free")
 
 
-def _check_databases(folder: Path) -> list[Finding]:
+def _check_databases(folder: Path) -> list[CheckResult]:
     try:
         require_safe_sqlite(folder)
     except UsageError as error:
-        return [Finding("databases", "problem", str(error))]
+        return [CheckResult("databases", "problem", str(error))]
     damage = [find_damage(file) for file in sorted(folder.glob("*.sqlite"))]
     damage += [find_damage(file, len(MIGRATIONS)) for file in folder.glob("history.db")]
-    return [Finding("databases", "problem", problem) for problem in damage if problem]
+    return [CheckResult("databases", "problem", problem) for problem in damage if problem]
 
 
-def _check_models_and_rules(settings: Settings) -> Iterator[Finding]:
+def _check_models_and_rules(settings: Settings) -> Iterator[CheckResult]:
     try:
         Detector.load(settings.detector_model)
-        yield Finding("detector model", "ok", str(settings.detector_model or "the one built in"))
+        yield CheckResult(
+            "detector model", "ok", str(settings.detector_model or "the one built in")
+        )
     except (InputError, OSError) as error:
-        yield Finding("detector model", "problem", str(error))
+        yield CheckResult("detector model", "problem", str(error))
     try:
         profile = species_profile(settings)
     except (InputError, OSError) as error:
-        yield Finding("species model", "problem", str(error))
+        yield CheckResult("species model", "problem", str(error))
         return
     if profile:
-        yield Finding("species model", "ok", f"knows {', '.join(profile.species)}")
+        yield CheckResult("species model", "ok", f"knows {', '.join(profile.species)}")
     else:
-        yield Finding("species model", "warning", "none: set species_model to name species")
+        yield CheckResult("species model", "warning", "none: set species_model to name species")
     gaps = review_plan(settings, profile.species if profile else None)
-    yield from [Finding("sorting", "warning", gap) for gap in gaps]
+    yield from [CheckResult("sorting", "warning", gap) for gap in gaps]
     try:
         if settings.sorting.plc:
             line_cameras(settings)
     except UsageError as error:
-        yield Finding("PLC", "problem", str(error))
+        yield CheckResult("PLC", "problem", str(error))
     try:
         FraudStage(settings, profile)
     except (InputError, UsageError, OSError) as error:
-        yield Finding("fraud", "problem", str(error))
+        yield CheckResult("fraud", "problem", str(error))
 
 
-async def _check_cameras(settings: Settings) -> list[Finding]:
-    async def check(name: str, camera: CameraSettings) -> list[Finding]:
+async def _check_cameras(settings: Settings) -> list[CheckResult]:
+    async def check(name: str, camera: CameraSettings) -> list[CheckResult]:
         part = f"camera {name}"
         warnings = list(_review_settings(camera))
         if not camera.source:
-            found = Finding(part, "ok", "has no source: its frames must come through Kafka")
+            found = CheckResult(part, "ok", "has no source: its frames must come through Kafka")
         else:
             try:
                 picture = await _first_picture(settings, name)
                 warnings += _review_picture(camera, picture)
-                found = Finding(
+                found = CheckResult(
                     part, "ok", f"gives {picture.shape[1]} x {picture.shape[0]} pictures"
                 )
             except (InputError, UsageError) as error:
-                found = Finding(part, "problem", str(error))
-        return [found, *(Finding(part, "warning", warning) for warning in warnings)]
+                found = CheckResult(part, "problem", str(error))
+        return [found, *(CheckResult(part, "warning", warning) for warning in warnings)]
 
     checked = await asyncio.gather(*(check(*camera) for camera in settings.cameras.items()))
     return [finding for findings in checked for finding in findings]
@@ -171,10 +173,10 @@ async def _first_picture(settings: Settings, name: str) -> Picture:
     )
 
 
-def _check_broker(settings: Settings) -> list[Finding]:
+def _check_broker(settings: Settings) -> list[CheckResult]:
     try:
         warnings = asyncio.run(review_broker(settings.streams))
     except (Interrupted, UsageError) as error:
-        return [Finding("Kafka", "problem", str(error))]
-    answers = Finding("Kafka", "ok", f"{settings.streams.kafka} answers")
-    return [answers, *(Finding("Kafka", "warning", warning) for warning in warnings)]
+        return [CheckResult("Kafka", "problem", str(error))]
+    answers = CheckResult("Kafka", "ok", f"{settings.streams.kafka} answers")
+    return [answers, *(CheckResult("Kafka", "warning", warning) for warning in warnings)]

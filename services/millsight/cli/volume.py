@@ -12,7 +12,7 @@ import typer
 from millsight.cli.console import complain, print_json
 from millsight.cli.options import Json
 from millsight.errors import InputError, UsageError
-from millsight.scaling.hand_measured import Method, ScaledLog
+from millsight.scaling.hand_measured import ScaledLog, ScalingMethod
 from millsight.scaling.rules import POSITIONS, RULES
 from millsight.scaling.shapes import BARK_STEPS_CM
 from millsight.scaling.tally_sheets import SheetOptions, TallyLine, scale_sheet
@@ -65,7 +65,7 @@ def volume(
         raise UsageError("--taper must be from 0 to 10 cm a metre")
     if as_csv and (as_json or not sheet):
         raise UsageError("--csv needs a tally sheet, and does not go with --json")
-    method = Method(rule, exact(taper), _bark(bark), floor_mid_diameter)
+    method = ScalingMethod(rule, exact(taper), _bark(bark), floor_mid_diameter)
     if sheet is None:
         _report_log(method, (top, mid, butt), length, as_json)
     elif top or mid or butt or length:
@@ -83,7 +83,9 @@ def _bark(text: str) -> str | Decimal | None:
     return length_option("--bark", text)
 
 
-def _report_log(method: Method, diameters: tuple[str, ...], length: str, as_json: bool) -> None:
+def _report_log(
+    method: ScalingMethod, diameters: tuple[str, ...], length: str, as_json: bool
+) -> None:
     if not length:
         raise UsageError("--length is needed, or a tally sheet")
     diameters_m = {
@@ -105,7 +107,7 @@ def _report_log(method: Method, diameters: tuple[str, ...], length: str, as_json
 
 
 def _report_sheet(
-    path: Path, method: Method, options: SheetOptions, as_json: bool, as_csv: bool
+    path: Path, method: ScalingMethod, options: SheetOptions, as_json: bool, as_csv: bool
 ) -> None:
     bad_rows = 0
 
@@ -147,7 +149,7 @@ def _report_sheet(
         raise typer.Exit(1)
 
 
-def _print_totals(lines: Iterable[TallyLine], method: Method) -> None:
+def _print_totals(lines: Iterable[TallyLine], method: ScalingMethod) -> None:
     volumes: dict[str, Decimal] = {}
     counts = Counter[str]()
     sheet = ""
@@ -168,7 +170,7 @@ def _print_totals(lines: Iterable[TallyLine], method: Method) -> None:
         )
 
 
-def _result(volume: Decimal, rule: str, log: ScaledLog, method: Method) -> dict[str, object]:
+def _result(volume: Decimal, rule: str, log: ScaledLog, method: ScalingMethod) -> dict[str, object]:
     unit = RULES[rule].unit
     return {
         "volume": int(volume) if unit == "board_ft" else float(round(volume, 9)),
@@ -187,5 +189,5 @@ def _amount(volume: Decimal, rule: str) -> str:
     return f"{volume:.{places}f} {_UNIT_NAMES[unit]}"
 
 
-def _bark_words(method: Method) -> str:
+def _bark_words(method: ScalingMethod) -> str:
     return "bark deducted" if method.bark else "diameters taken as under bark"

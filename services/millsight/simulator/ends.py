@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from millsight.simulator.noise import smooth_noise
 from millsight.simulator.scenes import CONTOUR_POINTS, TrueEnd
-from millsight.simulator.species import WOODS, Wood
+from millsight.simulator.species import WOODS, WoodAppearance
 from millsight.vision.pictures import Picture
 
 Field = NDArray[np.float32]
@@ -98,7 +98,12 @@ def _around(angle: Field, values: NDArray[np.float64]) -> Field:
 
 
 def _cut_face(
-    random: np.random.Generator, wood: Wood, x: Field, y: Field, outward: Field, diameter_px: float
+    random: np.random.Generator,
+    wood: WoodAppearance,
+    x: Field,
+    y: Field,
+    outward: Field,
+    diameter_px: float,
 ) -> Field:
     """`outward` runs from 0 at the centre to 1 at the bark."""
     side = len(x)

@@ -85,7 +85,7 @@ def traits_of(log: Log) -> dict[Trait, Value]:
 
 
 @dataclass(frozen=True)
-class Rule:
+class PlanRule:
     number: int
     name: str | None
     bin: int
@@ -106,13 +106,13 @@ class Rule:
 @dataclass(frozen=True)
 class Choice:
     bin: int
-    rule: Rule | None
+    rule: PlanRule | None
     reason: str
 
 
 @dataclass(frozen=True)
 class SortPlan:
-    rules: tuple[Rule, ...]
+    rules: tuple[PlanRule, ...]
     default_bin: int
     deadline_ms: float
 
@@ -120,7 +120,7 @@ class SortPlan:
     def of(cls, settings: Settings) -> Self:
         groups = {species_key(name): members for name, members in settings.species_groups.items()}
         rules = (
-            Rule(number, rule.name, rule.bin, _conditions(rule, groups))
+            PlanRule(number, rule.name, rule.bin, _conditions(rule, groups))
             for number, rule in enumerate(settings.sorting.rules, 1)
         )
         return cls(tuple(rules), settings.sorting.default_bin, settings.sorting.deadline_ms)

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from millsight.config.settings import Settings
 from millsight.errors import UsageError
 from millsight.events.species import species_key
-from millsight.sorting.plan import DIAMETERS, Between, OneOf, Rule, SortPlan, Trait, Value
+from millsight.sorting.plan import DIAMETERS, Between, OneOf, PlanRule, SortPlan, Trait, Value
 
 _MOST_GAPS_SHOWN = 10
 
@@ -52,7 +52,7 @@ def _coverage_findings(plan: SortPlan) -> Iterator[str]:
         yield f"there are {len(gaps) - _MOST_GAPS_SHOWN} more gaps"
 
 
-def _species_findings(rule: Rule, known_species: Sequence[str] | None) -> Iterator[str]:
+def _species_findings(rule: PlanRule, known_species: Sequence[str] | None) -> Iterator[str]:
     if known_species is not None:
         for name in sorted(_names(rule, Trait.SPECIES) - set(map(species_key, known_species))):
             yield f"{rule} names the species {name}, which the model does not know"
@@ -60,7 +60,7 @@ def _species_findings(rule: Rule, known_species: Sequence[str] | None) -> Iterat
         yield f"{rule} asks about species, but there is no species_model: it fits no log"
 
 
-def _camera_findings(rule: Rule, settings: Settings) -> Iterator[str]:
+def _camera_findings(rule: PlanRule, settings: Settings) -> Iterator[str]:
     for name in sorted(_names(rule, Trait.CAMERA)):
         if name not in settings.cameras:
             yield f"{rule} names the camera {name}, which is not in the settings"
@@ -68,7 +68,7 @@ def _camera_findings(rule: Rule, settings: Settings) -> Iterator[str]:
             yield f"{rule} names the camera {name}, but only conveyor logs are sorted"
 
 
-def _names(rule: Rule, trait: Trait) -> frozenset[str]:
+def _names(rule: PlanRule, trait: Trait) -> frozenset[str]:
     condition = rule.conditions.get(trait)
     return condition.names if isinstance(condition, OneOf) else frozenset()
 
@@ -106,7 +106,7 @@ class Coverage:
         )
         return sorted(map(self._describe, _merged(filter(self._can_occur, measured))))
 
-    def _take(self, rule: Rule) -> bool:
+    def _take(self, rule: PlanRule) -> bool:
         """Remove what the rule fits from what is left, and say whether that was anything."""
         wanted = tuple(
             frozenset(filter(rule.conditions[trait].accepts, cells))

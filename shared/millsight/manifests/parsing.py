@@ -15,7 +15,7 @@ from millsight.events.manifests import DeclaredField, Manifest, as_typed
 from millsight.manifests.columns import COLUMNS, FIELDS, hidden_figures
 from millsight.manifests.rows import AMOUNTS, ManifestRow, json_cell, merge_rows, sheet_cell
 from millsight.sheets.headings import UnreadColumn, match_headings, names_a_total
-from millsight.sheets.reading import MAX_SHEET_BYTES, Row, Table, listed, read_tables
+from millsight.sheets.reading import MAX_SHEET_BYTES, Row, SheetTable, listed, read_tables
 from millsight.sheets.vocabulary import QUANTITIES
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -63,7 +63,7 @@ class _Parser:
         self._unreadable: dict[DeclaredField, None] = {}
         self._load_above = ""
 
-    def take_table(self, table: Table) -> None:
+    def take_table(self, table: SheetTable) -> None:
         count = table.headings.get("log_count")
         if count and not count.unit and "volume" not in table.headings:
             heading = UnreadColumn(table.heading_cells[count.position], [])
@@ -139,7 +139,7 @@ class _Parser:
             self.notes.append(f"columns passed over: {listed(harmless)}")
 
 
-def _without_totals(table: Table) -> tuple[list[Row], list[int]]:
+def _without_totals(table: SheetTable) -> tuple[list[Row], list[int]]:
     """The rows that declare something, and the lines of remarks and unlabelled totals."""
     rows, totals = [], []
     loads: set[str] = set()

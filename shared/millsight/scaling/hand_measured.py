@@ -24,7 +24,7 @@ class ScaledLog:
 
 
 @dataclass(frozen=True)
-class Method:
+class ScalingMethod:
     rule: str
     taper_cm_per_m: Decimal = Decimal(1)
     bark: str | Decimal | None = None

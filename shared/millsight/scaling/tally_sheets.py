@@ -6,13 +6,13 @@ from decimal import Decimal
 from itertools import compress, pairwise
 
 from millsight.errors import InputError
-from millsight.scaling.hand_measured import Method, ScaledLog
+from millsight.scaling.hand_measured import ScaledLog, ScalingMethod
 from millsight.scaling.rules import POSITIONS, RULES, Position
 from millsight.scaling.tally_totals import RowKind, classify_rows
 from millsight.scaling.units import METRES_IN, metres
 from millsight.sheets.headings import UnreadColumn, fold, names_a_total, words
 from millsight.sheets.numbers import UNITS
-from millsight.sheets.reading import Column, Row, Table, listed, read_tables
+from millsight.sheets.reading import Column, Row, SheetTable, listed, read_tables
 from millsight.sheets.vocabulary import COUNTS, LENGTHS, QUANTITIES, phrases
 
 _DIAMETERS = phrases("""
@@ -74,7 +74,7 @@ class SheetOptions:
 
 
 def scale_sheet(
-    content: bytes, method: Method, options: SheetOptions, note: Callable[[str], None]
+    content: bytes, method: ScalingMethod, options: SheetOptions, note: Callable[[str], None]
 ) -> Iterator[TallyLine | InputError]:
     """Each row's volume or fault. A fault of the whole sheet is raised.
 
@@ -104,7 +104,7 @@ def scale_sheet(
 
 
 def _check_columns(
-    table: Table, kinds: list[RowKind], options: SheetOptions, note: Callable[[str], None]
+    table: SheetTable, kinds: list[RowKind], options: SheetOptions, note: Callable[[str], None]
 ) -> None:
     if table.headings.keys().isdisjoint((*POSITIONS, "diameter")):
         raise InputError(
@@ -123,7 +123,7 @@ def _check_columns(
         note(f"{_where(table)}columns passed over: {listed(each.heading for each in unread)}")
 
 
-def _risk(column: UnreadColumn, table: Table) -> str | None:
+def _risk(column: UnreadColumn, table: SheetTable) -> str | None:
     """How a column that is not understood could change the total, and what to do."""
     if {UNITS.get(cell.casefold()) for cell in column.cells} <= METRES_IN.keys() and any(
         len(cell) > 1 for cell in column.cells
@@ -151,11 +151,11 @@ def _risk(column: UnreadColumn, table: Table) -> str | None:
     return _HEAD_IT_COUNT
 
 
-def _where(table: Table) -> str:
+def _where(table: SheetTable) -> str:
     return f"sheet {table.sheet!r}: " if table.sheet else ""
 
 
-def _scale_row(row: Row, method: Method, options: SheetOptions) -> TallyLine:
+def _scale_row(row: Row, method: ScalingMethod, options: SheetOptions) -> TallyLine:
     if (rule := row.text("rule").casefold() or method.rule) not in RULES:
         raise row.error(f"name one of the rules {', '.join(RULES)}, in a rule column or by --rule")
     diameters_m: dict[Position, Decimal] = {

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from millsight.errors import InputError
 from millsight.sheets.headings import names_a_total, words
-from millsight.sheets.reading import Row, Table
+from millsight.sheets.reading import Row, SheetTable
 
 SIZES = ("top", "mid", "butt", "diameter", "length")
 _CODE_PART = re.compile(r"\d+|(?<![^\W\d])[^\W\d]{1,2}(?![^\W\d])")
@@ -65,7 +65,7 @@ class _Sums(NamedTuple):
         )
 
 
-def classify_rows(table: Table) -> Iterator[RowKind]:
+def classify_rows(table: SheetTable) -> Iterator[RowKind]:
     finder = _TotalFinder()
     rows = table.rows()
     row = next(rows, None)
@@ -150,7 +150,7 @@ class _TotalFinder:
         return next((text for text in labels if not any(text in each for each in neighbours)), "")
 
 
-def _sums_the_rest(first: Row, second: Row, table: Table) -> bool:
+def _sums_the_rest(first: Row, second: Row, table: SheetTable) -> bool:
     """Whether the sheet starts with its total, unlabelled."""
     if _form(first.cell("log")) == _form(second.cell("log")):
         return False

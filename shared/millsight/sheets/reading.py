@@ -20,7 +20,15 @@ from millsight.sheets.numbers import (
     parse_quantity,
 )
 
-__all__ = ["MAX_SHEET_BYTES", "Column", "Row", "Table", "read_sheet", "read_tables", "sheet_bytes"]
+__all__ = [
+    "MAX_SHEET_BYTES",
+    "Column",
+    "Row",
+    "SheetTable",
+    "read_sheet",
+    "read_tables",
+    "sheet_bytes",
+]
 
 MAX_SHEET_BYTES = 20_000_000
 MAX_TITLE_ROWS = 50
@@ -43,7 +51,7 @@ class _HeadingRow(NamedTuple):
     separator: str
 
 
-class Table:
+class SheetTable:
     """A CSV file, or one sheet of a workbook. A fault of the whole table is raised at once."""
 
     def __init__(self, found: _HeadingRow, columns: Sequence[Column], sheet: str = "") -> None:
@@ -122,7 +130,7 @@ class Row:
 
     line: int
     cells: list[str]
-    table: Table = field(repr=False)
+    table: SheetTable = field(repr=False)
 
     @property
     def place(self) -> str:
@@ -186,7 +194,7 @@ def read_sheet(content: bytes, columns: Sequence[Column]) -> Iterator[Row]:
 
 def read_tables(
     content: bytes, columns: Sequence[Column], note: Callable[[str], None]
-) -> list[Table]:
+) -> list[SheetTable]:
     """A CSV file's table, or each of a workbook's. `note` is told of sheets that are left out."""
     if len(content) > MAX_SHEET_BYTES:
         raise InputError(f"the sheet is over the limit of {MAX_SHEET_BYTES // 10**6} MB")
@@ -201,7 +209,7 @@ def read_tables(
         for separator in _SEPARATORS
         for row in _heading_rows(partial(_csv_lines, text, separator), columns, separator)
     )
-    return [Table(_best(candidates, columns), columns)]
+    return [SheetTable(_best(candidates, columns), columns)]
 
 
 def listed(names: Iterable[object]) -> str:
@@ -214,7 +222,7 @@ def listed(names: Iterable[object]) -> str:
 
 def _workbook_tables(
     content: bytes, columns: Sequence[Column], note: Callable[[str], None]
-) -> list[Table]:
+) -> list[SheetTable]:
     from millsight.sheets.workbooks import read_workbook
 
     sheets = [sheet for sheet in read_workbook(content) if sheet.rows]
@@ -228,14 +236,16 @@ def _workbook_tables(
     # One heading alone may be a word on a cover sheet.
     usable = {name: row for name, row in usable.items() if len(row.headings) > 1} or usable
     if not usable:
-        return [Table(_best(best.values(), columns), columns)]
+        return [SheetTable(_best(best.values(), columns), columns)]
     for sheet in sheets:
         if sheet.name not in usable:
             why = "it is hidden" if sheet.hidden else "it lacks the headings"
             note(f"the sheet {sheet.name!r} is passed over: {why}")
     if len(usable) > 1:
         note(f"the sheets {listed(usable)} are read together")
-    return [Table(row, columns, name if len(usable) > 1 else "") for name, row in usable.items()]
+    return [
+        SheetTable(row, columns, name if len(usable) > 1 else "") for name, row in usable.items()
+    ]
 
 
 def _csv_lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -31,7 +31,7 @@ class Marker(NamedTuple):
     error_px: float
 
 
-class _Edges(NamedTuple):
+class _CellEdges(NamedTuple):
     places: Float64Array
     """Points between a black and a white cell, in cells from the marker's centre."""
     normals: Float64Array
@@ -82,7 +82,11 @@ def refine_marker(grey: NDArray[np.uint8], marker_id: int, corners: Float64Array
 
 
 def _find_edges(
-    grey: NDArray[np.uint8], edges: _Edges, to_picture: Float64Array, spread: float, cell_px: float
+    grey: NDArray[np.uint8],
+    edges: _CellEdges,
+    to_picture: Float64Array,
+    spread: float,
+    cell_px: float,
 ) -> Float64Array:
     """How far along its normal each edge is from where it was expected; NaN where it is faint."""
     reach = min(0.5, max(0.25, 5 / cell_px))
@@ -102,7 +106,7 @@ def _find_edges(
 
 
 @cache
-def _edges(marker_id: int) -> _Edges:
+def _edges(marker_id: int) -> _CellEdges:
     white = marker_cells(marker_id) / 255
     found = [
         ((column, row - 1 + along)[axes], (rise, 0)[axes])
@@ -118,7 +122,7 @@ def _edges(marker_id: int) -> _Edges:
     moves = np.column_stack(
         [x * across, y * across, across, x * down, y * down, down, -x * outward, -y * outward, one]
     )
-    return _Edges(places, normals, (np.abs(places) == CELLS / 2).any(axis=1), moves)
+    return _CellEdges(places, normals, (np.abs(places) == CELLS / 2).any(axis=1), moves)
 
 
 def find_markers(picture: Picture) -> list[Marker]:
