@@ -18,7 +18,7 @@ from tests.streams.stages import (
 from millsight.events.base import Topic
 from millsight.streams import scheduler
 from millsight.streams.messages import Message
-from millsight.streams.scheduler import LONGEST_HOLD_S, PriorityPool, RightOfWay
+from millsight.streams.scheduler import LONGEST_HOLD_S, RESERVE_S, PriorityPool, RightOfWay
 
 
 class Jobs:
@@ -114,7 +114,7 @@ def test_other_work_keeps_a_third_of_the_time_however_busy_the_conveyors_are(see
     monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: now_ms / 1000))
     chance, way, held_ms = random.Random(seed), RightOfWay(), 0
     while now_ms < 60_000:
-        way.take()
+        way.take(at_head=chance.random() < 0.8)
         for _ in range(chance.choice([5, 30, 30, 30, 30, 900])):
             held_ms += way.held_for_s() > 1e-6
             now_ms += 1
@@ -124,15 +124,16 @@ def test_other_work_keeps_a_third_of_the_time_however_busy_the_conveyors_are(see
     assert now_ms / 4 < held_ms <= now_ms * 2 / 3 + 1000 * LONGEST_HOLD_S
 
 
-def test_a_log_has_the_right_of_way_although_a_frame_has_hung_for_long(monkeypatch):
+def test_a_log_has_the_right_of_way_although_frames_have_overlapped_for_long(monkeypatch):
     now_s = 0
     monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: now_s))
     way = RightOfWay()
-    way.take()
+    way.take(at_head=True)
     now_s = 10
+    way.take(at_head=True)
     assert not way.held_for_s()
-    way.take()
-    assert way.held_for_s() == pytest.approx(LONGEST_HOLD_S)
+    way.take(at_head=False)
+    assert way.held_for_s() == pytest.approx(RESERVE_S)
 
 
 async def test_a_stage_that_no_decision_waits_for_takes_its_input_in_order(embedded):

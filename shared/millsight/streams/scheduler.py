@@ -31,6 +31,10 @@ KEPT_FREE_S = 60
 LONGEST_HOLD_S = 0.5
 HELD_PER_FREE_S = 2.0
 """However many urgent messages come, other work has a third of the time."""
+RESERVE_S = 0.05
+"""The head of the stream leaves this much credit, for a message that is close to its decision."""
+HANDING_ON_S = 0.003
+"""About how long a result takes through Kafka to the next stage. Other work would use the gap."""
 _LOOK_AGAIN_S = 0.004
 
 
@@ -69,12 +73,11 @@ class StageScheduler:
 
     def note_arrival(self, *, urgent: bool) -> None:
         if self.has_priority(urgent=urgent):
-            self._right_of_way.take()
+            self._right_of_way.take(at_head=self._rank == 0)
 
     def note_finish(self, *, urgent: bool) -> None:
         if self.has_priority(urgent=urgent):
-            # After the next stage has fetched the results, or other work would use the gap.
-            asyncio.get_running_loop().call_soon(self._right_of_way.release)
+            asyncio.get_running_loop().call_later(HANDING_ON_S, self._right_of_way.release)
 
     def prepare(self, job: Callable[[], Result], *, urgent: bool) -> Future[Result]:
         return self._pool.submit(job, priority=self.has_priority(urgent=urgent), rank=self._rank)
@@ -108,17 +111,23 @@ class RightOfWay:
         self._held_until = time.monotonic()
         self._released = threading.Event()
 
-    def take(self) -> None:
-        """On the event loop, as is `release`."""
+    def take(self, *, at_head: bool) -> None:
+        """On the event loop, as is `release`, which gives back the credit that was not used.
+
+        Messages at the head of the stream may overlap without end, so they do not renew a hold.
+        """
         now = time.monotonic()
         if now > self._held_until:
             earned_s = HELD_PER_FREE_S * (now - self._held_until)
             self._credit_s, self._held_until = min(self._credit_s + earned_s, LONGEST_HOLD_S), now
-        if self._credit_s:
-            # All of it: `release` gives back what was not used.
+        if at_head:
+            bought_s = 0 if self._under_way else self._credit_s - RESERVE_S
+        else:
+            bought_s = min(self._credit_s, now + RESERVE_S - self._held_until)
+        if bought_s > 0:
             self._released.clear()
-            self._held_until += self._credit_s
-            self._credit_s = 0.0
+            self._credit_s -= bought_s
+            self._held_until += bought_s
         self._under_way += 1
 
     def release(self) -> None:
