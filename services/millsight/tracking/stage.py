@@ -19,7 +19,7 @@ from millsight.events.logs import End
 from millsight.scaling.logs import log_volume
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
-from millsight.tracking.belt.passed import passed_likeness
+from millsight.tracking.belt.gallery import passed_likeness
 from millsight.tracking.cameras import Cameras
 from millsight.tracking.faces import CountedLog, Report, Snapshot
 from millsight.tracking.frames import LEAST_SCORE, EncodedFrame, Frame

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from millsight.tracking.belt.gallery import UNKNOWN_SIDE, PassedLog, PassedLogs
 from millsight.tracking.belt.motion import Expected, follow_belt
-from millsight.tracking.belt.passed import UNKNOWN_SIDE, PassedLog, PassedLogs
 from millsight.tracking.belt.tracks import Track
 from millsight.tracking.frames import LISTED_SCORE, Frame
 from millsight.vision.reidentification.assignment import NONE
