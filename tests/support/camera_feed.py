@@ -83,6 +83,10 @@ class CameraFeed:
         return [sent.parse(model) for sent in self.messages if sent.headers.get("type") == name]
 
 
+def doubts(feed):
+    return {doubt.code for face in feed.faces for doubt in face.doubts}
+
+
 @dataclass
 class Errors:
     """What a poor detector does to the true ends."""

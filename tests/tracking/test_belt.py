@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.support.camera_feed import FRAME_INTERVAL, START, CameraFeed, Errors, ends_at, run_belt
+from tests.support.camera_feed import (
+    FRAME_INTERVAL,
+    START,
+    CameraFeed,
+    Errors,
+    doubts,
+    ends_at,
+    run_belt,
+)
 
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.stacks import draw_stack
@@ -28,6 +36,7 @@ def assert_each_once(conveyor, travels_px, errors=None, **camera):
     feed = CameraFeed(**camera)
     score = run_belt(feed, conveyor, travels_px, errors or Errors(jitter=0.015))
     assert (score.once, score.extra, score.in_order) == (score.logs, 0, True)
+    assert doubts(feed) == set()
     assert [log.number for log in feed.logs] == list(range(1, score.logs + 1))
     return feed, score
 
@@ -136,14 +145,14 @@ def test_frames_shed_in_a_bunch(sprites):
     assert [log.diameter_px for log in feed.logs] == pytest.approx(true_px, rel=0.03)
 
 
-@pytest.mark.parametrize(("scores", "expected"), [((0.05, 0.3), 1), ((0.05,), 0)])
-def test_faint_ends_count_once_they_have_ridden_the_belt(sprites, scores, expected):
+@pytest.mark.parametrize("scores", [(0.05, 0.3), (0.02,)])
+def test_faint_ends_count_once_they_have_ridden_the_belt(sprites, scores):
     conveyor, feed = Conveyor(sprites[:1], SIZE), CameraFeed()
     for frame, travel_px in enumerate(conveyor.travel(14)):
         scene = conveyor.scene(travel_px)
         ends = ends_at(scene.log_ends().ellipses, score=scores[frame % len(scores)])
         feed.show(scene.picture, ends)
-    assert len(feed.logs) == expected
+    assert len(feed.logs) == 1
     assert not any(frame.logs for frame in feed.frames)
 
 
@@ -153,7 +162,9 @@ def test_a_hit_in_one_or_two_frames_is_no_log(sprites, frames):
     for frame in range(12):
         scene = conveyor.scene(conveyor.crossings_px[0] + 20 * frame - 90)
         feed.show(scene.picture, scene.log_ends() if 4 <= frame < 4 + frames else ends_at([]))
-    assert feed.close().logs == feed.faces == []
+    assert feed.close().logs == []
+    # Two frames on either side of the line may have been a log after all.
+    assert doubts(feed) == ({"belt_not_followed"} if frames == 2 else set())
 
 
 def test_what_stands_in_the_background_is_not_counted_and_misleads_nothing(sprites):
@@ -193,4 +204,4 @@ def test_stills_of_stacks_give_frame_results_and_no_logs():
     for scene in [*scenes, *[scenes[0]] * 4, *pan_across(scenes[1], 240, 20)]:
         feed.show(scene.picture, scene.log_ends())
     assert [len(frame.logs) for frame in feed.close().frames[:10]] == [45] * 10
-    assert feed.logs == feed.faces == []
+    assert (feed.logs, doubts(feed)) == ([], {"belt_not_followed"})

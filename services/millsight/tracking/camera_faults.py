@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
+
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array
 from millsight.vision.faults import Fault, learn_background
@@ -12,6 +14,8 @@ FROZEN_S = 5.0
 NOISELESS_FROZEN_S = 20.0
 """For any other: strong compression repeats a still scene exactly, up to the next key frame."""
 NOISY_FRAMES = 5
+LOGS_BEFORE_COVER_FRAMES = 8
+"""A cover that is being drawn away shows logs beside it for fewer frames than this."""
 LEARNING_LEVELS_A_FRAME = 0.3
 """Daylight changes the background more slowly than this, and a hand over the lens faster."""
 
@@ -29,8 +33,11 @@ class FaultMonitor:
     changed_at: datetime | None = None
     noisy_frames: int = 0
     """In a row, up to the latest change."""
+    cover: Array | None = None
+    """The colours of what was last taken for a cover, while they still fill the picture."""
+    frames_with_logs: int = 0
     was_the_light: bool = False
-    """This frame shows logs against what was taken for a cover over the lens."""
+    """This frame settles that the cover was only the belt in another light."""
 
     @property
     def is_blind(self) -> bool:
@@ -43,24 +50,31 @@ class FaultMonitor:
 
     def judge(self, frame: Frame) -> Fault | None:
         quality, shows_ends = frame.quality, bool(frame.listed)
-        self.was_the_light = (
-            shows_ends
-            and self.fault == "covered"
-            and self.is_plain
-            and self.colours is not None
-            and quality.matches(self.colours)
-        )
+        self.was_the_light = False
         is_frozen = self._is_frozen(frame)
         fault = quality.fault(shows_ends=shows_ends, may_be_plain=self._may_be_plain(frame))
+        if fault == "blurred" and frame.camera.kind == "conveyor" and not quality.has_bright_parts:
+            fault = None  # An empty belt has nothing sharp to show, least of all while it runs.
         if fault is None:
             self.is_plain = quality.is_plain
-            if self.background is None or self.fault == "covered":
-                self.background = quality.colours.copy()
-            else:
-                boxes, step = frame.ends.ellipses, LEARNING_LEVELS_A_FRAME
-                learn_background(self.background, quality.colours, frame.size, boxes, step)
+            self._learn(frame)
+        elif fault == "covered":
+            self.cover, self.frames_with_logs = quality.colours, 0
         self.colours, self.fault = quality.colours, fault or ("frozen" if is_frozen else None)
         return self.fault
+
+    def _learn(self, frame: Frame) -> None:
+        colours = frame.quality.colours
+        if self.cover is not None and frame.quality.matches(self.cover):
+            self.frames_with_logs += bool(frame.listed)
+            if self.frames_with_logs >= LOGS_BEFORE_COVER_FRAMES:
+                self.background, self.cover, self.was_the_light = self.cover.copy(), None, True
+        else:
+            self.cover = None
+        if self.background is None:
+            self.background = colours.copy()
+        ellipses = np.ascontiguousarray(frame.ends.ellipses, np.float32)
+        learn_background(self.background, colours, frame.size, ellipses, LEARNING_LEVELS_A_FRAME)
 
     def _may_be_plain(self, frame: Frame) -> bool:
         if frame.camera.kind == "truck":

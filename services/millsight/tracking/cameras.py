@@ -13,7 +13,7 @@ from millsight.config.cameras import QUIET_S, CameraSettings
 from millsight.events.base import derive_id
 from millsight.events.frames import FrameResult
 from millsight.events.logs import ClosedBy, FaceEnd
-from millsight.tracking.belt.conveyor import Conveyor
+from millsight.tracking.belt.conveyor import ConveyorState
 from millsight.tracking.camera_faults import FaultMonitor
 from millsight.tracking.clock import CaptureTimes
 from millsight.tracking.faces import Report, Snapshot
@@ -38,7 +38,7 @@ class CameraState(Saved):
     """Everything that is remembered of one camera while its frames come."""
 
     camera_id: str
-    tracker: Conveyor | GateState = Field(discriminator="kind")
+    tracker: ConveyorState | GateState = Field(discriminator="kind")
     written_at: datetime
     quiet_s: float
     times: CaptureTimes = Field(default_factory=CaptureTimes)
@@ -174,7 +174,7 @@ class Cameras:
 def _new_camera(camera_id: str, settings: CameraSettings, written_at: datetime) -> CameraState:
     return CameraState(
         camera_id=camera_id,
-        tracker=Conveyor() if settings.kind == "conveyor" else GateState(),
+        tracker=ConveyorState() if settings.kind == "conveyor" else GateState(),
         written_at=written_at,
         quiet_s=settings.quiet_s or QUIET_S[settings.kind],
         faults=FaultMonitor(is_plain=settings.kind == "conveyor"),
@@ -189,17 +189,19 @@ def _judge(camera: CameraState, frame: Frame) -> Fault | None:
     return fault
 
 
-def _follow_belt(camera: CameraState, conveyor: Conveyor, frame: Frame) -> Iterator[Report]:
+def _follow_belt(camera: CameraState, conveyor: ConveyorState, frame: Frame) -> Iterator[Report]:
     faults, gaps = camera.faults, camera.gaps
     interval = camera.times.advance(frame.moment.captured_at)
     # A blurred log is still a log, and is followed.
     is_blind = faults.is_blind and (faults.fault == "frozen" or not frame.listed)
     was_blind = gaps.blind_since is not None
     gaps.note_frame(frame, interval, faults.fault if is_blind else None, camera.sight)
-    reports = list(conveyor.advance(frame, interval.frames, faults.is_blind))
+    reports = list(conveyor.advance(frame, interval, faults.is_blind))
     # No log can have passed unseen while another stayed in the picture.
-    if not is_blind and (conveyor.belt.kept_sight or faults.was_the_light):
+    if not is_blind and conveyor.belt.kept_sight:
         gaps.withdraw(interval.start if was_blind else frame.moment.captured_at)
+    if faults.was_the_light:
+        gaps.withdraw_cover()
     return _with_gaps(camera, reports)
 
 
@@ -211,7 +213,7 @@ def _with_gaps(camera: CameraState, reports: Iterable[Report]) -> Iterator[Repor
 
 
 def _warn_of_stack(camera: CameraState, frame: Frame) -> None:
-    if camera.warned_of_stack or not isinstance(camera.tracker, Conveyor):
+    if camera.warned_of_stack or not isinstance(camera.tracker, ConveyorState):
         return
     if camera.tracker.belt.saw_stack or len(frame.listed) >= STACK_ENDS:
         camera.warned_of_stack = True

@@ -28,6 +28,10 @@ class Interval(NamedTuple):
     """They came evenly, fast, and for longer than a few photographs would."""
 
     @property
+    def is_pause(self) -> bool:
+        return self.frames > 2.5 or (self.usual_s is None and self.seconds > LEAP_S)
+
+    @property
     def frames(self) -> float:
         return max(self.seconds / self.usual_s, 1.0) if self.usual_s else 1.0
 

@@ -96,6 +96,10 @@ class Gaps:
         """What followed the gap that ended then shows that nothing was missed."""
         self.gaps = [gap for gap in self.gaps if gap.kind == "refusal" or gap.end != ended_at]
 
+    def withdraw_cover(self) -> None:
+        if faults := [gap for gap in self.gaps if gap.kind == "fault" and "covered" in gap.cause]:
+            self.gaps.remove(faults[-1])
+
     def add_doubt(self, face: FaceEnd, quiet_s: float) -> FaceEnd:
         gaps = [gap for gap in self.gaps if self._touches(gap, face, quiet_s)]
         if not gaps:

@@ -19,7 +19,7 @@ from millsight.events.logs import End
 from millsight.scaling.logs import log_volume
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
-from millsight.tracking.belt.gallery import passed_likeness
+from millsight.tracking.belt.gallery import returning_likeness
 from millsight.tracking.cameras import Cameras
 from millsight.tracking.faces import CountedLog, Report, Snapshot
 from millsight.tracking.frames import LEAST_SCORE, EncodedFrame, Frame
@@ -161,7 +161,7 @@ def warm_up_tracking() -> None:
             cameras.advance(
                 Frame.measure(sent, settings, picture, ends.select(np.arange(first, 4)))
             )
-    look = descriptors_of(picture, ellipses)[0]
-    passed_likeness(1.0, look, look)
+    descriptor = descriptors_of(picture, ellipses)[0]
+    returning_likeness(1.0, descriptor, descriptor)
     for camera in cameras.all():
         list(cameras.close(camera, "source_end"))

@@ -38,6 +38,9 @@ SAME_LEVELS = 7.0
 PATTERN_LEVELS = 1.5
 """Shading that varies by more than this is a pattern, by which a scene is known in any light."""
 NOISE_LEVELS = 1.5
+NOISY_SHARE = 0.4
+"""Of the probes. The rest may lie on logs that move."""
+BRIGHT_LEVELS = 45
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,12 @@ class Quality:
     @property
     def is_featureless(self) -> bool:
         return self.plain_share > 1 - LEAST_EDGE_SHARE
+
+    @property
+    def has_bright_parts(self) -> bool:
+        """Whether anything stands out as a log's end would, however blurred."""
+        standing_out = np.abs(self.thumbnail - _median(self.thumbnail)) > BRIGHT_LEVELS
+        return bool(np.count_nonzero(standing_out) > LEAST_EDGE_SHARE * GRID**2)
 
     @property
     def is_plain(self) -> bool:
@@ -108,7 +117,7 @@ def _differs_by_noise(colours: NDArray[np.float32], former: NDArray[np.float32])
     for row in range(GRID):
         for column in range(GRID):
             slight += 0 < abs(colours[row, column, 1] - former[row, column, 1]) < NOISE_LEVELS
-    return slight > 0.6 * GRID**2
+    return slight > NOISY_SHARE * GRID**2
 
 
 def _is_same_scene(colours: NDArray[np.float32], background: NDArray[np.float32]) -> bool:

@@ -28,13 +28,38 @@ DRIFT_X, DRIFT_Y, ROLE = range(4, 7)
 FRESH, RIDING, STANDING, SCENERY = range(4)
 """Roles: seen once; seen to move; never moved; never moved, and is now hidden or missed."""
 
-SHIFTS_TRIED = 16
-CROWD = 6
-"""Among this many ends some pair up by chance, so most must pair up well."""
-LEAST_CROWD_GAIN = 1.5
-SIZE_GATE = math.log(1.6)
-EDGE_GAIN = 2.5
-"""For a log that a shift takes out of the picture, or brings into it."""
+
+class MotionWeights(NamedTuple):
+    """Set on simulated belts that stop and reverse, with touching and identical logs."""
+
+    shifts_tried: int = 16
+    crowd: int = 6
+    """Among this many ends some pair up by chance, so they must gain `least_crowd_gain` each."""
+    least_crowd_gain: float = 1.5
+    size_gate: float = math.log(1.6)
+    """Ends whose sizes differ by more are never one log; half as much again if one is cut."""
+    edge_gain: float = 2.5
+    """For a log that a shift takes out of the picture, or brings into it."""
+    place_spread: float = 0.15
+    """How far a log may be from where the belt's shift puts it, in diameters."""
+    cut_place_spread: float = 0.2
+    perspective: float = 0.08
+    """Logs move at different speeds in the picture, so that spread grows by this of the shift."""
+    adrift_spread: float = 0.25
+    standing_spread: float = 0.1
+    standing_likeness: float = 3.0
+    leap_cost: float = 1.2
+    """For each diameter of shift, while the belt's speed is unknown."""
+    change_cost: float = 2.0
+    """For a change of velocity as large as the full speed."""
+    excess_cost: float = 6.0
+    """For going well beyond full speed. Raising it follows fewer jerks, and fewer wrong logs."""
+    most_cost: float = 9.0
+    plausible_speed: float = 1.3
+    """Of the full speed."""
+
+
+WEIGHTS = MotionWeights()
 
 
 class Expected(NamedTuple):
@@ -49,19 +74,20 @@ class Expected(NamedTuple):
 @kernel
 def follow_belt(
     tracks: Float32Array,
-    track_looks: Float32Array,
+    track_descriptors: Float32Array,
     spots: Float32Array,
-    looks: Float32Array,
+    descriptors: Float32Array,
     expected: Expected,
-) -> tuple[Indices, complex, bool]:
-    """Each track's end or NONE; the belt's shift as x + iy; and whether any log showed it."""
+) -> tuple[Indices, Float32Array, complex, bool]:
+    """Each track's end or NONE, and their likeness; the belt's shift; whether any log showed it."""
     end_of_track, track_of_end = np.full(len(tracks), NONE), np.full(len(spots), NONE)
     likeness = np.empty((len(tracks), len(spots)), np.float32)
     for track in range(len(tracks)):
         for end in range(len(spots)):
             likeness[track, end] = _likeness(
-                tracks[track], track_looks[track], spots[end], looks[end]
+                tracks[track], track_descriptors[track], spots[end], descriptors[end]
             )
+    every_likeness = likeness.copy()
     # What has never moved and is still there has no say in how the belt moved.
     offers = _offers_in_place(tracks, spots, likeness, True)
     pair_best_first(offers, track_of_end, end_of_track)
@@ -74,8 +100,8 @@ def follow_belt(
             likeness[track, :] = NO_MATCH
 
     shift, gain = _best_shift(tracks, spots, likeness, expected)
-    if free >= CROWD and gain < LEAST_CROWD_GAIN * free:
-        return end_of_track, 0j, False
+    if free >= WEIGHTS.crowd and gain < WEIGHTS.least_crowd_gain * free:
+        return end_of_track, _paired(every_likeness, end_of_track), 0j, False
     seen_moving = gain > 0
     if seen_moving:
         offers = _offers_shifted(tracks, spots, likeness, shift)
@@ -84,7 +110,16 @@ def follow_belt(
     offers = _offers_adrift(tracks, spots, likeness, shift or expected.velocity)
     pair_best_first(offers, track_of_end, end_of_track)
     pair_best_first(_offers_in_place(tracks, spots, likeness, False), track_of_end, end_of_track)
-    return end_of_track, shift, seen_moving
+    return end_of_track, _paired(every_likeness, end_of_track), shift, seen_moving
+
+
+@kernel
+def _paired(likeness: Float32Array, end_of_track: Indices) -> Float32Array:
+    paired = np.zeros(len(end_of_track), np.float32)
+    for track in range(len(end_of_track)):
+        if end_of_track[track] != NONE:
+            paired[track] = likeness[track, end_of_track[track]]
+    return paired
 
 
 @subroutine
@@ -99,33 +134,36 @@ def _is_adrift(track: Float32Array) -> bool:
 
 @subroutine
 def _likeness(
-    track: Float32Array, track_look: Float32Array, spot: Float32Array, look: Float32Array
+    track: Float32Array,
+    track_descriptor: Float32Array,
+    spot: Float32Array,
+    descriptor: Float32Array,
 ) -> float:
     cut, growth = bool(track[CUT] or spot[CUT]), spot[DIAMETER] / track[DIAMETER]
-    if abs(math.log(growth)) > SIZE_GATE * (1.5 if cut else 1):
+    if abs(math.log(growth)) > WEIGHTS.size_gate * (1.5 if cut else 1):
         return NO_MATCH
-    return end_likeness(ON_BELT, growth, cut, track_look, look)
+    return end_likeness(ON_BELT, growth, cut, track_descriptor, descriptor)
 
 
 @subroutine
 def _gain(track: Float32Array, spot: Float32Array, likeness: float, shift: complex) -> float:
-    """Perspective makes logs move at different speeds, so the tolerance grows with the shift."""
     if likeness == NO_MATCH:
         return NO_MATCH
     miss_px = abs(_at(spot) - _at(track) - shift)
-    tolerance_px = (0.2 if track[CUT] or spot[CUT] else 0.15) * track[DIAMETER] + 0.08 * abs(shift)
+    spread = WEIGHTS.cut_place_spread if track[CUT] or spot[CUT] else WEIGHTS.place_spread
+    tolerance_px = spread * track[DIAMETER] + WEIGHTS.perspective * abs(shift)
     return NO_MATCH if miss_px > 3 * tolerance_px else likeness - (miss_px / tolerance_px) ** 2 / 2
 
 
 @subroutine
 def _motion_cost(shift: complex, velocity: complex, cruise_px: float, diameter_px: float) -> float:
     """Keeping on is free, stopping cheap, reversing dearer, and a leap beyond full speed dear."""
-    leap = 1.2 * abs(shift) / diameter_px
+    leap = WEIGHTS.leap_cost * abs(shift) / diameter_px
     if not cruise_px:
         return leap
-    change = 2 * abs(shift - velocity) / max(cruise_px, 0.25 * diameter_px)
-    excess = 6 * max(abs(shift) - cruise_px, 0.0) / (0.3 * diameter_px + 0.5 * cruise_px)
-    return min(change + excess, 9 + leap)
+    change = WEIGHTS.change_cost * abs(shift - velocity) / max(cruise_px, 0.25 * diameter_px)
+    excess = max(abs(shift) - cruise_px, 0.0) / (0.3 * diameter_px + 0.5 * cruise_px)
+    return min(change + WEIGHTS.excess_cost * excess, WEIGHTS.most_cost + leap)
 
 
 @kernel
@@ -148,15 +186,16 @@ def _best_shift(
                 pair = track * len(spots) + end
                 promises[pair], costs[pair] = likeness[track, end] - cost, cost
     best_shift, best_gain, best_total = 0j, 0.0, 0.0
-    for pair in best_first(promises, SHIFTS_TRIED):
+    for pair in best_first(promises, WEIGHTS.shifts_tried):
         if promises[pair] == NO_MATCH:
             break
         shift = _at(spots[pair % len(spots)]) - _at(tracks[pair // len(spots)])
         support, at_edges = _support(tracks, spots, likeness, shift, window)
         gain = support - costs[pair]
         # Else the shift that puts every log on the one behind it would win by one pair.
-        plausible = abs(shift) < 1.3 * (cruise_px or spots[pair % len(spots), DIAMETER])
-        total = gain + EDGE_GAIN * at_edges * plausible
+        full_speed_px = cruise_px or spots[pair % len(spots), DIAMETER]
+        plausible = abs(shift) < WEIGHTS.plausible_speed * full_speed_px
+        total = gain + WEIGHTS.edge_gain * at_edges * plausible
         if gain > 0 and total > best_total:
             best_shift, best_gain, best_total = shift, gain, total
     return best_shift, best_gain
@@ -220,8 +259,9 @@ def _offers_in_place(
         for track in range(len(tracks))
         if (tracks[track, ROLE] >= STANDING if stood_before else tracks[track, ROLE] == FRESH)
         for end in range(len(spots))
-        if likeness[track, end] > 3
-        and abs(_at(spots[end]) - _at(tracks[track])) < 0.1 * tracks[track, DIAMETER]
+        if likeness[track, end] > WEIGHTS.standing_likeness
+        and abs(_at(spots[end]) - _at(tracks[track]))
+        < WEIGHTS.standing_spread * tracks[track, DIAMETER]
     ]
 
 
@@ -254,7 +294,7 @@ def _offers_adrift(
             offset = _at(spots[end]) - start
             along = min(max((offset / path).real, 0.0), 1.2) if path and has_moved else 1.0
             miss = abs(offset - along * path) / tracks[track, DIAMETER]
-            gain = likeness[track, end] - 0.5 * (miss / 0.25) ** 2 - abs(1 - along)
+            gain = likeness[track, end] - 0.5 * (miss / WEIGHTS.adrift_spread) ** 2 - abs(1 - along)
             if gain > 0:
                 offers.append((gain, end, track))
     return offers

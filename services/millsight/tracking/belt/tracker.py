@@ -1,31 +1,56 @@
 """Counts each log on a conveyor once, as its centre crosses the decision line."""
 
 from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import AliasChoices, Field
 
-from millsight.tracking.belt.gallery import UNKNOWN_SIDE, PassedLog, PassedLogs
+from millsight.tracking.belt.audit import BeltAudit, Trouble
+from millsight.tracking.belt.gallery import UNKNOWN_SIDE, Gallery, GalleryLog
 from millsight.tracking.belt.motion import Expected, follow_belt
 from millsight.tracking.belt.tracks import Track
+from millsight.tracking.belt.verification import Verifier
 from millsight.tracking.frames import LISTED_SCORE, Frame
 from millsight.vision.reidentification.assignment import NONE
 
-MOST_ENDS = 1000
-"""A frame with more is of a stack, and following them would cost the square of their number."""
-MOST_TRACKS = 60
-STACK_LOGS = 8
-MOST_FRAMES_ELAPSED = 30.0
-MOST_BLIND_FRAMES = 4
-"""With no log in sight, the belt is trusted to run on for this long."""
+
+class BeltLimits(NamedTuple):
+    """Set on simulated belts, with drawn and photographed ends."""
+
+    most_ends: int = 1000
+    """A frame with more is of a stack, and following them would cost the square of their number."""
+    most_tracks: int = 60
+    least_points: float = -1.5
+    """From verification. An end with fewer is not followed."""
+    heap_logs: int = 8
+    touching_diameters: float = 1.4
+    """Between the centres of two logs that touch."""
+    same_end_diameters: float = 0.4
+    most_frames_elapsed: float = 30.0
+    most_blind_frames: int = 4
+    """With no log in sight, the belt is trusted to run on for this long."""
+    slowing_rate: float = 0.1
+    running_share: float = 0.2
+    """Of its full speed, above which the belt is running."""
+    sure_likeness: float = 5.0
+    """Which takes the same grain, and not only the same size and tone."""
+
+
+LIMITS = BeltLimits()
 
 
 @dataclass
-class Belt:
+class BeltTracker:
     """Points are complex, x + iy, and speeds are in pixels a frame."""
 
     tracks: list[Track] = field(default_factory=list)
-    passed: PassedLogs = field(default_factory=PassedLogs)
+    gallery: Annotated[Gallery, Field(validation_alias=AliasChoices("gallery", "passed"))] = field(
+        default_factory=Gallery
+    )
+    audit: BeltAudit = field(default_factory=BeltAudit)
     counted: int = 0
+    verifier: Verifier = field(default_factory=Verifier)
     velocity: complex = 0j
     cruise_px: float = 0.0
     """The belt's full speed, as lately seen."""
@@ -34,14 +59,19 @@ class Belt:
     """A unit vector; 0 until a log has shown which way the belt runs."""
     crossing_px: float = 0.0
     """The way across the picture."""
+    picture_width: int = 0
     saw_stack: bool = False
 
-    def advance(self, frame: Frame, frames_elapsed: float) -> list[Track]:
-        """Follow the logs into this frame. Returns those newly counted, in the order of travel."""
-        if len(frame.ends) > MOST_ENDS:
-            self.saw_stack = True
+    def advance(self, frame: Frame, frames_elapsed: float, *, follows_on: bool) -> list[Track]:
+        """Follow the logs into this frame. Returns those newly counted, in the order of travel.
+
+        `follows_on` is False after a pause or a blind frame, when logs may be anywhere.
+        """
+        if len(frame.ends) > LIMITS.most_ends:
+            self._note_heap()
             return []
-        self._follow(frame, min(frames_elapsed, MOST_FRAMES_ELAPSED))
+        self._rescale(frame.size[0])
+        self._follow(frame, min(frames_elapsed, LIMITS.most_frames_elapsed), follows_on)
         self._set_aside_stack(frame)
         logs = [track for track in self.tracks if track.is_log]
         self._place_line(frame, logs)
@@ -55,53 +85,89 @@ class Belt:
             due = [log for log in logs if log.number is None and self._has_crossed(log)]
             due.sort(key=lambda log: -abs(self._beyond_line(log.at + log.drift)))
             counted = [log for log in due if self._count(log, logs)]
+        for log in counted:
+            self.audit.note_counted(log, frame.window, self.cruise_px)
+            self.verifier.learn(log.diameter_px, log.at, log.footing - log.origin)
         for log in logs:
             # A second view for the species, and the only one if it crosses unseen.
             if log.number is None and log.end is not None and not log.early_crop:
                 log.early_crop = None if frame.seen[log.end].cut_by_edge else frame.crop(log.end)
+        self.audit.note_frame(frame, self.tracks, follows_on)
         self._drop_lost(frame)
         return counted
 
+    def drop_strays(self) -> None:
+        """At a load's end, judge the ends that came to nothing without waiting for them."""
+        for track in [track for track in self.tracks if track.missed and not track.is_riding]:
+            self.audit.note_lost(track, self.crossing_px, self.verifier.usual_diameter_px)
+            self.tracks.remove(track)
+
     @property
     def shows_logs(self) -> bool:
-        return any(track.is_log and track.end is not None for track in self.tracks)
+        return any(track.end is not None and track.is_log for track in self.tracks)
 
     @property
     def is_running(self) -> bool:
-        return self.shows_logs and abs(self.velocity) > 0.2 * self.cruise_px
+        return abs(self.velocity) > LIMITS.running_share * self.cruise_px and self.shows_logs
 
     @property
     def kept_sight(self) -> bool:
-        return self.shows_logs
+        """Whether the latest frame surely shows a log that earlier ones showed."""
+        return any(
+            track.end is not None and track.likeness >= LIMITS.sure_likeness and track.sure_hits
+            for track in self.tracks
+            if track.steps and track.hits > 2
+        )
 
     @property
     def crossing_frames(self) -> float | None:
         return self.crossing_px / self.cruise_px if self.across_line and self.cruise_px else None
 
-    def _follow(self, frame: Frame, frames_elapsed: float) -> None:
+    def _rescale(self, picture_width: int) -> None:
+        """Carry the logs in sight over a change of the camera's resolution."""
+        factor = picture_width / (self.picture_width or picture_width)
+        self.picture_width = picture_width
+        if factor != 1:
+            self.velocity, self.cruise_px = factor * self.velocity, factor * self.cruise_px
+            self.verifier.rescale(factor)
+            self.gallery.rescale(factor)
+            for track in self.tracks:
+                track.rescale(factor)
+
+    def _follow(self, frame: Frame, frames_elapsed: float, follows_on: bool) -> None:
+        points = self.verifier.weigh(frame)
+        ends = [end for end, worth in enumerate(points) if worth > LIMITS.least_points]
         taken = set()
-        if len(self.tracks) > MOST_TRACKS:
+        if len(self.tracks) > LIMITS.most_tracks:
             # Pictures of stacks, one after another: what was seen just once will not come again.
-            self.tracks = [track for track in self.tracks if track.hits > 1 or not track.missed]
+            self.drop_strays()
         if self.tracks:
-            rows = [track.row() for track in self.tracks]
-            ends, shift, seen_moving = follow_belt(
-                np.array(rows, np.float32),
-                np.array([track.look for track in self.tracks]),
-                frame.spots,
-                frame.descriptors,
+            matches, likenesses, shift, seen_moving = follow_belt(
+                np.array([track.row() for track in self.tracks], np.float32),
+                np.array([track.descriptor for track in self.tracks]),
+                frame.spots[ends],
+                frame.descriptors[ends],
                 Expected(self.velocity, self.cruise_px, frames_elapsed, frame.window),
             )
-            for track, end in zip(self.tracks, ends.tolist(), strict=True):
-                if end == NONE:
+            columns = self.tracks, matches.tolist(), likenesses.tolist()
+            for track, match, likeness in zip(*columns, strict=True):
+                if match == NONE:
                     track.miss(shift if seen_moving else None, self.velocity)
                 else:
-                    track.see(frame, end)
-                    taken.add(end)
+                    track.see(frame, ends[match], points[ends[match]])
+                    track.likeness = likeness
+                    taken.add(ends[match])
             if seen_moving:
                 self._note_speed(shift, frames_elapsed)
-        new_ends = (end for end in range(len(frame.ends)) if end not in taken)
-        self.tracks += [Track.start(frame, end, self.velocity) for end in new_ends]
+        for end in ends:
+            if end not in taken:
+                track = Track.start(frame, end, points[end], self.velocity)
+                track.came_suddenly = track.was_sure and follows_on
+                self.tracks.append(track)
+
+    def _note_heap(self) -> None:
+        self.saw_stack = True
+        self.audit.troubles.append(Trouble.HEAP)
 
     def _set_aside_stack(self, frame: Frame) -> None:
         """Logs piled several high are a stack that passes, and a count at a line would be wrong."""
@@ -110,14 +176,15 @@ class Belt:
             for track in self.tracks
             if track.steps and track.end is not None and frame.seen[track.end].score >= LISTED_SCORE
         ]
-        if len(moving) < STACK_LOGS:
+        if len(moving) < LIMITS.heap_logs:
             return
         centres = np.array([track.at for track in moving])
         diameters = np.array([track.diameter_px for track in moving])
-        touching = np.abs(centres[:, None] - centres) < 0.7 * (diameters[:, None] + diameters)
+        reaches = LIMITS.touching_diameters * (diameters[:, None] + diameters) / 2
+        touching = np.abs(centres[:, None] - centres) < reaches
         # A log touches itself and two others in a row, and five in all in two rows.
         if np.count_nonzero(touching.sum(axis=1) > 5) >= len(moving) / 8:
-            self.saw_stack = True
+            self._note_heap()
             for track in moving:
                 track.in_stack = True
 
@@ -126,8 +193,10 @@ class Belt:
         for track in self.tracks:
             if not track.is_lost(frame.window):
                 kept.append(track)
-            elif track.number is not None and track.side != track.seen_side:
-                self.passed.move(track.number, UNKNOWN_SIDE)
+                continue
+            self.audit.note_lost(track, self.crossing_px, self.verifier.usual_diameter_px)
+            if track.number is not None and track.side != track.seen_side:
+                self.gallery.move(track.number, UNKNOWN_SIDE)
         self.tracks = kept
 
     def _note_speed(self, shift: complex, frames_elapsed: float) -> None:
@@ -138,7 +207,9 @@ class Belt:
             self.cruise_px = abs(shift)
         else:
             # In proportion to the speed, so that a long stop does not wear it down.
-            self.cruise_px -= 0.1 * abs(shift) * (1 - abs(shift) / (self.cruise_px or 1))
+            self.cruise_px -= (
+                LIMITS.slowing_rate * abs(shift) * (1 - abs(shift) / (self.cruise_px or 1))
+            )
 
     def _place_line(self, frame: Frame, logs: list[Track]) -> None:
         if frame.camera.decision_line:
@@ -154,7 +225,7 @@ class Belt:
         if not self.across_line:
             self.across_line = across
         elif across != self.across_line and self._has_turned(logs):
-            self.across_line, self.passed = across, PassedLogs()
+            self.across_line, self.gallery = across, Gallery()
 
     def _has_turned(self, logs: list[Track]) -> bool:
         """Whether every log runs along the line: the camera was turned, or a first guess wrong."""
@@ -164,18 +235,24 @@ class Belt:
     def _beyond_line(self, point: complex) -> float:
         return ((point - self.line_at) / self.across_line).real
 
+    def _lane_px(self, log: Track) -> float:
+        """Where along the line its path meets it."""
+        place = (log.at - self.line_at) / self.across_line
+        path = (log.footing - log.origin) / self.across_line
+        return place.imag - (place.real * path.imag / path.real if path.real else 0)
+
     def _side(self, point: complex) -> int:
         return 1 if self._beyond_line(point) >= 0 else -1
 
     def _note_side(self, track: Track, frame: Frame) -> None:
-        trusted = track.missed <= MOST_BLIND_FRAMES or track.is_lost(frame.window)
+        trusted = track.missed <= LIMITS.most_blind_frames or track.is_lost(frame.window)
         side = self._side(track.at + track.drift * (trusted or track.crossed is not None))
         if track.end is not None:
             track.seen_side = side
         if track.number is not None:
             if side != track.side:
                 track.side = side
-                self.passed.move(track.number, side)
+                self.gallery.move(track.number, side)
         elif side != self._side(track.origin) or self._was_missed_at_line(track):
             track.crossed, track.side = track.crossed or frame.moment, side
         else:
@@ -196,7 +273,7 @@ class Belt:
         """Give the log its number. False if it has had one before, under another track."""
         for other in logs:
             # Logs cannot overlap: this is one end found twice, as when heartwood is found too.
-            reach_px = 0.4 * max(log.diameter_px, other.diameter_px)
+            reach_px = LIMITS.same_end_diameters * max(log.diameter_px, other.diameter_px)
             overlaps = other is not log and abs(other.at - log.at) < reach_px
             is_stronger = other.hits * other.diameter_px > log.hits * log.diameter_px
             if overlaps and (other.number is not None or is_stronger):
@@ -204,10 +281,13 @@ class Belt:
                 return False
         in_sight = {other.number for other in logs if other.end is not None}
         came_from = self._side(log.origin)
-        log.number = self.passed.recognise(log.diameter_px, log.look, came_from, in_sight)
+        lane_px = self._lane_px(log)
+        log.number = self.gallery.recognise(log, came_from, lane_px, in_sight)
         if log.number is not None:
-            self.passed.move(log.number, log.side)
+            self.gallery.move(log.number, log.side)
             return False
         self.counted = log.number = self.counted + 1
-        self.passed.add(PassedLog(log.number, log.diameter_px, log.look, log.side))
+        self.gallery.add(
+            GalleryLog(log.number, log.diameter_px, log.descriptor, log.side, lane_px=lane_px)
+        )
         return True

@@ -1,0 +1,128 @@
+"""What holds for belts and gates alike: picture sizes, refused files and gaps."""
+
+from datetime import timedelta
+
+import cv2
+import numpy as np
+import pytest
+from tests.support.camera_feed import START, CameraFeed, doubts, ends_at
+
+from millsight.errors import InputError
+from millsight.simulator.conveyor import Conveyor
+from millsight.simulator.scenes import Scene
+from millsight.simulator.stacks import stack_up
+from millsight.simulator.trucks import pan_across
+
+
+@pytest.fixture(scope="module")
+def belt(sprites):
+    conveyor = Conveyor(sprites[:8], (280, 100), gap_range_px=(5, 40))
+    return [conveyor.scene(travel_px) for travel_px in conveyor.travel(14)]
+
+
+@pytest.fixture(scope="module")
+def stack(sprites):
+    return stack_up(np.random.default_rng(0), sprites[:14])
+
+
+@pytest.fixture(scope="module")
+def pan(sprites):
+    return list(pan_across(stack_up(np.random.default_rng(0), sprites[:50], aspect=5), 280, 12))
+
+
+def show(feed, scenes, **headers):
+    for scene in scenes:
+        feed.show(scene.picture, scene.log_ends(), **headers)
+    return feed
+
+
+def resized(scene, factor):
+    ends = [end.projected(np.diag([factor, factor, 1.0])) for end in scene.ends]
+    return Scene(cv2.resize(scene.picture, None, fx=factor, fy=factor), ends)
+
+
+@pytest.mark.parametrize("factor", [0.75, 1.5, 2])
+@pytest.mark.parametrize("calibration", [None, {"picture_size": (280, 100)}])
+def test_a_belt_whose_resolution_changes(belt, sprites, factor, calibration):
+    scenes = belt[:25] + [resized(scene, factor) for scene in belt[25:]]
+    feed = show(CameraFeed(mm_per_px=5, calibration=calibration), scenes).close()
+    assert (len(feed.logs), doubts(feed)) == (8, {"scale_changed"})
+    assert feed.logs[-1].diameter_mm is None
+    for log, sprite in zip(feed.logs, sprites, strict=False):
+        assert log.diameter_mm in (None, pytest.approx(5 * sprite.truth.diameter_px(), rel=0.01))
+
+
+def test_a_belt_with_no_scale_may_change_its_resolution(belt):
+    feed = show(CameraFeed(), belt[:25] + [resized(scene, 2) for scene in belt[25:]]).close()
+    assert (len(feed.logs), doubts(feed)) == (8, set())
+
+
+def test_a_scale_keeps_its_size_across_loads_sources_and_restarts(stack):
+    feed = CameraFeed(kind="truck", mm_per_px=5)
+    for number, scene in enumerate((stack, resized(stack, 2), stack)):
+        show(feed, [scene], load_id=str(number)).close()
+        feed.state = feed.state.restarted()
+    assert [[doubt.code for doubt in face.doubts] for face in feed.faces] == [
+        [],
+        ["scale_changed"],
+        [],
+    ]
+    assert {log.load_id for log in feed.logs if log.diameter_mm is None} == {"1"}
+
+
+def test_a_new_scale_is_for_the_size_that_comes_with_it(stack):
+    before = show(CameraFeed(kind="truck", mm_per_px=5), [stack]).close()
+    after = CameraFeed(kind="truck", mm_per_px=2.5)
+    after.state = before.state
+    assert doubts(show(after, [resized(stack, 2)]).close()) == set()
+    assert after.logs[0].diameter_mm == pytest.approx(before.logs[0].diameter_mm, rel=0.01)
+
+
+def test_a_photograph_that_is_cut_narrower_keeps_its_scale(stack):
+    height, width = stack.picture.shape[:2]
+    feed = show(
+        CameraFeed(kind="truck", mm_per_px=5), [stack, stack.window(0, 0, width - 9, height)]
+    )
+    assert "scale_changed" not in doubts(feed.close())
+
+
+@pytest.mark.parametrize("kind", ["conveyor", "truck"])
+@pytest.mark.parametrize("load_id", [None, "L"])
+def test_a_refused_file_is_named_on_its_load(kind, load_id, belt, stack):
+    feed = CameraFeed(kind=kind)
+    headers = {"refused": "IMG_2.HEIC: cut short", "load_id": load_id or ""}
+    assert feed.send(b"", headers) == []
+    show(feed, belt if kind == "conveyor" else [stack], load_id=load_id).close()
+    ((doubt,),) = [face.doubts for face in feed.faces]
+    assert (doubt.code, "IMG_2.HEIC" in doubt.message) == ("frames_missing", True)
+
+
+def test_a_load_whose_only_frame_is_undecodable_is_reported_and_spoils_no_other(stack):
+    feed = show(CameraFeed(kind="truck"), [stack], load_id="A")
+    with pytest.raises(InputError):
+        feed.send(b"words", {"load_id": "B"})
+    show(feed, [stack], load_id="C").close()
+    faces = [(face.load_id, face.log_count, len(face.doubts)) for face in feed.faces]
+    assert faces == [("A", 14, 0), ("B", 0, 1), ("C", 14, 0)]
+
+
+@pytest.mark.parametrize(
+    ("frames", "loss", "is_doubted"),
+    [(40, "outage", True), (40, "black", True), (2, "outage", False), (2, "black", False)],
+)
+def test_a_drive_past_that_the_camera_partly_missed(pan, frames, loss, is_doubted):
+    feed = CameraFeed(kind="truck")
+    for frame, scene in enumerate([*pan[:15], *[None] * frames, *pan[17:]]):
+        captured_at = START + timedelta(seconds=frame / 25)
+        if scene:
+            show(feed, [scene], captured_at=captured_at)
+        elif loss == "black":
+            feed.show(0 * pan[0].picture, ends_at([]), captured_at=captured_at)
+    assert ("frames_missing" in doubts(feed.close())) == is_doubted
+
+
+def test_photographs_that_are_taken_minutes_apart_are_no_outage(pan):
+    feed = CameraFeed(kind="truck")
+    for scene, seconds in zip(pan[::6], (0, 2, 4, 6, 200), strict=False):
+        show(feed, [scene], load_id="T", captured_at=START + timedelta(seconds=seconds))
+    assert "frames_missing" not in doubts(feed.close())
