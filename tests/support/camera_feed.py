@@ -31,13 +31,18 @@ class ToldDetector:
         return self.ends
 
 
+class ToldStage(DetectorStage):
+    def _find_ends(self, picture, camera):
+        return self._detector.ends
+
+
 class CameraFeed:
     """With no detector, `show` takes the ends together with the picture."""
 
     def __init__(self, detector=None, scaling=None, **camera):
         self.detector = detector or ToldDetector()
         settings = Settings(cameras={"camera": CameraSettings(**camera)}, scaling=scaling or {})
-        self.stage = DetectorStage(settings, self.detector)
+        self.stage = (DetectorStage if detector else ToldStage)(settings, self.detector)
         self.state = State()
         self.messages = []
         self.offset = 0

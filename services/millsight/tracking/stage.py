@@ -19,12 +19,13 @@ from millsight.events.logs import End
 from millsight.scaling.logs import log_volume
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
+from millsight.tracking.belt.blobs import add_blobs
 from millsight.tracking.belt.gallery import returning_likeness
 from millsight.tracking.cameras import Cameras
 from millsight.tracking.faces import CountedLog, Report, Snapshot
 from millsight.tracking.frames import LEAST_SCORE, EncodedFrame, Frame
 from millsight.vision.log_ends import LogEnds
-from millsight.vision.pictures import decode_picture, encode_jpeg
+from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 from millsight.vision.reidentification.descriptors import descriptors_of
 
 _FRAMES = Counter("millsight_frames", "Frames inspected", ["kind"])
@@ -84,10 +85,7 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
             picture = decode_picture(message.value)
         except InputError as error:
             return Unreadable(sent, camera, f"frame {frame_id}: {error}", error)
-        ends = self._detector.detect(
-            picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind]
-        )
-        return Frame.measure(sent, camera, picture, ends)
+        return Frame.measure(sent, camera, picture, self._find_ends(picture, camera))
 
     def apply(self, prepared: Frame | Closing | Unreadable, state: State) -> list[Message]:
         cameras = Cameras(state)
@@ -109,6 +107,12 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
             kind = camera.tracker.kind
             headers = FrameHeaders(closes="quiet", frame_id=camera.latest_frame, kind=kind).write()
             yield Message(Topic.FRAMES, camera.camera_id, b"", headers, urgent=kind == "conveyor")
+
+    def _find_ends(self, picture: Picture, camera: CameraSettings) -> LogEnds:
+        ends = self._detector.detect(
+            picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind]
+        )
+        return add_blobs(picture, ends, camera) if camera.kind == "conveyor" else ends
 
     def _camera(self, camera_id: str, headers: FrameHeaders) -> CameraSettings:
         camera = self._settings.camera(camera_id)

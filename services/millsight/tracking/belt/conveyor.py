@@ -53,7 +53,7 @@ class ConveyorState(Saved):
             yield self._report(self.face, log, frame)
 
     def close(self, closed_by: ClosedBy) -> Iterator[Report]:
-        self.belt.drop_strays()
+        self.belt.take_stock()
         troubles = self.belt.audit.take_troubles()
         if self.face:
             self._doubt(self.face, troubles)

@@ -96,8 +96,15 @@ class BeltTracker:
         self._drop_lost(frame)
         return counted
 
-    def drop_strays(self) -> None:
-        """At a load's end, judge the ends that came to nothing without waiting for them."""
+    def take_stock(self) -> None:
+        """At a load's end, judge what is out of sight without waiting for it."""
+        self._drop_strays()
+        for log in self.tracks:
+            is_due = log.is_log and self.across_line and log.seen_side == self._side(log.origin)
+            if is_due and log.was_sure and log.missed > LIMITS.most_blind_frames:
+                self.audit.troubles.append(Trouble.JUMP)
+
+    def _drop_strays(self) -> None:
         for track in [track for track in self.tracks if track.missed and not track.is_riding]:
             self.audit.note_lost(track, self.crossing_px, self.verifier.usual_diameter_px)
             self.tracks.remove(track)
@@ -140,7 +147,7 @@ class BeltTracker:
         taken = set()
         if len(self.tracks) > LIMITS.most_tracks:
             # Pictures of stacks, one after another: what was seen just once will not come again.
-            self.drop_strays()
+            self._drop_strays()
         if self.tracks:
             matches, likenesses, shift, seen_moving = follow_belt(
                 np.array([track.row() for track in self.tracks], np.float32),

@@ -42,7 +42,7 @@ class VerificationWeights(NamedTuple):
     off_lane: Penalty
     """For a small thing: by its distance from the paths of the latest logs, in their diameters."""
     repeats: Penalty
-    """For a small or unscored thing: by how many others in the picture are just like it, as in a chain."""
+    """For a small or unscored thing: by how many in the picture are like it, as in a chain."""
     pixels: Penalty
     millimetres: Penalty
     contrast: Penalty
