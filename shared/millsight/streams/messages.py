@@ -21,7 +21,7 @@ class Message:
     value: bytes
     headers: Mapping[str, str] = field(default_factory=dict)
     urgent: bool = False
-    """Conveyor work: it has partitions of its own, and never queues behind a truck."""
+    """A decision may wait for it: it has its own partitions, and overtakes the rest."""
 
     @classmethod
     def of(cls, event: Event, *, urgent: bool = False, topic: Topic | None = None) -> Self:

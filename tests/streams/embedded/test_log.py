@@ -21,7 +21,7 @@ from tests.streams.stages import (
 
 from millsight.errors import UsageError
 from millsight.events.base import Topic
-from millsight.streams.embedded.store import Store
+from millsight.streams.embedded.store import LogStore
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Checkpoint, StreamStopped
 
@@ -74,14 +74,14 @@ async def test_a_stuck_stage_does_not_hold_up_the_others(embedded):
 
 
 async def test_a_slow_disk_holds_up_a_recording_but_not_a_live_conveyor(embedded, monkeypatch):
-    write, may_write = Store.write, threading.Event()
+    write, may_write = LogStore.write, threading.Event()
 
     def write_slowly(*arguments):
         may_write.wait(PATIENCE_S)
         return write(*arguments)
 
     async with pipeline_of(embedded(), Counting(), Summing()).running() as pipeline:
-        monkeypatch.setattr(Store, "write", write_slowly)
+        monkeypatch.setattr(LogStore, "write", write_slowly)
         try:
             async with asyncio.timeout(PATIENCE_S / 2):
                 for _ in range(20):
@@ -106,7 +106,7 @@ async def test_nothing_is_written_behind_a_failed_write(embedded, opened, monkey
 
     transport = await opened(embedded(), READER)
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "write", fail)
+        patch.setattr(LogStore, "write", fail)
         with pytest.raises(StreamStopped, match="disk is full"):
             await transport.publish(frame("a"))
     with pytest.raises(StreamStopped):

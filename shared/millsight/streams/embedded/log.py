@@ -8,7 +8,7 @@ from pathlib import Path
 
 from millsight.config.streams import StreamSettings
 from millsight.events.base import Topic
-from millsight.streams.embedded.store import Store, lock_folder
+from millsight.streams.embedded.store import LogStore, lock_folder
 from millsight.streams.embedded.write_buffer import WriteBuffer
 from millsight.streams.messages import Message, Received
 from millsight.streams.topics import TOPICS
@@ -44,7 +44,7 @@ class EmbeddedLog(Transport):
         try:
             if not self._only_looking:
                 self._opened.callback(lock_folder(self._folder).close)
-            store = Store(path)
+            store = LogStore(path)
             for reader in readers:
                 store.register(reader.name, self.inputs(reader))
             self.buffer = WriteBuffer(path, store, int(self._settings.embedded_log_mb * MEGABYTE))
@@ -78,7 +78,7 @@ class EmbeddedLog(Transport):
         return receipt
 
     async def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        extents = await self.buffer.ask(Store.extents)
+        extents = await self.buffer.ask(LogStore.extents)
         return {partition: extents.get(partition, range(0)).start for partition in partitions}
 
     async def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:

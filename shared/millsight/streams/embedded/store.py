@@ -45,7 +45,7 @@ def lock_folder(folder: Path) -> sqlite3.Connection:
     return lock
 
 
-class Store:
+class LogStore:
     def __init__(self, path: Path) -> None:
         self._db = open_database(path, _TABLES)
 

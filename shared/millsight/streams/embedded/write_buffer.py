@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from millsight.streams import metrics
-from millsight.streams.embedded.store import Store
+from millsight.streams.embedded.store import LogStore
 from millsight.streams.messages import Message, Received
 from millsight.streams.topics import BATCH_WAIT_S, is_batched
 from millsight.streams.transport import (
@@ -33,7 +33,7 @@ READ_BYTES = MEGABYTE
 
 
 class WriteBuffer:
-    def __init__(self, path: Path, store: Store, limit_bytes: int) -> None:
+    def __init__(self, path: Path, store: LogStore, limit_bytes: int) -> None:
         self._path = path
         self._store = store
         self._thread = ThreadPoolExecutor(1, "log")
@@ -53,7 +53,7 @@ class WriteBuffer:
     def end(self, partition: Partition) -> int:
         return self._ends[partition]
 
-    async def ask(self, question: Callable[[Store], Result]) -> Result:
+    async def ask(self, question: Callable[[LogStore], Result]) -> Result:
         try:
             return await asyncio.wrap_future(self._thread.submit(question, self._store))
         except sqlite3.Error as error:
