@@ -1,18 +1,23 @@
-"""Whether each log on a simulated conveyor is counted exactly once, through stops and reversals.
+"""Whether each log on a simulated conveyor is counted exactly once, and how often that is doubted.
 
     python -m benchmarks.counting [--logs N] [CASE...]
 
-`drawn` and `real` run the shipped detector on JPEG frames; `real` pastes the photographed ends
-of end-cutouts, turned and scaled. The other cases give the tracker the true ends, spoilt.
+Logs pass in loads of 50, each before a camera that has seen none, with stops and reversals. `real`
+cases paste the photographed ends of end-cutouts, turned and scaled. Cases with errors give the
+tracker the true ends, spoilt; the others run the shipped detector on JPEG frames.
 """
 
 import argparse
 import os
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from tests.support.camera_feed import CameraFeed, Errors, run_belt
+from tests.support.camera_feed import CameraFeed, Errors, doubts, run_belt
 
 from millsight.detector.finder import Detector
 from millsight.simulator.conveyor import Conveyor
@@ -20,34 +25,48 @@ from millsight.simulator.ends import Sprite, draw_end
 from millsight.simulator.species import SPECIES
 from millsight.vision.files import find_pictures, read_picture
 
-SIZE = (320, 120)
-DIAMETER_RANGE_PX = (36, 72)
+LOAD_LOGS = 50
 HALT_CHANCE = 0.015
 USUAL = {"miss_chance": 0.05, "false_chance": 0.05, "jitter": 0.02}
 POOR = {"miss_chance": 0.25, "false_chance": 0.3, "jitter": 0.04}
+CLUTTER = (
+    ("grain",),
+    ("chains", "cleats"),
+    ("bark", "sawdust"),
+    ("snow",),
+    ("person",),
+    ("wheel",),
+    ("grain", "chains", "bark"),
+    ("cleats", "sawdust", "wheel"),
+    ("grain", "snow", "person"),
+    ("grain", "sawdust"),
+)
 
 
-def drawn_ends(random, count, different=120):
-    pool = [
-        draw_end(random, random.uniform(*DIAMETER_RANGE_PX), SPECIES[index % len(SPECIES)])
-        for index in range(different)
+def drawn_ends(random, diameters_px):
+    return [
+        draw_end(random, size, SPECIES[n % len(SPECIES)]) for n, size in enumerate(diameters_px)
     ]
-    return [pool[index] for index in random.integers(different, size=count)]
 
 
-def identical_ends(random, count):
-    return drawn_ends(random, count, different=1)
+def identical_ends(random, diameters_px):
+    return drawn_ends(random, diameters_px[:1]) * len(diameters_px)
 
 
-def real_ends(random, count):
-    folder = Path(os.environ["MILLSIGHT_TEST_DATA"], "end-cutouts")
-    photographs = [_shrunk(read_picture(path), 144) for path in find_pictures(folder)]
+def real_ends(random, diameters_px):
     sprites = []
-    for index in random.integers(len(photographs), size=count):
-        turned = np.ascontiguousarray(np.rot90(photographs[index], random.integers(4)))
-        picture = _shrunk(turned, random.uniform(*DIAMETER_RANGE_PX))
+    for diameter_px in diameters_px:
+        photograph = _photographs()[random.integers(len(_photographs()))]
+        turned = np.ascontiguousarray(np.rot90(photograph, random.integers(4)))
+        picture = _shrunk(turned, diameter_px)
         sprites.append(Sprite.from_cutout(picture, picture.max(axis=2) > 40))
     return sprites
+
+
+@cache
+def _photographs():
+    folder = Path(os.environ["MILLSIGHT_TEST_DATA"], "end-cutouts")
+    return [_shrunk(read_picture(path), 240) for path in find_pictures(folder)]
 
 
 def _shrunk(picture, longest_px):
@@ -55,37 +74,68 @@ def _shrunk(picture, longest_px):
     return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
-# The ends, the gaps between them, pixels a frame, and the detector's errors (None: it runs).
+class Case(NamedTuple):
+    make_ends: Callable
+    gaps_px: tuple = (0, 70)
+    speed_px: float = 18
+    errors: dict | None = None
+    size: tuple = (320, 120)
+    diameters_px: tuple = (36, 72)
+    clutter: tuple = ((),)
+    """For each load in turn."""
+
+
 CASES = {
-    "drawn": (drawn_ends, (0, 70), 18, None),
-    "real": (real_ends, (0, 70), 18, None),
-    "touching": (drawn_ends, (0, 0), 18, USUAL),
-    "identical": (identical_ends, (0, 0), 14, USUAL),
-    "far-apart": (drawn_ends, (250, 450), 30, USUAL),
-    "few-frames": (drawn_ends, (0, 70), 55, USUAL),
-    "poor-detector": (drawn_ends, (0, 70), 18, POOR),
+    "drawn": Case(drawn_ends),
+    "real": Case(real_ends),
+    "drawn-clutter": Case(drawn_ends, (0, 120), 26, None, (380, 170), (50, 100), CLUTTER),
+    "real-clutter": Case(real_ends, (0, 120), 26, None, (380, 170), (55, 110), CLUTTER),
+    "real-mixed": Case(real_ends, (0, 70), 28, None, (420, 170), (30, 130), (("grain",),)),
+    "touching": Case(drawn_ends, (0, 0), errors=USUAL),
+    "identical": Case(identical_ends, (0, 0), 14, USUAL),
+    "far-apart": Case(drawn_ends, (250, 450), 30, USUAL),
+    "few-frames": Case(drawn_ends, speed_px=55, errors=USUAL),
+    "poor-detector": Case(drawn_ends, errors=POOR),
 }
+
+
+def run_load(case, seed, detector):
+    random = np.random.default_rng(seed)
+    sprites = case.make_ends(random, random.uniform(*case.diameters_px, LOAD_LOGS))
+    clutter = case.clutter[seed % len(case.clutter)]
+    conveyor = Conveyor(sprites, case.size, seed=seed, gap_range_px=case.gaps_px, clutter=clutter)
+    feed = CameraFeed(None if case.errors else detector)
+    errors = case.errors and Errors(**case.errors, random=random)
+    score = run_belt(feed, conveyor, list(conveyor.travel(case.speed_px, HALT_CHANCE)), errors)
+    is_right, is_doubted = len(feed.logs) == LOAD_LOGS, bool(doubts(feed))
+    if score.once < LOAD_LOGS or score.extra or is_doubted:
+        causes = [doubt.message.partition("since ")[2][:40] for doubt in feed.faces[0].doubts]
+        print(f"  seed {seed} {clutter}: {len(feed.logs)} logs, {score.once} once {causes}")
+    return Counter(
+        once=score.once,
+        extra=score.extra,
+        on_time=score.on_time,
+        right=is_right,
+        needless=is_right and is_doubted,
+        unwarned=not (is_right or is_doubted),
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--logs", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     cv2.setNumThreads(1)
-    for name in options.cases or ("drawn", "real"):
-        make_ends, gaps_px, speed_px, errors = CASES[name]
-        random = np.random.default_rng(options.seed)
-        sprites = make_ends(random, options.logs)
-        conveyor = Conveyor(sprites, SIZE, seed=options.seed, gap_range_px=gaps_px)
-        travels_px = list(conveyor.travel(speed_px, HALT_CHANCE))
-        feed = CameraFeed(None if errors else Detector.load())
-        score = run_belt(feed, conveyor, travels_px, errors and Errors(**errors, random=random))
+    detector, loads = Detector.load(), max(options.logs // LOAD_LOGS, 1)
+    for name in options.cases or list(CASES)[:5]:
+        seeds = range(options.seed, options.seed + loads)
+        total = sum((run_load(CASES[name], seed, detector) for seed in seeds), Counter())
         print(
-            f"{name:14} {len(travels_px):6} frames: {score.once} of {score.logs} once, "
-            f"{score.extra} twice or invented, {score.on_time} within a frame of the line, "
-            f"{'in order' if score.in_order else 'not all in order'}",
+            f"{name:14} {total['once']} of {loads * LOAD_LOGS} once, {total['extra']} twice or "
+            f"invented, {total['on_time']} within a frame of the line; {total['right']} of {loads} "
+            f"loads right, {total['needless']} of them doubted, {total['unwarned']} wrong unwarned",
             flush=True,
         )
 

@@ -24,6 +24,7 @@ from millsight.streams.kafka.transport import review_broker
 from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Interrupted
 from millsight.telemetry import health
+from millsight.tracking.belt.audit import is_line_outside
 from millsight.vision.calibration import find_plane, why_no_plane
 from millsight.vision.pictures import Picture, decode_picture
 
@@ -127,10 +128,12 @@ def _review_settings(camera: CameraSettings) -> Iterator[str]:
 
 def _review_picture(camera: CameraSettings, picture: Picture) -> list[str]:
     height, width = picture.shape[:2]
-    if camera.region:
-        x, y, region_width, region_height = camera.region
-        if x + region_width > width or y + region_height > height:
-            raise InputError(f"its region reaches outside the {width} x {height} picture")
+    x, y, across, down = camera.region or (0, 0, width, height)
+    if x + across > width or y + down > height:
+        raise InputError(f"its region reaches outside the {width} x {height} picture")
+    if camera.decision_line and is_line_outside(camera.decision_line, (x, y, x + across, y + down)):
+        place = "its region" if camera.region else f"the {width} x {height} picture"
+        raise InputError(f"its decision_line lies outside {place}, so no log would be counted")
     if camera.calibration and not find_plane(picture, camera.mm_per_px, camera.calibration):
         return [why_no_plane(picture)]
     return []
