@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -14,6 +14,7 @@ from millsight.dashboard.history.database import HistoryError, one
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.uploads import MOST_PHOTOS
 from millsight.dashboard.web import api, downloads, pages, sign_in, uploading
+from millsight.dashboard.web.access import check_role
 from millsight.dashboard.web.guard import Guard, Lock, is_loopback
 from millsight.dashboard.web.site import ManifestParser, Site
 from millsight.errors import InputError, UsageError
@@ -47,6 +48,7 @@ def create_app(
         openapi_url="/api/openapi.json",
         docs_url=None,  # These two load their scripts from the internet.
         redoc_url=None,
+        dependencies=[Depends(check_role)],
         form_limits={"max_files": MOST_PHOTOS, "max_fields": 20},
     )
     app.state.site = Site(stage, publisher, parse_manifests, lock)

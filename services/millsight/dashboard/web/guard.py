@@ -13,6 +13,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from millsight.dashboard.people import LOCAL_USER, PASSWORD_HOLDER
+
 SESSION_COOKIE = "millsight_session"
 SESSION_S = 30 * 24 * 3600
 GUESSES_A_MINUTE = 10
@@ -107,7 +109,9 @@ class Guard:
             client = request.client.host if request.client else None
             if not (is_loopback(host) and is_loopback(client)):
                 raise HTTPException(403, "open this as localhost, or set dashboard.password")
+            request.state.person = LOCAL_USER
             return None
+        request.state.person = PASSWORD_HOLDER
         path = request.scope["path"]
         if path == "/sign-in" or path.startswith("/static/") or self._lock.admits(request):
             return None
