@@ -210,7 +210,7 @@ async def test_a_server_that_says_nothing_is_named_as_silent(pipeline, scheme):
 
 async def test_a_web_server_is_named_as_no_rtsp_server(pipeline):
     with answering("HTTP/1.1 400 Bad Request") as (host, _):
-        await pipeline.read(f"rtsp://{host}/belt")
+        await pipeline.read(f"rtsp://{host}/belt", ingest={"timeout_s": 0.5})
     assert "this is its port" in pipeline.problems[0]
 
 
