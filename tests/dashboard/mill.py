@@ -12,6 +12,7 @@ from functools import cache
 import httpx
 import uvicorn
 from PIL import ExifTags, Image
+from pydantic import Field
 
 from millsight.config.scaling import ScalingSettings
 from millsight.config.settings import Settings
@@ -21,42 +22,72 @@ from millsight.events.alerts import Alert, Verdict
 from millsight.events.base import Topic, derive_id
 from millsight.events.decisions import Decision
 from millsight.events.frames import Ellipse, FrameResult, SeenEnd
-from millsight.events.loads import Face, Load
+from millsight.events.loads import Load
 from millsight.events.logs import FaceEnd, Log
 from millsight.events.manifests import Manifest
 from millsight.manifests.files import parse_manifests
 from millsight.scaling.logs import log_volume
-from millsight.scaling.tally import Tally
-from millsight.scaling.totals import total_load
 from millsight.simulator.stacks import draw_stack
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State
 from millsight.vision.pictures import encode_jpeg
+from millsight.volume.stage import VolumeStage
 
 NOON = datetime(2026, 6, 15, 12, tzinfo=UTC)
 MM_PER_PX = 4.0
 WIDTH, HEIGHT = 1000, 500
 
 
+class Volume:
+    def __init__(self, settings=None):
+        self.stage, self.state = VolumeStage(settings or Settings()), State()
+
+    def take(self, result, written_at=None):
+        return list(self.stage.apply(self.stage.prepare(received(result, written_at)), self.state))
+
+    def with_revisions(self, results, written_at=None):
+        """What the dashboard reads of these. A finished load stands for the ends of its faces."""
+        for result in results:
+            for each in result.inputs if isinstance(result, Finished) else ():
+                yield from self.take(each, written_at)
+            if not isinstance(result, Finished):
+                message = result if isinstance(result, Message) else Message.of(result)
+                if message.topic in (Topic.MANIFESTS, Topic.CORRECTIONS):
+                    yield from self.take(message, written_at)
+                else:
+                    yield message
+
+
+class Finished(Load):
+    inputs: list = Field(exclude=True)
+
+
 class Dashboard:
-    """The stage, and on demand its pages. It is also the publisher that uploads go to."""
+    """The stage behind a volume stage, and on demand its pages. It is their publisher too."""
 
     def __init__(self, folder, settings=(), **dashboard):
         given = {"data_dir": folder, "dashboard": {"time_zone": "UTC", **dashboard}}
         self.stage = DashboardStage(Settings.model_validate(given | dict(settings)))
+        self.volume = Volume(self.stage.settings)
         self.published = []
+        self._turn = threading.RLock()
         self._server = None
 
     async def publish(self, message):
         self.published.append(message)
+        if message.topic == Topic.CORRECTIONS:
+            self.feed(message)
 
     def apply(self, *results, written_at=None):
-        for result in results:
-            self.stage.apply(self.stage.prepare(received(result, written_at)), State())
+        with self._turn:
+            for message in self.volume.with_revisions(results, written_at):
+                prepared = self.stage.prepare(received(message, written_at))
+                self.apply(*self.stage.apply(prepared, State()))
 
     def feed(self, *results, written_at=None):
-        self.apply(*results, written_at=written_at)
-        self.stage.flush()
+        with self._turn:
+            self.apply(*results, written_at=written_at)
+            self.stage.flush()
 
     def serve(self):
         app = create_app(self.stage, self, parse_manifests)
@@ -146,50 +177,38 @@ def logs(load_id, count, **fields):
     return [log(load_id, number, **fields) for number in range(1, count + 1)]
 
 
-def face_end(its_logs):
+def face_end(its_logs, **fields):
     last = its_logs[-1]
+    usual = {"log_count": len(its_logs), "ends_load": True, "closed_by": "load_end"}
     end = FaceEnd(
-        **last.model_dump(include={"camera_id", "kind", "load_id", "face_id"}),
+        **last.model_dump(include={"camera_id", "kind", "load_id", "stack", "face_id"}),
+        **usual | fields,
         id=derive_id(last.face_id, "end"),
         started_at=its_logs[0].seen_at,
         ended_at=last.seen_at,
-        log_count=len(its_logs),
-        ends_load=True,
-        closed_by="load_end",
     )
     return Message.of(end, topic=Topic.LOGS)
 
 
-def load_of(its_logs, length_m=4.0, revision=1, size=(WIDTH, HEIGHT)):
-    faces = {}
+def load_of(its_logs, size=(WIDTH, HEIGHT), **fields):
+    """The load that these logs alone make."""
+    faces, inputs = {}, []
     for one in its_logs:
-        face = Face(
-            **one.model_dump(include={"face_id", "camera_id", "stack"}),
-            log_count=0,
-            picture_id=one.face_id if one.kind == "truck" else None,
-            width=size[0],
-            height=size[1],
-            length_m=length_m,
-        )
-        _, tally = faces.setdefault(one.face_id, (face, Tally()))
-        tally.add(one.id, one.diameter_mm, True, False, one.species, one.species_confidence)
-    first = its_logs[0]
-    return Load(
-        **vars(total_load(first.kind, list(faces.values()), ScalingSettings())),
-        id=derive_id("load", first.kind, first.load_id),
-        revision=revision,
-        load_id=first.load_id,
-        kind=first.kind,
-        started_at=first.seen_at,
-        ended_at=its_logs[-1].seen_at,
-    )
+        faces.setdefault(one.face_id, []).append(one)
+    for face_id, shown in faces.items():
+        picture_id = face_id if shown[0].kind == "truck" else None
+        shown_as = {"picture_id": picture_id, "width": size[0], "height": size[1]}
+        inputs += [*shown, face_end(shown, **shown_as | fields)]
+    volume = Volume()
+    *_, load, _ = (message for each in inputs for message in volume.take(each))
+    return Finished(**dict(load.parse(Load)), inputs=inputs)
 
 
 def truck(load_id, count=10, **fields):
     """The load first, then all else that the stages send of it."""
     its_logs = logs(load_id, count, **fields)
     crops = [picture(one.picture_id) for one in its_logs]
-    load = load_of(its_logs, fields.get("length_m", 4.0))
+    load = load_of(its_logs)
     return [load, *its_logs, *crops, picture(its_logs[0].face_id, "face")]
 
 

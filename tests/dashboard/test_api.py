@@ -35,7 +35,7 @@ def test_totals_follow_each_edit_and_the_original_is_kept(dashboard):
     assert volume_after(action="set_length", stack=1, length_m=2) == pytest.approx(6.5, abs=1e-3)
 
     case = dashboard.get(f"/api/loads/{load.id}").json()
-    assert case["original"] == load.model_dump(mode="json")
+    assert case["original"] == load.model_dump(mode="json") | {"revision": 4, "correction_count": 3}
     assert case["load"]["stacks"][0]["volume_basis"]["length_source"] == "scaler"
     assert [end["number"] for end in case["ends"] if end["removed"]] == [1]
     assert (case["ends"][-1]["number"], case["ends"][-1]["diameter_mm"]) == (11, 600)
@@ -57,7 +57,7 @@ def test_edits_outlive_a_replay_and_carry_over_to_a_revision(dashboard):
     dashboard.feed(*results)
     edit(dashboard, load, action="remove", log_id=first.id)
     second_stack = mill.logs("T-1", 5, face="rear", stack=2)
-    dashboard.feed(*results, mill.load_of(mill.logs("T-1", 10) + second_stack, revision=2))
+    dashboard.feed(*results, mill.load_of(mill.logs("T-1", 10) + second_stack))
     dashboard.feed(*second_stack)
     (listed,) = dashboard.get("/api/loads").json()["loads"]
     assert listed["log_count"] == 14
@@ -89,9 +89,10 @@ def test_a_length_gives_a_volume_but_never_without_a_scale(dashboard):
 
 def test_edits_that_make_no_sense_are_refused_with_the_cause(dashboard):
     load, first, *_ = results = mill.truck("T-1")
-    partial, *its_logs = mill.truck("T-2")
+    its_logs = mill.logs("T-2", 5)
+    partial = mill.load_of(its_logs, log_count=10)
     belt = mill.truck("T-1", kind="conveyor")
-    dashboard.feed(*results, partial, *its_logs[:5], *belt)
+    dashboard.feed(*results, partial, *its_logs, *belt)
     add = {"action": "add", "face_id": first.face_id, "x": 50, "y": 50, "diameter_px": 70}
     length = {"action": "set_length", "stack": 1, "length_m": 4}
     for of_load, change, cause in [
@@ -101,8 +102,8 @@ def test_edits_that_make_no_sense_are_refused_with_the_cause(dashboard):
         (load, {"action": "remove", "log_id": "other"}, "no such end"),
         (load, length | {"stack": 2}, "no stack 2"),
         (load, length | {"length_m": 400}, "length_m"),
-        (partial, length, "not all the logs"),
-        (belt[0], length, "conveyor"),
+        (partial, {"action": "remove", "log_id": its_logs[0].id}, "not all the logs"),
+        (belt[0], {"action": "remove", "log_id": belt[1].id}, "conveyor"),
     ]:
         assert cause in edit(dashboard, of_load, 422, **change)["detail"]
     assert dashboard.get("/api/loads", status="edited").json()["load_count"] == 0

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from tests.dashboard import mill
 from tests.dashboard.mill import NOON
-from tests.events.changes import changed_messages
+from tests.events.changes import changed_messages, real_revisions
 
 from millsight.dashboard.history import retention
 from millsight.dashboard.history.database import MIGRATIONS, History, HistoryError, one
@@ -30,8 +30,17 @@ from millsight.streams.state import State
 from millsight.telemetry import health
 
 A_LOG_M3 = math.pi / 4 * 0.3**2 * 4
-TABLES = ("logs", "decisions", "loads", "manifests", "verdicts", "alerts", "pictures")
-DERIVED = ("load_summaries", "tallies", "load_tallies", "species_tallies", "bin_tallies")
+TABLES = ("logs", "decisions", "loads", "deliveries", "verdicts", "alerts", "pictures")
+DERIVED = (
+    "load_ends",
+    "runs",
+    "load_summaries",
+    "assortments",
+    "tallies",
+    "load_tallies",
+    "species_tallies",
+    "bin_tallies",
+)
 
 
 def contents(dashboard):
@@ -60,11 +69,10 @@ def a_days_results():
     on_belt = mill.logs("T-1", 5, kind="conveyor", length_m=None)
     return [
         *mill.truck("T-1", 6),
-        mill.load_of(at_gate, length_m=5, revision=2),
         *on_belt,
-        mill.load_of(on_belt, length_m=5),
+        mill.load_of(on_belt),
         *map(mill.decision, on_belt),
-        mill.manifest("T-1"),
+        mill.manifest("T-1", log_lengths_m=[5]),
         mill.verdict("T-1", "suspect"),
         mill.verdict("T-1", "consistent", revision=2),
         mill.alert("T-1", at_gate[:2]),
@@ -74,7 +82,8 @@ def a_days_results():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_any_order_batching_and_replay_give_the_same_history(open_dashboard, seed):
-    results, chance = a_days_results(), random.Random(seed)
+    results = list(mill.Volume().with_revisions(a_days_results(), NOON))
+    chance = random.Random(seed)
     in_order, shuffled = open_dashboard("a"), open_dashboard("b")
     in_order.feed(*results, written_at=NOON)
     replayed = results + chance.choices(results, k=30)
@@ -89,6 +98,7 @@ def test_any_order_batching_and_replay_give_the_same_history(open_dashboard, see
     assert wood(shuffled, "truck").volume_m3 == pytest.approx(6 * A_LOG_M3 * 5 / 4, abs=1e-3)
     assert wood(shuffled, "conveyor").volume_m3 == pytest.approx(5 * A_LOG_M3 * 5 / 4, abs=1e-3)
     assert ask(shuffled, "SELECT state FROM alert_states") == "withdrawn"
+    assert ask(shuffled, "SELECT count(*) FROM revisions") == 4
 
 
 def test_the_two_faces_of_a_stack_are_not_added(open_dashboard):
@@ -128,17 +138,21 @@ def test_a_volume_that_is_taken_back_leaves_no_negative_zero(open_dashboard):
             mill.log(f"B-{day}", n, diameter_mm=200 + 17 * n + day, species="abc"[n % 3], **fields)
             for n in range(1, 9)
         )
-        dashboard.feed(*finished, mill.load_of(finished))
+        dashboard.feed(
+            *finished, mill.load_of(finished), mill.manifest(f"B-{day}", log_lengths_m=[4])
+        )
+        assert wood(dashboard, "conveyor", at.date()).volume_m3 > 0
         dashboard.feed(late)
         belt = wood(dashboard, "conveyor", at.date())
         assert {str(part.volume_m3) for part in (*belt.by_species, *belt.by_supplier)} == {"0.0"}
 
 
 def test_a_replayed_manifest_does_not_undo_its_correction(open_dashboard):
-    dashboard = open_dashboard()
+    dashboard, wrong = open_dashboard(), mill.manifest("T-1", "Wrong")
+    dashboard.feed(wrong, written_at=NOON)
     dashboard.feed(mill.manifest("T-1", "Right"), written_at=NOON + timedelta(hours=1))
-    dashboard.feed(mill.manifest("T-1", "Wrong"), written_at=NOON)
-    assert ask(dashboard, "SELECT supplier FROM manifests") == "Right"
+    dashboard.feed(wrong, written_at=NOON)
+    assert ask(dashboard, "SELECT supplier FROM deliveries") == "Right"
 
 
 def test_days_and_hours_are_the_mills(open_dashboard):
@@ -181,7 +195,7 @@ def test_every_total_of_a_period_is_that_of_its_logs(open_dashboard, zone, days)
         (Message(Topic.LOADS, "T-1", b"{"), "not a valid Load"),
         (Message(Topic.DETECTIONS, "belt", b"{}"), "not a valid FrameResult"),
         (mill.decision(mill.log("B", 1), to_bin=2**70), "too large"),
-        (mill.truck("T-1")[0].model_copy(update={"log_count": 2**70}), "too large"),
+        (Message.of(mill.truck("T-1")[0].model_copy(update={"log_count": 2**70})), "too large"),
         (mill.log("B", 1, at=NOON.replace(year=9999)), "9999"),
     ],
 )
@@ -191,7 +205,7 @@ def test_a_bad_result_is_refused_before_it_joins_a_batch(open_dashboard, bad, ca
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(changed_messages())
+@given(changed_messages() | changed_messages(real_revisions))
 def test_no_result_that_is_taken_can_fail_its_batch(dashboard, changed):
     """It would be tried again for ever, and nothing behind it would be stored."""
     with suppress(InputError):
@@ -361,7 +375,7 @@ def test_the_last_decision_that_gave_a_bin_counts(open_dashboard, order):
 @pytest.mark.parametrize("kind", ["truck", "conveyor"])
 def test_a_face_counted_again_keeps_no_logs_of_the_first_count(open_dashboard, kind):
     dashboard = open_dashboard()
-    for revision, count in enumerate((6, 4), 1):
+    for count in (6, 4):
         logs = mill.logs("T-1", count, kind=kind)
-        dashboard.feed(*logs, mill.face_end(logs), mill.load_of(logs, revision=revision))
+        dashboard.feed(*logs, mill.face_end(logs), mill.load_of(logs))
     assert wood(dashboard, kind).log_count == ask(dashboard, "SELECT count(*) FROM logs") == 4

@@ -1,4 +1,5 @@
 import io
+import zlib
 from functools import partial
 
 import numpy as np
@@ -89,13 +90,20 @@ def test_an_upload_has_not_failed_until_its_last_photo_is_seen(dashboard, fault,
     assert states == ["waiting", state]
 
 
+def measure(dashboard, log_count, **fields):
+    """As the tracker would report the frames that were published last."""
+    headers = FrameHeaders.parse(dashboard.published[-1].headers)
+    where = {"camera_id": "upload", "face": headers.frame_id, "frame_id": headers.frame_id}
+    logs = mill.logs(headers.load_id, log_count, **where | fields)
+    fingerprints = [zlib.crc32(dashboard.published[-1].value), zlib.crc32(mill.phone_photo())]
+    dashboard.feed(*logs, mill.load_of(logs, reading=headers.reading, fingerprints=fingerprints))
+
+
 def test_photos_sent_again_in_another_order_replace_their_earlier_selves(dashboard):
-    photos, logs = [mill.phone_photo(), encode_jpeg(np.zeros((100, 100, 3), np.uint8))], []
-    for revision, (order, log_count) in enumerate([(photos, 8), (photos[::-1], 5)], 1):
-        sent = send_together(dashboard, *order).json()
-        fields = {"camera_id": "upload", "face": sent["frame_id"], "frame_id": sent["frame_id"]}
-        logs += mill.logs(sent["load_id"], log_count, **fields)
-        dashboard.feed(*logs, mill.load_of(logs, revision=revision))
+    photos = [mill.phone_photo(), encode_jpeg(np.zeros((100, 100, 3), np.uint8))]
+    for order, log_count in [(photos, 8), (photos[::-1], 5)]:
+        send_together(dashboard, *order)
+        measure(dashboard, log_count)
     found = dashboard.get("/api/loads").json()
     assert (found["load_count"], found["log_count"]) == (1, 5)
 
@@ -159,14 +167,9 @@ def test_a_manifest_file_loses_only_its_bad_rows(dashboard):
 
 
 def test_a_photo_sent_again_with_another_scale_replaces_its_earlier_self(dashboard):
-    measured = {}
-
     def volume_after_sending(distance_mm):
-        sent = send(dashboard, mill.phone_photo(), **POINTS | {"distance_mm": distance_mm}).json()
-        fields = {"camera_id": "upload", "face": sent["frame_id"], "frame_id": sent["frame_id"]}
-        measured[distance_mm] = mill.logs(sent["load_id"], 5, diameter_mm=distance_mm, **fields)
-        logs = [log for face in measured.values() for log in face]
-        dashboard.feed(*logs, mill.load_of(logs, revision=len(measured)))
+        send(dashboard, mill.phone_photo(), **POINTS | {"distance_mm": distance_mm})
+        measure(dashboard, 5, diameter_mm=distance_mm)
         return dashboard.get("/api/loads").json()["volume_m3"]
 
     first = volume_after_sending(200)

@@ -1,7 +1,7 @@
 """Events as a faulty producer might send them: a real one, with one value changed or left out."""
 
 import json
-from functools import reduce
+from functools import cache, reduce
 from operator import getitem
 
 from hypothesis import strategies as st
@@ -16,6 +16,7 @@ _LEFT_OUT = object()
 _VALUES = st.sampled_from([*_EXTREMES, _LEFT_OUT]) | st.floats() | st.text(max_size=5)
 
 
+@cache
 def real_messages():
     """One of each type, all about the same load."""
     at_gate, on_belt = mill.logs("T-1", 2), mill.logs("T-1", 1, kind="conveyor")
@@ -28,9 +29,15 @@ def real_messages():
     return [*map(Message.of, events), mill.face_end(at_gate)]
 
 
+@cache
+def real_revisions():
+    loads = [mill.load_of(mill.logs("T-1", 2, kind=kind)) for kind in ("truck", "conveyor")]
+    return [sent for sent in mill.Volume().with_revisions(loads) if sent.topic == "deliveries"]
+
+
 @st.composite
-def changed_messages(draw):
-    message = draw(st.sampled_from(real_messages()))
+def changed_messages(draw, real=real_messages):
+    message = draw(st.sampled_from(real()))
     event = json.loads(message.value)
     *parents, last = draw(st.sampled_from(list(_paths(event))))
     holder, value = reduce(getitem, parents, event), draw(_VALUES)

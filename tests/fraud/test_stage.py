@@ -6,9 +6,10 @@ from tests.fraud.sample_loads import NOON, load, manifest, profile
 from millsight.config.settings import Settings
 from millsight.events.alerts import Alert, Verdict
 from millsight.events.base import Topic
-from millsight.events.logs import VolumeBasis
+from millsight.events.deliveries import Declaration, Delivery, RevisedLoad, Revision
+from millsight.events.doubts import Doubt
+from millsight.events.manifests import Manifest
 from millsight.fraud.stage import FraudStage
-from millsight.scaling.stacks import MAY_LACK_LOGS
 from millsight.streams.messages import Received
 from millsight.streams.state import State
 
@@ -22,18 +23,34 @@ class Site:
     def __init__(self, **fraud):
         self._settings = Settings(fraud=fraud)
         self.state, self.now, self.verdicts = State(), NOON, []
+        self._deliveries = {}
 
     def receive(self, *events):
         alerts = []
         for event in events:
             stage = self._restart(timedelta(seconds=1))
-            value = event.model_dump_json().encode()
-            message = Received(event.topic, "", value, partition=0, offset=0, written_at=self.now)
+            revision = self._revision(event)
+            value = revision.model_dump_json().encode()
+            message = Received(
+                revision.topic, "", value, partition=0, offset=0, written_at=self.now
+            )
             alerts += self._alerts(stage.apply(stage.prepare(message), self.state))
         return alerts
 
     def wait(self, **time):
         return self._alerts(self._restart(timedelta(**time)).tick(self.now, self.state))
+
+    def _revision(self, event):
+        """As the volume stage would tell of a manifest or a load."""
+        label, loads = event.load_id, []
+        new = Delivery(first_label=label, load_id=label, news_at=self.now)
+        delivery = self._deliveries.setdefault(label, new)
+        if isinstance(event, Manifest):
+            delivery.declarations.append(Declaration(manifest=event, at=self.now))
+        else:
+            loads = [RevisedLoad(load=event)]
+        delivery.version += 1
+        return Revision(id=label, delivery=delivery, loads=loads, at=self.now, cause="a test")
 
     def _restart(self, after):
         self.state, self.now = self.state.restarted(), self.now + after
@@ -63,7 +80,7 @@ def test_an_alert_is_raised_once_and_a_correction_withdraws_it():
     site = Site()
     [raised] = site.receive(manifest(), load(DISHONEST))
     assert site.receive(manifest(), load(DISHONEST, kind="conveyor")) == []
-    assert site.receive(load(DISHONEST | {"oak": 13}, revision=2), load(HONEST)) == []
+    assert site.receive(load(DISHONEST | {"oak": 13}, revision=2)) == []
     [withdrawn] = site.receive(manifest(["oak", "pine"]))
     assert (withdrawn.id, withdrawn.revision, withdrawn.status) == (raised.id, 2, "withdrawn")
     assert site.verdicts[-1].verdict == "consistent"
@@ -93,7 +110,9 @@ def test_another_models_answers_are_not_judged_by_this_ones_rates():
         ({"log_count": 10}, {"stacks": 2, "face": {"unjoined": True}}, []),
         ({"log_count": 16, "stacks": 2}, {"stacks": 2, "face": {"unjoined": True}}, ["count"]),
         ({"log_count": 16}, {"face": {"unjoined": True, "overlap_log_count": 3}}, []),
-        ({"log_count": 40, "stacks": 1}, {"notes": [f"unusable frames (1): {MAY_LACK_LOGS}"]}, []),
+        ({"log_count": 40, "stacks": 1}, {"face": {"faulty_frames": 1}}, []),
+        ({"log_count": 40, "stacks": 1}, {"face": {"cut_count": 1}}, []),
+        ({"log_count": 40, "stacks": 1}, {"doubts": [Doubt(code="cut_off", message="look")]}, []),
         ({"log_count": 40, "stacks": 1}, {"kind": "conveyor"}, []),
         ({"volume_m3": 30, "stacks": 1}, {}, []),
         ({"volume_m3": 30, "stacks": 1}, {"volume_m3": 20}, ["volume"]),
@@ -101,25 +120,25 @@ def test_another_models_answers_are_not_judged_by_this_ones_rates():
     ],
 )
 def test_quantities_count_only_when_the_whole_load_was_seen(declared, seen, found):
-    alerts = Site().receive(manifest(**declared), load(HONEST, **seen))
+    site = Site()
+    alerts = site.receive(manifest(**declared), load(HONEST, **seen))
     assert [alert.finding for alert in alerts] == found
+    if found:
+        assert site.verdicts[-1].verdict == "suspect"
+    elif declared.get("log_count") in (10, 40):
+        assert site.verdicts[-1].verdict == "inconclusive"
+        assert site.verdicts[-1].reason.startswith("Count not checked")
 
 
 def test_a_stack_with_no_logs_seen_is_no_short_load():
     assert Site().receive(manifest(log_count=40, stacks=1), load({})) == []
 
 
-def test_a_volume_is_judged_only_once_it_has_the_manifests_length():
-    def scaled(length_m, source, revision):
-        basis = VolumeBasis(
-            rule="smalian", length_m=length_m, length_source=source, bark="under", end_seen="mixed"
-        )
-        return load(HONEST, basis=basis, volume_m3=5 * length_m, revision=revision)
-
-    site, papers = Site(), {"stacks": 1, "log_lengths_m": [6]}
-    late = manifest(volume_m3=30, **papers)
-    assert site.receive(scaled(4, "camera", 1), late, scaled(6, "manifest", 2)) == []
-    assert findings(site.receive(manifest(volume_m3=40, **papers))) == [("L1", "volume", "raised")]
+def test_a_load_with_a_doubt_is_never_consistent():
+    site = Site()
+    site.receive(manifest(), load(HONEST))
+    site.receive(load(HONEST, doubts=[Doubt(code="aslant", message="look")], revision=2))
+    assert [verdict.verdict for verdict in site.verdicts] == ["consistent", "inconclusive"]
 
 
 @pytest.mark.parametrize(("log_count", "alerts"), [(None, 0), (100, 0), (30, 1)])

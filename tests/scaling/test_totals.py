@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from millsight.config.scaling import ScalingSettings
+from millsight.events.deliveries import LoadEnd
+from millsight.events.frames import Ellipse
 from millsight.events.loads import Face
 from millsight.scaling.logs import log_volume
-from millsight.scaling.tally import EVIDENCE_LOGS, Tally
-from millsight.scaling.totals import total_load
+from millsight.scaling.totals import EVIDENCE_LOGS, total_load
 from millsight.simulator.trucks import load_bunk
 
 DEFAULTS = ScalingSettings()
@@ -15,15 +16,27 @@ ONE_LOG_M3 = pi / 4 * 0.3**2 * 4
 
 
 def face(diameters_mm, name="front", *, under_bark=True, species=None, cut=False, **fields):
-    tally = Tally()
-    for number, diameter_mm in enumerate(diameters_mm):
-        tally.add(f"{name}-{number}", diameter_mm, under_bark, cut, species, number / 1000)
-    fields = {"camera_id": name, "length_m": 4.0} | fields
-    return Face(face_id=name, log_count=0, **fields), tally
+    ends = [
+        LoadEnd(
+            log_id=f"{name}-{number}",
+            face_id=name,
+            ellipse=Ellipse(x=0, y=0, major=9, minor=9, angle_deg=0),
+            diameter_mm=diameter_mm,
+            under_bark=under_bark,
+            cut_by_edge=cut,
+            species=species,
+            species_confidence=number / 1000,
+        )
+        for number, diameter_mm in enumerate(diameters_mm)
+    ]
+    fields = {"camera_id": name, "length_m": 4.0, "cut_count": cut * len(ends)} | fields
+    return Face(face_id=name, log_count=len(ends), **fields), ends
 
 
 def truck(*faces, **settings):
-    return total_load("truck", faces, ScalingSettings(**settings))
+    """Each face is a side of its own."""
+    sides = [(f.model_copy(update={"side": n}), ends) for n, (f, ends) in enumerate(faces)]
+    return total_load("truck", sides, ScalingSettings(**settings))[0]
 
 
 def reach(totals):
@@ -57,15 +70,12 @@ def test_a_load_is_the_sum_of_its_logs(rule):
     assert sum(totals.diameter_classes.values()) == 400
 
 
-def test_a_view_that_could_not_be_joined_is_noted_and_widens_the_interval():
+def test_a_view_that_could_not_be_joined_widens_the_interval():
     joined = truck(face([300] * 50), face([300] * 50, "b", stack=2))
     apart = truck(
         face([300] * 50), face([300] * 50, "b", stack=2, unjoined=True, overlap_log_count=9)
     )
     assert joined.volume_interval_m3[0] > 91 * ONE_LOG_M3 > apart.volume_interval_m3[0]
-    (note,) = apart.notes
-    assert note.startswith("stack 2: its pictures could not be joined")
-    assert "9 logs count twice" in note
 
 
 def test_a_reason_that_every_stack_shares_is_given_once():
@@ -94,17 +104,17 @@ def test_tops_and_butts_together_need_no_taper():
     assert reach(both) < reach(truck(tops)) / 2
 
 
-def test_a_view_of_part_of_a_stack_changes_nothing_but_is_noted():
+def test_a_view_of_part_of_a_stack_changes_nothing_but_is_a_doubt():
     totals = truck(face([300] * 40), face([100] * 5, "close-up"))
     assert totals.volume_m3 == truck(face([300] * 40)).volume_m3
-    assert "shows 5 of the 40 logs" in totals.notes[0]
+    assert "shows 5 of the 40 logs" in totals.doubts[0].message
 
 
 def test_faces_that_clash_widen_the_interval_to_both():
     totals = truck(face([300] * 40), face([360] * 40, "miscalibrated", species="pine"))
     low, high = totals.volume_interval_m3
     assert low < 40 * ONE_LOG_M3 < 40 * 1.44 * ONE_LOG_M3 < high
-    assert "the views differ by 4.98 m3" in totals.notes[0]
+    assert "the views differ by 4.98 m3" in totals.doubts[0].message
     assert [(each.species, each.log_count) for each in totals.species_mix] == [("pine", 40)]
 
 
@@ -115,15 +125,59 @@ def test_an_outsized_end_counts_but_the_interval_allows_that_it_is_no_log():
     assert "far larger than the rest (1)" in totals.notes[0]
 
 
-def test_two_views_from_one_camera_are_noted():
-    totals = truck(face([300] * 9), face([300] * 9, "again", camera_id="front"))
-    assert totals.log_count == 9
-    assert "saw this stack twice" in totals.notes[0]
+@pytest.mark.parametrize(
+    ("diameters_mm", "is_doubted"),
+    [
+        ([4000] * 9, True),
+        ([30] * 9, True),
+        ([250] * 20 + [1000], True),
+        ([70] * 9, False),
+        ([900] * 9, False),
+        ([200] * 20 + [520], False),
+    ],
+)
+def test_sizes_that_no_timber_has_are_doubted(diameters_mm, is_doubted):
+    codes = [doubt.code for doubt in truck(face(diameters_mm)).doubts]
+    assert codes == ["implausible_size"] * is_doubted
+
+
+@pytest.mark.parametrize(
+    ("rule", "least_mm", "greatest_mm", "expected"),
+    [
+        ("jas", 285, 316, 0.314),  # 28 cm, where the equal area has 30.
+        ("jas", 280, 339, 0.314),
+        ("jas", 280, 340, 0.360),  # 6 cm between the axes gains 2.
+        ("jas", 280, 400, 0.410),
+        ("jas", 130, 200, 0.068),  # Not under 14 cm.
+        ("jas", 420, 490, 0.706),  # From 40 cm it takes 8.
+        ("jas", 420, 500, 0.774),
+        ("doyle", 254, 482.6, 98),  # 10 and 19 in make 15, where the equal area has 14.
+        ("hoppus", 200, 400, 0.9686**2 / 16 * 4 / 0.3048**3),  # By Ramanujan's girth.
+    ],
+)
+def test_each_rule_reads_its_own_diameter(rule, least_mm, greatest_mm, expected):
+    _, [end] = oval = face([round((least_mm * greatest_mm) ** 0.5, 1)], end_seen="top")
+    end.least_diameter_mm, end.greatest_diameter_mm = least_mm, greatest_mm
+    totals = truck(oval, rule=rule, taper_cm_per_m=0)
+    found = totals.trade_volume.volume if totals.trade_volume else totals.volume_m3
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
+def test_each_log_has_its_part_of_the_load_and_the_parts_add_up():
+    sizes_mm = np.random.default_rng(1).uniform(90, 500, 300).round(1).tolist()
+    front = face([*sizes_mm, None], species="pine")
+    back = face([size + 3 for size in sizes_mm] + [200] * 5, "back", side=2)
+    front[1][0].culled = True
+    totals, ends = total_load("truck", [front, back], DEFAULTS)
+    assert (len(ends), totals.culled_log_count, ends[0].volume_m3) == (305, 1, 0)
+    assert totals.culled_volume_m3 == ends[0].culled_volume_m3 > 0
+    for parts in (ends, totals.species_mix, totals.assortments, totals.stacks):
+        assert round(sum(part.volume_m3 for part in parts), 4) == totals.volume_m3
 
 
 def test_runs_past_one_conveyor_camera_are_added_but_not_a_second_camera():
     runs = [face([300] * 10, "first", camera_id="a"), face([300] * 5, "second", camera_id="a")]
-    totals = total_load("conveyor", [*runs, face([300] * 15, "other end")], DEFAULTS)
+    totals = total_load("conveyor", [*runs, face([300] * 15, "other end", side=2)], DEFAULTS)[0]
     assert totals.log_count == 15
     assert totals.volume_m3 == pytest.approx(15 * ONE_LOG_M3, abs=1e-3)
 
@@ -163,7 +217,7 @@ def test_board_feet_stand_beside_cubic_metres():
     totals = truck(face([406.4, 406.4, 50], end_seen="top", length_m=4.8768), rule="scribner")
     assert (totals.trade_volume.volume, totals.trade_volume.unit) == (320, "board_ft")
     assert totals.stacks[0].volume_basis.rule == "smalian"
-    assert "does not cover (1)" in totals.notes[-1]
+    assert "does not cover (1)" in totals.doubts[-1].message
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from millsight.config.settings import Settings
-from millsight.errors import InputError
 from millsight.events.base import Topic
 from millsight.events.frames import Ellipse
 from millsight.events.loads import Load
@@ -15,7 +14,7 @@ from millsight.events.manifests import Manifest
 from millsight.scaling.logs import log_volume
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State
-from millsight.volume import ledger
+from millsight.volume import faces
 from millsight.volume.stage import VolumeStage
 
 START = datetime(2026, 5, 4, tzinfo=UTC)
@@ -69,7 +68,7 @@ class Mill:
             len(value or b"") for value in self.state.take_changes().values()
         )
         self.state = self.state.restarted()
-        return [message.parse(Load) for message in loads]
+        return [message.parse(Load) for message in loads if message.topic == Topic.LOADS]
 
 
 @pytest.fixture
@@ -101,9 +100,10 @@ def test_a_manifest_outranks_the_camera_but_not_a_scaler(mill, source, expected)
 
 def test_a_manifest_that_changes_nothing_gives_no_revision(mill):
     mill.send(*face("a", [300]))
+    mill.send(manifest())
     assert mill.send(manifest()) == []
     [load] = mill.send(manifest(stacks=3))
-    assert load.notes == ["stacks seen: 1; stacks in the manifest: 3"]
+    assert [doubt.code for doubt in load.doubts] == ["stacks_missing"]
 
 
 def test_a_second_face_revises_the_load_and_the_conveyor_is_another(mill):
@@ -143,10 +143,10 @@ def test_a_lost_log_is_estimated_until_it_comes(mill):
     assert whole.volume_m3 > estimated.volume_m3
 
 
-def test_a_long_conveyor_load_keeps_a_small_state(mill):
+def test_a_long_conveyor_load_keeps_its_checkpoints_small(mill):
     *logs, end = face("belt", [200 + number % 200 for number in range(6000)], kind="conveyor")
     mill.send(*logs[:3000])
-    assert mill.send(*logs[3000:], day=20) == []
+    assert mill.send(*logs[3000:-10], day=10) == mill.send(*logs[-10:], day=20) == []
     assert mill.checkpoint_bytes < 6000
     assert mill.send(end, day=20)[0].estimated_log_count == 0
 
@@ -155,11 +155,29 @@ def test_old_loads_and_manifests_are_forgotten(mill):
     mill.send(*face("a", [300]), manifest(5), manifest(load_id="never came"))
     assert mill.send(manifest(6), day=13)[0].revision == 3
     mill.send(manifest(load_id="L2"), day=30)
-    assert list(mill.state.keys()) == ["manifest/L2", "swept"]
+    kinds = [key.split("/")[0] for key in mill.state.keys("")]
+    assert kinds == ["delivery", "label", "label", "label", "overview"]
 
 
-def test_a_load_id_that_is_never_changed_is_refused_at_a_limit(mill, monkeypatch):
-    monkeypatch.setattr(ledger, "MOST_FACES", 2)
-    mill.send(*face("a", [300]), *face("b", [300]))
-    with pytest.raises(InputError, match="its own load_id"):
-        mill.send(*face("c", [300]))
+def test_a_label_that_is_never_changed_starts_a_new_delivery_at_a_limit(mill, monkeypatch):
+    monkeypatch.setattr(faces, "MOST_FACES", 2)
+    loads = mill.send(*face("a", [300]), *face("b", [300], stack=2), *face("c", [300], stack=3))
+    assert [(load.log_count, load.revision) for load in loads] == [(1, 1), (2, 2), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("where", "scale_source", "tolerance"),
+    [
+        ({}, "camera", 0.08),
+        ({}, "markers", 0),
+        ({"camera_id": "upload"}, "header", 0),
+        ({"kind": "conveyor"}, "camera", 0),
+    ],
+)
+def test_a_gate_with_a_fixed_scale_allows_for_where_trucks_stop(
+    mill, where, scale_source, tolerance
+):
+    *logs, end = face("a", [300 / 0.92] * 40, **where)
+    [load] = mill.send(*logs, end.model_copy(update={"scale_source": scale_source}))
+    assert load.faces[0].distance_tolerance == tolerance
+    assert (load.volume_interval_m3[0] < 40 * AREA_M2 * 4) == bool(tolerance)

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict, deque
-from collections.abc import AsyncIterable, Callable, Sequence
+from collections.abc import AsyncIterable, Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ import structlog
 
 from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
-from millsight.events.base import Topic
+from millsight.events.base import Topic, derive_id
+from millsight.events.deliveries import FROM_FILE
 from millsight.events.manifests import Manifest
 from millsight.manifests.files import ManifestWatcher
 from millsight.streams.messages import Message
@@ -81,7 +83,7 @@ async def feed_cameras(
     """Publish the manifests, then the cameras' frames and the manifests that `watcher` finds."""
     from millsight.ingest.service import run_cameras
 
-    receipts = [await pipeline.publish(Message.of(manifest)) for manifest in manifests]
+    receipts = [await pipeline.publish(message) for message in from_files(manifests)]
     for receipt in receipts:
         await pipeline.applied(receipt)
     cameras = run_cameras(
@@ -112,8 +114,19 @@ async def _feed_manifests(pipeline: Pipeline, watcher: ManifestWatcher) -> None:
             log.error("part of a manifest file is not read", problem=problem)
         for note in found.notes:
             log.warning("manifests", note=note)
-        for manifest in found.manifests:
-            await pipeline.publish(Message.of(manifest))
+        for message in from_files(found.manifests):
+            await pipeline.publish(message)
+
+
+def from_files(manifests: Sequence[Manifest]) -> Iterator[Message]:
+    """Marked, so that files which say what they said before undo no correction made since."""
+    said: dict[str, list[str]] = defaultdict(list)
+    for manifest in manifests:
+        said[manifest.load_id].append(manifest.id)
+    for manifest in manifests:
+        message, ids = Message.of(manifest), said[manifest.load_id]
+        digest = f"{derive_id(*ids)} {ids[-1]}"
+        yield replace(message, headers={**message.headers, FROM_FILE: digest})
 
 
 def camera_overrides(sources: list[str], kind: str | None, config: Path | None) -> dict[str, Any]:

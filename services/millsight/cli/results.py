@@ -74,6 +74,8 @@ class Results:
             return event["load_id"] in self.load_ids
         faces = [face for stack in event.get("stacks", ()) for face in stack["faces"]]
         is_ours = any(part.get("camera_id") in self._cameras for part in (event, *faces))
+        # A load whose wood a second reading gave to another has no face left to tell by.
+        is_ours = is_ours or event.get("status") == "void"
         if is_ours and event["type"] == "load":
             self.load_ids.add(event["load_id"])
         return is_ours

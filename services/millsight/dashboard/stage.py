@@ -1,24 +1,35 @@
 """Fills the history, and the live view of the cameras, from the result topics."""
 
 import asyncio
+import math
 import sqlite3
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from prometheus_client import Gauge
+from pydantic import BaseModel
 
 from millsight.config.settings import Settings
 from millsight.dashboard.cameras import LiveCameras
+from millsight.dashboard.history.alerts import confirmations
 from millsight.dashboard.history.database import History, one
-from millsight.dashboard.history.loads import apply_edits
-from millsight.dashboard.history.recording import Row, row_of
+from millsight.dashboard.history.deliveries import (
+    find_delivery,
+    knows_better,
+    next_handover,
+    store_revision,
+    with_measurements,
+)
+from millsight.dashboard.history.recording import Row, checked_revision, row_of
 from millsight.dashboard.history.retention import delete_expired, make_room
-from millsight.dashboard.history.summaries import summarise
-from millsight.dashboard.uploads import MOST_PHOTOS, UPLOAD_CAMERA
+from millsight.dashboard.history.tallies import Tallies
+from millsight.dashboard.history.upgrading import upgrade_some
+from millsight.dashboard.uploads import MOST_PHOTOS
 from millsight.events.base import Topic
 from millsight.events.cameras import CameraStatus
+from millsight.events.deliveries import UPLOAD_CAMERA, Answer, Handover, Revision
 from millsight.events.frames import FrameResult
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
@@ -27,19 +38,25 @@ from millsight.telemetry import health
 PICTURE_BYTES = Gauge("millsight_history_picture_bytes", "Size of the pictures in the history")
 
 ROWS_IN_A_BATCH = 500
+HANDOVERS_A_TICK = 8
 CLEAN_UP_EVERY = timedelta(minutes=15)
 
 
+class _HandedOver(BaseModel):
+    before_row: int = 2**62
+    """The deliveries from this row on have been handed over."""
+
+
 class DashboardStage(Stage[Callable[[], None]]):
-    """The history is all the state that it has, so `prepare` simply says what `apply` is to do."""
+    """The history is nearly all its state, so `prepare` simply says what `apply` is to do."""
 
     name = "dashboard"
     inputs = (
         Topic.DETECTIONS,
         Topic.LOGS,
         Topic.DECISIONS,
+        Topic.DELIVERIES,
         Topic.LOADS,
-        Topic.MANIFESTS,
         Topic.VERDICTS,
         Topic.ALERTS,
         Topic.PICTURES,
@@ -53,11 +70,15 @@ class DashboardStage(Stage[Callable[[], None]]):
         self.cameras = LiveCameras(settings.cameras)
         self.uploads: deque[FrameResult] = deque(maxlen=2 * MOST_PHOTOS)
         """What the detector made of the latest uploaded photos."""
+        self.awaited: dict[str, Callable[[Answer], object]] = {}
+        """By a correction's id: what to call once the history has its outcome."""
         self.changes: Counter[str] = Counter()
         """How often each table has changed. A live page is drawn again when one of its own has."""
         self.stopped = False
-        self._unwritten: list[Row] = []
+        self._unwritten: list[Row | Revision] = []
+        self._unsent: list[Handover] = []
         self._clean_up_at: datetime | None = None
+        self._upgrade()
 
     async def stop(self) -> None:
         self.stopped = True
@@ -77,14 +98,19 @@ class DashboardStage(Stage[Callable[[], None]]):
                 if camera_id == UPLOAD_CAMERA:
                     return _nothing
                 return partial(self.cameras.note_preview, camera_id, message.key, message.value)
-            case _:
-                return partial(self._unwritten.append, row_of(message))
+            case Topic.DELIVERIES if message.headers.get("type") == "answer":
+                return partial(self._answer, message.parse(Answer))
+            case Topic.DELIVERIES:
+                return partial(self._take_revision, checked_revision(message))
+        row = row_of(message)
+        return partial(self._unwritten.append, row) if row else _nothing
 
     def apply(self, prepared: Callable[[], None], state: State) -> Iterable[Message]:
         prepared()
         if len(self._unwritten) >= ROWS_IN_A_BATCH:
             self.flush()
-        return ()
+        unsent, self._unsent = self._unsent, []
+        return map(Message.of, unsent)
 
     def tick(self, now: datetime, state: State) -> Iterable[Message]:
         self.flush()
@@ -92,33 +118,80 @@ class DashboardStage(Stage[Callable[[], None]]):
             with self.history.writing() as db:
                 finished = delete_expired(db, self.settings.dashboard, now)
             self._clean_up_at = now + CLEAN_UP_EVERY if finished else None
-        return ()
+        return self._hand_over(now, state, HANDOVERS_A_TICK)
+
+    def finish(self, state: State) -> Iterable[Message]:
+        return self._hand_over(datetime.now(UTC), state, math.inf)
 
     def flush(self) -> None:
         """One transaction for the batch. If it fails, the batch is still here to try again."""
         if not self._unwritten:
             return
+        rows = [each for each in self._unwritten if isinstance(each, Row)]
         with self.history.writing() as db:
-            stored = [row for row in self._unwritten if row.table != "pictures" and row.store(db)]
+            tallies = Tallies(db)
+            stored = [row for row in rows if row.table != "pictures" and row.store(db)]
+            if any(row.table == "loads" for row in stored):
+                while not upgrade_some(db, self.settings.scaling, tallies):
+                    pass
+            for revision in (each for each in self._unwritten if isinstance(each, Revision)):
+                store_revision(db, revision, tallies)
             # Last, so that the alerts of this batch already protect their evidence.
-            stored += self._store_pictures(db)
+            stored += self._store_pictures(db, rows)
+            for row in stored:
+                _note_stale(row, tallies)
             changed = {row.table for row in stored}
-            if any(row.values["role"] == "face" for row in stored if row.table == "pictures"):
+            if tallies.update() or any(row.values.get("role") == "face" for row in stored):
                 changed.add("loads")
-            remeasured = _load_ids(row for row in stored if row.table in ("loads", "logs"))
-            for load_id in _load_ids(stored):
-                if load_id in remeasured:
-                    apply_edits(db, load_id, self.settings.scaling)
-                if summarise(db, load_id):
-                    changed.add("loads")
+            if len(rows) < len(self._unwritten):
+                changed |= {"deliveries", "decisions"}
             PICTURE_BYTES.set(one(db, "SELECT picture_bytes FROM site"))
         self._unwritten.clear()
         self.changes.update(changed)
 
-    def _store_pictures(self, db: sqlite3.Connection) -> list[Row]:
+    def _upgrade(self) -> None:
+        finished = False
+        while not finished:
+            with self.history.writing() as db:
+                tallies = Tallies(db)
+                finished = upgrade_some(db, self.settings.scaling, tallies)
+                tallies.update()
+
+    def _take_revision(self, revision: Revision) -> None:
+        """One that lacks what only the history has is not stored: it is sent what it lacks."""
+        with self.history.reading() as db:
+            if knows_better(db, revision.delivery) and (
+                stored := find_delivery(db, revision.delivery.id)
+            ):
+                recent = [with_measurements(db, stored)]
+                self._unsent.append(Handover(id=revision.id, recent=recent, older=[]))
+            else:
+                self._unwritten.append(revision)
+
+    def _answer(self, answer: Answer) -> None:
+        if tell := self.awaited.get(answer.id):
+            self.flush()
+            tell(answer)
+
+    def _hand_over(self, now: datetime, state: State, most: float) -> list[Message]:
+        """Once for each stream: after an upgrade, or a move to Kafka, it knows less than we do."""
+        progress = state.get("handover", _HandedOver)
+        if progress and not progress.before_row:
+            return []
+        remember = timedelta(days=self.settings.scaling.remember_days)
+        with self.history.reading() as db:
+            reviews = [] if progress else confirmations(db)
+            before_row, handovers = (progress or _HandedOver()).before_row, list[Handover]()
+            while before_row and len(handovers) < most:
+                handover, before_row = next_handover(db, before_row, now, remember) or (None, 0)
+                handovers += [handover] if handover else []
+        state.put("handover", _HandedOver(before_row=before_row))
+        return [Message.of(event) for event in (*reviews, *handovers)]
+
+    def _store_pictures(self, db: sqlite3.Connection, rows: list[Row]) -> list[Row]:
         budget_bytes = int(self.settings.dashboard.picture_budget_gb * 1e9)
         stored = []
-        for row in self._unwritten:
+        for row in rows:
             jpeg, known = row.values.get("jpeg"), "SELECT 1 FROM pictures WHERE id = ?"
             if not isinstance(jpeg, bytes) or one(db, known, row.values["id"]):
                 continue
@@ -131,8 +204,13 @@ class DashboardStage(Stage[Callable[[], None]]):
         return stored
 
 
-def _load_ids(rows: Iterable[Row]) -> set[str]:
-    return {str(row.values["load_id"]) for row in rows if "load_id" in row.values}
+def _note_stale(row: Row, tallies: Tallies) -> None:
+    values = row.values
+    if row.table == "logs" and values["kind"] == "conveyor":
+        at = float(values.get("at") or 0)
+        tallies.note_run(str(values["load_id"]), str(values["face_id"]), at)
+    elif delivery_id := values.get("delivery"):
+        tallies.deliveries.add(str(delivery_id))
 
 
 def _nothing() -> None:

@@ -11,22 +11,21 @@ from pydantic import Field
 from millsight.dashboard.photos import travelling_jpeg
 from millsight.errors import InputError
 from millsight.events.base import Record, Topic, derive_id
+from millsight.events.corrections import LEAST_POINT_DISTANCE_PX
+from millsight.events.deliveries import UPLOAD_CAMERA
 from millsight.events.frame_headers import MOST_MM_PER_PX, FrameHeaders, MarkerMm
 from millsight.events.manifests import LogLength, Name
 from millsight.streams.messages import Message
 from millsight.vision.pictures import decode_picture
 
-UPLOAD_CAMERA = "upload"
 MOST_PHOTOS = 40
-# A click is a pixel or two off, and volume goes with the square of the scale.
-LEAST_POINT_DISTANCE_PX = 50
 
 
 class PhotoDetails(Record):
     load_id: Name | None = None
     """By default, one is made from the photos."""
     stack: int | None = Field(None, ge=1, le=100)
-    """By default one photo is of stack 1, and several are of as many stacks as they join into."""
+    """By default the wood itself says which photos are of one stack."""
     log_length_m: LogLength | None = None
     scale: Literal["marker", "points", "none"] | None = None
     """By default, whichever of `marker_mm` and `distance_mm` is given."""
@@ -60,8 +59,6 @@ class PhotoDetails(Record):
 def frames_of_photos(
     photos: Sequence[bytes], details: PhotoDetails, limit_bytes: int, now: datetime
 ) -> list[Message]:
-    if details.stack is None and len(photos) == 1:
-        details = details.model_copy(update={"stack": 1})
     # In another order they are still the same photos, but the two points are on another one.
     in_order = sorted(photos)
     digest = hashlib.sha256(b"".join(in_order)).hexdigest()
@@ -83,6 +80,7 @@ def frames_of_photos(
         is_last = number == len(photos)
         headers = FrameHeaders(
             frame_id=upload_id if is_last else f"{upload_id}/{number}",
+            reading=upload_id,
             captured_at=now,
             load_id=details.load_id or f"photo-{digest[:8]}",
             load_end=is_last,
@@ -99,8 +97,3 @@ def frames_of_photos(
 def upload_of(frame_id: str) -> str:
     """The same for the photos that were sent together."""
     return frame_id.partition("/")[0]
-
-
-def photos_of(frame_id: str) -> str:
-    """The same for each upload of these photos as one stack, whatever its scale and log length."""
-    return frame_id.partition("@")[0]

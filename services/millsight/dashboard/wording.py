@@ -1,9 +1,12 @@
 """Figures and findings as people read them."""
 
-from millsight.dashboard.edits import LoadEnd
+from collections.abc import Iterable
+
 from millsight.events.alerts import Alert
 from millsight.events.base import CameraKind
-from millsight.events.loads import Stack
+from millsight.events.corrections import Change
+from millsight.events.deliveries import LoadEnd
+from millsight.events.loads import Load, Stack
 
 NOTHING = "–"
 PLACES: dict[CameraKind, str] = {"truck": "Gate", "conveyor": "Conveyor"}
@@ -14,6 +17,7 @@ FINDINGS = {
     "volume": "Volume differs",
     "document": "Document used twice",
     "no_manifest": "No manifest",
+    "delivered_twice": "Delivered twice",
 }
 _BARK = {
     "under": "under bark",
@@ -27,6 +31,32 @@ _LENGTH_SOURCES = {
     "scaler": "set by a scaler",
 }
 _ENDS = {"top": "top ends", "butt": "butt ends", "mixed": "tops and butts mixed"}
+_CHANGES = {
+    "remove": "Removed {ends}",
+    "restore": "Restored {ends}",
+    "cull": "Culled {ends}",
+    "uncull": "Took back the cull of {ends}",
+    "grade": "Graded {ends} as {grade}",
+    "set_species": "Named {ends} as {species}",
+    "set_log_length": "Length of {ends} {length}",
+    "resize": "Resized {ends}",
+    "add": "Added {ends}",
+    "discard_face": "Discarded a face",
+    "restore_face": "Restored a face",
+    "set_scale": "Set a face's scale by two points, {distance_mm:g} mm apart",
+    "set_width": "Set a face's scale by its width of {width_m:g} m",
+    "set_length": "Stack {stack}: length {length}",
+    "enter_stack": "Entered stack {stack} as {width_m:g} × {height_m:g} × {length_m:g} m",
+    "remove_stack": "Took back the entered stack {stack}",
+    "rename": "Renamed the load to {load_id}",
+    "merge": "Took in another load or manifest",
+    "split": "Split off load {load_id}",
+    "declare": "Corrected the manifest",
+    "remove_manifest": "Removed the manifest",
+    "approve": "Approved",
+    "void": "Voided",
+    "reopen": "Reopened",
+}
 
 
 def number(value: float | None, decimals: int = 0) -> str:
@@ -51,7 +81,9 @@ def species_name(species: str | None) -> str:
 
 
 def diameter_of(end: LoadEnd) -> str:
-    return f"{end.diameter_mm:.0f} mm" if end.diameter_mm else f"{end.diameter_px:.0f} px"
+    if end.diameter_mm:
+        return f"{end.diameter_mm:.0f} mm"
+    return f"{end.diameter_px:.0f} px" if end.diameter_px else NOTHING
 
 
 def explanation_of(alert: Alert) -> str:
@@ -62,6 +94,48 @@ def explanation_of(alert: Alert) -> str:
 def basis_in_words(stack: Stack) -> str:
     if (basis := stack.volume_basis) is None:
         return "No volume"
+    if stack.estimated:
+        return f"Estimated from its outer measures, {basis.length_m:g} m long"
     rule = "JAS" if basis.rule == "jas" else basis.rule.capitalize()
     length = f"{basis.length_m:g} m long ({_LENGTH_SOURCES[basis.length_source]})"
     return f"{rule}, {length}, {_BARK[basis.bark]}, {_ENDS[basis.end_seen]}"
+
+
+def change_in_words(change: Change, end_numbers: list[int]) -> str:
+    fields = {name: "unknown" if value is None else value for name, value in change}
+    length_m = getattr(change, "length_m", None)
+    ends = f"end{'s' if len(end_numbers) > 1 else ''} {', '.join(map(str, sorted(end_numbers)))}"
+    return _CHANGES[change.action].format(
+        **fields,
+        ends=ends if end_numbers else "an end",
+        length=f"set to {length_m:g} m" if length_m else "put back",
+    )
+
+
+def differences(before: Load | None, after: Load) -> list[str]:
+    """What a revision changed, each with what it was and what it became."""
+    was, now = _facts(before) if before else {}, _facts(after)
+    if not before:
+        return [f"{name}: {now[name]}" for name in ("Logs", "Volume")]
+    return [f"{name}: {was[name]} → {value}" for name, value in now.items() if was[name] != value]
+
+
+def _facts(load: Load) -> dict[str, str]:
+    def each(values: Iterable[float | None], unit: str) -> str:
+        known = dict.fromkeys(f"{value:.4g}" for value in values if value)
+        return f"{', '.join(known)} {unit}" if known else NOTHING
+
+    manifest = load.manifest
+    return {
+        "Logs": number(load.log_count),
+        "Volume": NOTHING if load.volume_m3 is None else f"{number(load.volume_m3, 2)} m³",
+        "Load": load.load_id,
+        "Status": load.status,
+        "Supplier": (manifest and manifest.supplier) or NOTHING,
+        "Document": (manifest and manifest.document) or NOTHING,
+        "Declared": ", ".join(entry.species for entry in manifest.species) if manifest else NOTHING,
+        "Length": each((face.length_m for face in load.faces), "m"),
+        "Scale": each((face.mm_per_px for face in load.faces if face.counted), "mm a pixel"),
+        "Rule": str(load.settings.get("rule", NOTHING)),
+        "Doubts": number(len(load.doubts)),
+    }

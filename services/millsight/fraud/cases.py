@@ -1,6 +1,6 @@
-"""All that is known of one load, and the verdicts and alerts that stand on it."""
+"""All that is known of one delivery, and the verdicts and alerts that stand on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pydantic import AwareDatetime, BaseModel
 
@@ -12,41 +12,64 @@ from millsight.events.manifests import Manifest
 from millsight.fraud import findings
 from millsight.fraud.findings import Finding
 from millsight.fraud.species_check import Judgement, SpeciesCheck
-from millsight.scaling.declared import Declared
 
 
 class Case(BaseModel):
     load_id: str
+    delivery_key: str = ""
+    """Empty in the first release's state, where it is the `load_id`."""
     changed_at: AwareDatetime
+    version: int = 0
     manifest: Manifest | None = None
     loads: dict[CameraKind, Load] = {}
     awaits_manifest: bool = False
     """The site uses manifests, and this load's may yet declare what was seen."""
     manifest_is_overdue: bool = False
-    document_first_used_on: str | None = None
     verdicts: dict[CameraKind, Verdict] = {}
     alerts: dict[FindingKind, Alert] = {}
+    confirmed_alert_ids: list[str] = []
 
-    def review(self, check: SpeciesCheck | None, settings: FraudSettings) -> list[Verdict | Alert]:
+    @property
+    def key(self) -> str:
+        return self.delivery_key or self.load_id
+
+    @property
+    def is_void(self) -> bool:
+        return bool(self.loads) and all(load.status == "void" for load in self.loads.values())
+
+    def review(
+        self, check: SpeciesCheck | None, settings: FraudSettings, across_loads: Sequence[Finding]
+    ) -> list[Verdict | Alert]:
         """Bring the verdicts and alerts up to date, and return those that changed."""
         changed: list[Verdict | Alert] = []
-        found: dict[FindingKind, Finding] = {}
+        found = {finding.kind: finding for finding in across_loads}
         # In order of arrival, so that the evidence is the same wherever a replay puts the manifest.
         for load in self.loads.values():
+            # An approved load is judged by the manifest that it was approved with.
+            manifest = load.manifest if load.status == "approved" else self.manifest
             judgement = None
-            if self.manifest:
-                whole = self._is_whole(load, self.manifest, settings)
-                judgement = findings.judge_load(load, self.manifest, check, whole_load=whole)
-                changed += self._record_verdict(load, judgement)
-            if check and (self.manifest or not self.awaits_manifest):
-                for finding in findings.species_findings(load, self.manifest, judgement, check):
+            if manifest and load.status != "void":
+                whole = self._is_whole(load, manifest, settings)
+                judgement = findings.judge_load(load, manifest, check, whole_load=whole)
+                differing, unchecked = self._check_quantities(load, manifest, settings)
+                found |= {finding.kind: finding for finding in differing}
+                against = [*differing, *across_loads] if load.kind == "truck" else []
+                changed += self._record_verdict(load, _overall(load, judgement, against, unchecked))
+            elif load.kind in self.verdicts:
+                why = "The load is void." if load.status == "void" else findings.UNDECLARED_LOAD
+                changed += self._record_verdict(load, Judgement("inconclusive", why))
+            if check and (manifest or not self.awaits_manifest):
+                for finding in findings.species_findings(load, manifest, judgement, check):
                     found.setdefault(finding.kind, finding)
-        found |= {finding.kind: finding for finding in self._paper_findings(settings)}
+        truck = self.loads.get("truck")
+        if truck and truck.status != "void" and not self.manifest and self.manifest_is_overdue:
+            found["no_manifest"] = findings.missing_manifest(truck)
 
         for finding in found.values():
             changed += self._raise(finding)
         for kind, alert in self.alerts.items():
-            if alert.status == "raised" and kind not in found:
+            is_groundless = alert.status == "raised" and kind not in found
+            if is_groundless and alert.id not in self.confirmed_alert_ids:
                 withdrawal = {"status": "withdrawn", "revision": alert.revision + 1}
                 self.alerts[kind] = alert.model_copy(update=withdrawal)
                 changed.append(self.alerts[kind])
@@ -58,28 +81,26 @@ class Case(BaseModel):
     def _is_whole(self, load: Load, manifest: Manifest, settings: FraudSettings) -> bool:
         """A conveyor may take a load in parts, so only a count can show that it has had all."""
         if load.kind == "truck":
-            return findings.shows_every_stack(load, Declared.of(manifest))
+            return findings.shows_every_stack(load, manifest)
         truck = self.loads.get("truck")
         expected = manifest.log_count or (truck.log_count if truck else 0)
         return 0 < (1 - settings.count_tolerance) * expected <= load.log_count
 
-    def _paper_findings(self, settings: FraudSettings) -> Iterator[Finding]:
-        truck = self.loads.get("truck")
-        if self.manifest and truck:
-            yield from findings.quantity_findings(truck, self.manifest, settings)
-        if self.manifest and self.document_first_used_on:
-            yield findings.reused_document(
-                self.manifest, self.changed_at, self.document_first_used_on
-            )
-        if not self.manifest and truck and self.manifest_is_overdue:
-            yield findings.missing_manifest(truck)
+    def _check_quantities(
+        self, load: Load, manifest: Manifest, settings: FraudSettings
+    ) -> tuple[list[Finding], list[str]]:
+        differing, unchecked = findings.check_quantities(load, manifest, settings)
+        # A conveyor's volume is for sorting. It is the gate's that is held against the manifest.
+        is_counted_here = load.kind == "truck"
+        return differing, [why for why in unchecked if is_counted_here or why.startswith("Count")]
 
     def _record_verdict(self, load: Load, judgement: Judgement) -> Iterator[Verdict]:
         earlier, excess = self.verdicts.get(load.kind), judgement.excess
         verdict = Verdict(
-            id=derive_id("verdict", self.load_id, load.kind),
+            id=derive_id("verdict", self.key, load.kind),
             revision=earlier.revision if earlier else 0,
             load_id=self.load_id,
+            delivery_id=derive_id("delivery", self.key),
             kind=load.kind,
             verdict=judgement.verdict,
             reason=judgement.reason,
@@ -93,20 +114,47 @@ class Case(BaseModel):
 
     def _raise(self, finding: Finding) -> Iterator[Alert]:
         earlier = self.alerts.get(finding.kind)
-        if earlier and earlier.status == "raised" and earlier.declared == finding.declared:
-            # More logs of the same load are no reason to call somebody again.
-            return
-        self.alerts[finding.kind] = Alert(
-            id=derive_id("alert", self.load_id, finding.kind),
-            revision=earlier.revision + 1 if earlier else 1,
+        revision = earlier.revision + 1 if earlier else 1
+        alert = Alert(
+            id=derive_id("alert", self.key, finding.kind),
+            revision=revision,
+            raised_in_revision=revision,
             finding=finding.kind,
             load_id=self.load_id,
+            delivery_id=derive_id("delivery", self.key),
             supplier=self.manifest.supplier if self.manifest else None,
             at=finding.at,
             reason=finding.reason,
             declared=finding.declared,
             seen=finding.seen,
             log_ids=list(finding.log_ids),
+            sightings=list(finding.sightings),
             species_model=finding.species_model,
         )
-        yield self.alerts[finding.kind]
+        if earlier and earlier.status == "raised" and earlier.declared == finding.declared:
+            # More logs of the same load are no reason to call somebody again.
+            kept_up = ["load_id", "supplier", "sightings"]
+            kept_up += ["seen", "reason"] if finding.kind in ("count", "volume") else []
+            news = {name: getattr(alert, name) for name in kept_up}
+            if earlier.model_copy(update=news) == earlier:
+                return
+            first = earlier.raised_in_revision or earlier.revision
+            news |= {"revision": revision, "raised_in_revision": first}
+            alert = earlier.model_copy(update=news | {"delivery_id": alert.delivery_id})
+        self.alerts[finding.kind] = alert
+        yield alert
+
+
+def _overall(
+    load: Load, of_species: Judgement, against: Sequence[Finding], unchecked: Sequence[str]
+) -> Judgement:
+    """Consistent only if all that was declared was checked, on figures that nobody doubts."""
+    if of_species.verdict == "suspect":
+        return of_species
+    reasons = [*(finding.reason for finding in against), *unchecked]
+    if load.needs_review and not reasons and of_species.verdict == "consistent":
+        reasons = ["The load needs review."]
+    if not reasons:
+        return of_species
+    reason = " ".join([*reasons, f"Species: {of_species.reason}"])
+    return Judgement("suspect" if against else "inconclusive", reason, of_species.excess)

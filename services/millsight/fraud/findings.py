@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from millsight.config.fraud import FraudSettings
-from millsight.events.alerts import FindingKind
+from millsight.deliveries.load import declared_stacks
+from millsight.events.alerts import FindingKind, StackSighting
+from millsight.events.doubts import DoubtCode
 from millsight.events.loads import Load
 from millsight.events.manifests import Manifest
 from millsight.fraud.names import in_words
 from millsight.fraud.species_check import Judgement, Seen, SpeciesCheck
-from millsight.scaling.declared import Declared
-from millsight.scaling.stacks import MAY_LACK_LOGS
 
 NO_MANIFEST = "no manifest"
 UNDECLARED_LOAD = "No manifest names this load."
@@ -26,6 +26,7 @@ class Finding:
     explanation: str
     log_ids: Sequence[str] = ()
     species_model: str | None = None
+    sightings: Sequence[StackSighting] = ()
 
     @property
     def reason(self) -> str:
@@ -69,37 +70,101 @@ def species_findings(
             )
 
 
-def quantity_findings(load: Load, manifest: Manifest, settings: FraudSettings) -> Iterator[Finding]:
-    """For the gate's load only: a conveyor may take a load in parts, days apart."""
-    papers = Declared.of(manifest)
-    if manifest.incomplete or not shows_every_stack(load, papers):
-        return
-    # Too little is no finding if a stack, or part of one, may have passed unseen.
-    saw_all = papers.stacks and not any(note.endswith(MAY_LACK_LOGS) for note in load.notes)
-    # Too much is none if pictures that could not be joined may show one stack from both sides.
-    unjoined = [face for stack in load.stacks for face in stack.faces if face.unjoined]
-    saw_once = not unjoined or len(load.stacks) <= (papers.stacks or 1)
+def check_quantities(
+    load: Load, manifest: Manifest, settings: FraudSettings
+) -> tuple[list[Finding], list[str]]:
+    """What differs from the manifest, and a sentence for each figure that could not be checked."""
+    findings, unchecked = [], []
 
-    def beyond(declared: float, low: float, high: float, tolerance: float) -> str | None:
-        if low > declared * (1 + tolerance) and saw_once:
-            return f"That is more than declared, beyond the tolerance of {tolerance:.0%}."
-        if high < declared * (1 - tolerance) and saw_all:
-            return f"That is less than declared, beyond the tolerance of {tolerance:.0%}."
+    def check(
+        kind: FindingKind, declared: float, low: float, high: float, words: tuple[str, str]
+    ) -> None:
+        tolerance = settings.count_tolerance if kind == "count" else settings.volume_tolerance
+        if low > declared * (1 + tolerance):
+            than, excuse = "more", _may_count_too_much(load, manifest)
+        elif high < declared * (1 - tolerance):
+            than, excuse = "less", _may_count_too_little(load, manifest)
+        else:
+            return
+        if excuse:
+            difference = f"{words[0]} declared and {words[1]} seen"
+            unchecked.append(f"{kind.capitalize()} not checked: {difference}, but {excuse}.")
+        else:
+            why = f"That is {than} than declared, beyond the tolerance of {tolerance:.0%}."
+            findings.append(Finding(kind, load.ended_at, *words, why))
+
+    if count := manifest.log_count:
+        slack = sum(face.count_tolerance * face.log_count for face in load.faces if face.counted)
+        fewest = load.log_count - slack - sum(face.overlap_log_count for face in load.faces)
+        words = f"{count} logs", f"{load.log_count} logs"
+        check("count", count, fewest, load.log_count + slack, words)
+    elif "log_count" in manifest.unreadable:
+        unchecked.append("Count not checked: the manifest's figure could not be read.")
+    if (volume := manifest.volume_m3) and load.volume_m3 is not None:
+        # Culled logs were delivered too.
+        delivered_m3 = load.volume_m3 + load.culled_volume_m3
+        bounds = load.volume_interval_m3 or (load.volume_m3, load.volume_m3)
+        low, high = (
+            bound * delivered_m3 / load.volume_m3 if load.volume_m3 else delivered_m3
+            for bound in bounds
+        )
+        seen = f"{delivered_m3:.2f} m³ ({low:.2f} to {high:.2f})"
+        check("volume", volume, low, high, (f"{volume:.2f} m³", seen))
+    elif volume:
+        unchecked.append("Volume not checked: the load has none.")
+    elif "volume_m3" in manifest.unreadable:
+        unchecked.append("Volume not checked: the manifest's figure could not be read.")
+    return findings, unchecked
+
+
+def _may_mislead(load: Load, manifest: Manifest) -> str | None:
+    """Why neither too much nor too little proves anything. A scaler's approval settles doubts."""
+    if manifest.incomplete:
+        return "a row of the manifest could not be read"
+    if load.kind == "conveyor":
+        return "a conveyor may take a load in parts, or with another"
+    if any(stack.estimated for stack in load.stacks):
+        return "a stack was estimated and not seen"
+    doubts = [doubt for doubt in load.doubts if doubt.code != DoubtCode.MANIFEST_UNCLEAR]
+    return doubts[0].message if doubts and load.status == "open" else None
+
+
+def _may_count_too_much(load: Load, manifest: Manifest) -> str | None:
+    is_unjoined = any(face.unjoined for face in load.faces) and load.status == "open"
+    if is_unjoined and len(load.stacks) > (declared_stacks(manifest) or 1):
+        return "pictures that could not be joined may show one stack twice"
+    return _may_mislead(load, manifest)
+
+
+def _may_count_too_little(load: Load, manifest: Manifest) -> str | None:
+    if why := _may_mislead(load, manifest):
+        return why
+    if not shows_every_stack(load, manifest):
+        return "not every stack was seen"
+    if load.status == "approved":
         return None
-
-    count, volume = manifest.log_count, manifest.volume_m3
-    fewest = load.log_count - sum(face.overlap_log_count for face in unjoined)
-    if count and (why := beyond(count, fewest, load.log_count, settings.count_tolerance)):
-        yield Finding("count", load.ended_at, f"{count} logs", f"{load.log_count} logs", why)
-    if volume and load.volume_m3 is not None and _has_declared_lengths(load, papers):
-        low, high = load.volume_interval_m3 or (load.volume_m3, load.volume_m3)
-        if why := beyond(volume, low, high, settings.volume_tolerance):
-            seen = f"{load.volume_m3:.2f} m³ ({low:.2f} to {high:.2f})"
-            yield Finding("volume", load.ended_at, f"{volume:.2f} m³", seen, why)
+    if not declared_stacks(manifest):
+        return "the manifest does not say how many stacks there are, and one may be unseen"
+    if any(face.cut_count for face in load.faces if face.counted):
+        return "the picture's edge cuts some ends, and more may lie beyond it"
+    if any(face.faulty_frames for face in load.faces if face.counted):
+        return "some frames were unusable"
+    return None
 
 
-def shows_every_stack(load: Load, papers: Declared) -> bool:
-    return sum(stack.log_count > 0 for stack in load.stacks) >= (papers.stacks or 1)
+def shows_every_stack(load: Load, manifest: Manifest) -> bool:
+    return sum(stack.log_count > 0 for stack in load.stacks) >= (declared_stacks(manifest) or 1)
+
+
+def delivered_twice(first: StackSighting, again: StackSighting) -> Finding:
+    return Finding(
+        "delivered_twice",
+        again.at,
+        f"a delivery apart from load {first.load_id}",
+        f"a stack that came on {first.at:%Y-%m-%d} as load {first.load_id}",
+        "The same log ends, with the same grain and neighbours, are in both pictures.",
+        sightings=(first, again),
+    )
 
 
 def reused_document(manifest: Manifest, at: datetime, first_load_id: str) -> Finding:
@@ -131,13 +196,3 @@ def seen_in_words(seen: Seen) -> str:
 
 def _seen(load: Load) -> Seen:
     return {tally.species: tally.log_count for tally in load.species_mix}
-
-
-def _has_declared_lengths(load: Load, papers: Declared) -> bool:
-    """False from a manifest's arrival until the volume stage has revised the load by it."""
-    return all(
-        papers.length_m(load.kind, stack.stack)
-        == (basis.length_m if basis.length_source == "manifest" else None)
-        for stack in load.stacks
-        if (basis := stack.volume_basis) and basis.length_source != "scaler"
-    )

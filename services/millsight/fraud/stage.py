@@ -1,23 +1,28 @@
-"""Binds the fraud check to the loads and manifests topics."""
+"""Binds the fraud check to the revisions of deliveries, and to people's reviews of alerts."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from typing import TypeAlias
 
 import structlog
 from prometheus_client import Counter
 from pydantic import AwareDatetime, BaseModel
 
 from millsight.config.settings import Settings
-from millsight.events.alerts import Alert, Verdict
+from millsight.events.alerts import Alert, AlertReview, Verdict
 from millsight.events.base import Topic, derive_id
-from millsight.events.loads import Load
+from millsight.events.deliveries import Revision
 from millsight.events.manifests import Manifest
 from millsight.events.species import SpeciesProfile, species_key
 from millsight.fraud.cases import Case
+from millsight.fraud.findings import Finding, reused_document
+from millsight.fraud.repeats import DeliveredStacks
 from millsight.fraud.species_check import SpeciesCheck
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
+from millsight.vision.reidentification.comparison import warm_up
 
 ALERTS = Counter("millsight_alerts", "Alerts raised and withdrawn.", ["finding", "status"])
 VERDICTS = Counter("millsight_verdicts", "Verdicts on loads.", ["verdict"])
@@ -26,7 +31,7 @@ _FIRST_MANIFEST = "first-manifest"
 _SWEEP_EVERY = timedelta(seconds=5)
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
-Arrival = tuple[Load | Manifest, datetime]
+Arrival: TypeAlias = tuple[Revision | AlertReview | None, datetime]
 
 
 class Moment(BaseModel):
@@ -35,42 +40,45 @@ class Moment(BaseModel):
 
 class DocumentUses(BaseModel):
     declared_at: dict[str, AwareDatetime] = {}
-    """By load."""
+    """By the key of the delivery."""
 
 
 class FraudStage(Stage[Arrival]):
     name = "fraud"
-    inputs = (Topic.MANIFESTS, Topic.LOADS)
+    inputs = (Topic.DELIVERIES, Topic.REVIEWS)
 
     def __init__(self, settings: Settings, profile: SpeciesProfile | None) -> None:
         self._settings = settings.fraud
         self._check = SpeciesCheck(profile, settings) if profile else None
         self._swept_at = datetime.min.replace(tzinfo=UTC)
+        self._indexed: DeliveredStacks | None = None
 
     async def start(self) -> None:
         if self._check and (unknown := self._check.protected_but_unknown()):
             structlog.get_logger().warning("the model lacks protected species", species=unknown)
+        await asyncio.to_thread(warm_up)
 
     def prepare(self, message: Received) -> Arrival:
-        event = message.parse(Load) if message.topic == Topic.LOADS else message.parse(Manifest)
-        return event, message.written_at
+        if message.topic == Topic.REVIEWS:
+            return message.parse(AlertReview), message.written_at
+        is_answer = message.headers.get("type") == "answer"
+        return None if is_answer else message.parse(Revision), message.written_at
 
     def apply(self, prepared: Arrival, state: State) -> Iterable[Message]:
-        event, at = prepared
-        case = state.get(f"case/{event.load_id}", Case) or Case(
-            load_id=event.load_id, changed_at=at
-        )
-        case.changed_at = at
-        state.put(f"case/{event.load_id}", case)
-        if isinstance(event, Load):
-            return map(Message.of, self._take_load(case, event, state))
-        return map(Message.of, self._take_manifest(case, event, state))
+        match prepared:
+            case Revision() as revision, at:
+                return map(Message.of, self._take_revision(revision, at, state))
+            case AlertReview() as review, _:
+                return map(Message.of, self._take_review(review, state))
+        return ()
 
     def tick(self, now: datetime, state: State) -> Iterable[Message]:
         if now - self._swept_at < _SWEEP_EVERY:
             return ()
         if now.date() != self._swept_at.date():
-            _forget_before(now - timedelta(days=self._settings.remember_days), state)
+            oldest = now - timedelta(days=self._settings.remember_days)
+            _forget_before(oldest, state)
+            self._stacks(state).forget_old(now, oldest)
         self._swept_at = now
         wait = timedelta(minutes=self._settings.manifest_wait_minutes)
         return map(Message.of, list(self._stop_waiting(now - wait, state)))
@@ -78,27 +86,61 @@ class FraudStage(Stage[Arrival]):
     def finish(self, state: State) -> Iterable[Message]:
         return map(Message.of, list(self._stop_waiting(_NEVER, state)))
 
-    def _take_load(self, case: Case, load: Load, state: State) -> list[Verdict | Alert]:
-        if not case.loads and not case.manifest:
-            case.awaits_manifest = _uses_manifests(state)
-            state.put(f"waiting/{case.load_id}", Moment(at=case.changed_at))
-        earlier = case.loads.get(load.kind)
-        if not earlier or load.revision >= earlier.revision:
-            case.loads[load.kind] = load
-        # A source that is run again shows its results again, under the ids that they had.
-        return self._review(case, state) or (case.standing() if load == earlier else [])
+    def _stacks(self, state: State) -> DeliveredStacks:
+        """The index is built anew for a state that has been read back from a checkpoint."""
+        if self._indexed is None or self._indexed.state is not state:
+            self._indexed = DeliveredStacks(state, timedelta(days=self._settings.repeat_days))
+        return self._indexed
 
-    def _take_manifest(self, case: Case, manifest: Manifest, state: State) -> list[Verdict | Alert]:
-        if not _uses_manifests(state):
-            state.put(_FIRST_MANIFEST, Moment(at=case.changed_at))
-        state.delete(f"waiting/{case.load_id}")
-        concerned = {case.load_id}
-        if _document_key(case.manifest) != _document_key(manifest):
-            concerned |= _set_document_use(case.manifest, None, state)
-            concerned |= _set_document_use(manifest, case.changed_at, state)
+    def _take_revision(
+        self, revision: Revision, at: datetime, state: State
+    ) -> list[Verdict | Alert]:
+        delivery = revision.delivery
+        case = state.get(f"case/{delivery.key}", Case) or Case(load_id="", changed_at=at)
+        if delivery.version < case.version:
+            return []
+        document = _document_key(case)
+        case.load_id, case.delivery_key = delivery.load_id, delivery.key
+        case.version, case.changed_at = delivery.version, at
+        state.put(f"case/{case.key}", case)
+        manifest = delivery.manifest
+        if delivery.lacks_history and case.manifest:
+            manifest = case.manifest.corrected_by(manifest) if manifest else case.manifest
+        self._note_manifest(case, manifest, state, has_wood=bool(revision.loads))
+
+        concerned: set[str] = set()
+        is_repeat = any(case.loads.get(each.load.kind) == each.load for each in revision.loads)
+        for load in (each.load for each in revision.loads):
+            case.loads[load.kind] = load
+            if load.kind == "truck":
+                concerned |= self._stacks(state).update(delivery, load, at)
+        if document != _document_key(case):
+            concerned |= _set_document_use(document, case, None, state)
+            concerned |= _set_document_use(_document_key(case), case, at, state)
+        others = (state.get(f"case/{key}", Case) for key in sorted(concerned - {case.key}))
+        # A source that is run again shows its results again, under the ids that they had.
+        changed = self._review(case, state) or (case.standing() if is_repeat else [])
+        return changed + [event for each in others if each for event in self._review(each, state)]
+
+    def _note_manifest(
+        self, case: Case, manifest: Manifest | None, state: State, *, has_wood: bool
+    ) -> None:
+        if manifest:
+            if not _uses_manifests(state):
+                state.put(_FIRST_MANIFEST, Moment(at=case.changed_at))
+            state.delete(f"waiting/{case.key}")
+        elif has_wood and (case.manifest or not case.loads):
+            case.awaits_manifest, case.manifest_is_overdue = _uses_manifests(state), False
+            state.put(f"waiting/{case.key}", Moment(at=case.changed_at))
         case.manifest = manifest
-        cases = (state.get(f"case/{load_id}", Case) for load_id in sorted(concerned))
-        return [event for each in cases if each for event in self._review(each, state)]
+
+    def _take_review(self, review: AlertReview, state: State) -> list[Verdict | Alert]:
+        if not (case := state.get(f"case/{review.delivery_key}", Case)):
+            return []
+        others = [each for each in case.confirmed_alert_ids if each != review.alert_id]
+        case.confirmed_alert_ids = [*others, review.alert_id] if review.confirmed else others
+        state.put(f"case/{case.key}", case)
+        return [] if review.confirmed else self._review(case, state)
 
     def _stop_waiting(self, arrived_before: datetime, state: State) -> Iterator[Verdict | Alert]:
         for key in state.keys("waiting/"):
@@ -110,17 +152,14 @@ class FraudStage(Stage[Arrival]):
                 yield from self._review(case, state)
 
     def _review(self, case: Case, state: State) -> list[Verdict | Alert]:
-        key = _document_key(case.manifest)
-        uses = (key and state.get(key, DocumentUses)) or DocumentUses()
-        _, first = min(((at, load) for load, at in uses.declared_at.items()), default=(0, None))
-        case.document_first_used_on = None if first == case.load_id else first
-        changed = case.review(self._check, self._settings)
-        state.put(f"case/{case.load_id}", case)
+        across_loads = (_document_finding(case, state), self._stacks(state).finding(case.key))
+        changed = case.review(self._check, self._settings, [each for each in across_loads if each])
+        state.put(f"case/{case.key}", case)
         for event in changed:
-            if isinstance(event, Alert):
-                ALERTS.labels(event.finding, event.status).inc()
-            else:
+            if isinstance(event, Verdict):
                 VERDICTS.labels(event.verdict).inc()
+            elif event.status == "withdrawn" or event.revision == event.raised_in_revision:
+                ALERTS.labels(event.finding, event.status).inc()
         return changed
 
 
@@ -128,8 +167,9 @@ def _uses_manifests(state: State) -> bool:
     return state.get(_FIRST_MANIFEST, Moment) is not None
 
 
-def _document_key(manifest: Manifest | None) -> str | None:
+def _document_key(case: Case) -> str | None:
     """Each supplier numbers its own documents."""
+    manifest = None if case.is_void else case.manifest
     # "none", "n/a" and 0 fill the cell and number nothing.
     if not manifest or not manifest.document or not re.search("[1-9]", manifest.document):
         return None
@@ -137,14 +177,27 @@ def _document_key(manifest: Manifest | None) -> str | None:
     return f"document/{derive_id(*map(species_key, names))}"
 
 
-def _set_document_use(manifest: Manifest | None, at: datetime | None, state: State) -> set[str]:
-    """Note or forget that a load uses its document. Returns the loads that use it now."""
-    if not manifest or not (key := _document_key(manifest)):
+def _document_finding(case: Case, state: State) -> Finding | None:
+    key = _document_key(case)
+    uses = (key and state.get(key, DocumentUses)) or DocumentUses()
+    _, first_key = min(((at, user) for user, at in uses.declared_at.items()), default=(0, case.key))
+    first = state.get(f"case/{first_key}", Case)
+    if not case.manifest or not first or first is case:
+        return None
+    # Until it has wood of its own, it may be a late correction of the first.
+    if first.load_id == case.load_id and not case.loads:
+        return None
+    return reused_document(case.manifest, uses.declared_at[case.key], first.load_id)
+
+
+def _set_document_use(key: str | None, case: Case, at: datetime | None, state: State) -> set[str]:
+    """Note or forget that a delivery uses a document. Returns those that use it now."""
+    if not key:
         return set()
     uses = state.get(key, DocumentUses) or DocumentUses()
-    uses.declared_at.pop(manifest.load_id, None)
+    uses.declared_at.pop(case.key, None)
     if at:
-        uses.declared_at[manifest.load_id] = at
+        uses.declared_at[case.key] = at
     if uses.declared_at:
         state.put(key, uses)
     else:
@@ -156,6 +209,6 @@ def _forget_before(limit: datetime, state: State) -> None:
     for key in state.keys("case/"):
         case = state.get(key, Case)
         if case and case.changed_at < limit:
-            _set_document_use(case.manifest, None, state)
-            state.delete(f"waiting/{case.load_id}")
+            _set_document_use(_document_key(case), case, None, state)
+            state.delete(f"waiting/{case.key}")
             state.delete(key)

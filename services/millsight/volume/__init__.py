@@ -1,1 +1,1 @@
-"""Sums logs into loads."""
+"""Keeps one record for each delivery, and publishes its loads whenever it changes."""

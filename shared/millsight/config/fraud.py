@@ -18,8 +18,10 @@ class FraudSettings(Section):
     volume_tolerance: float = Field(0.1, gt=0)
     manifest_wait_minutes: float = Field(30, ge=0)
     """How long a truck's manifest may come after the truck."""
+    repeat_days: PositiveFloat = 90
+    """How long a delivered stack is known again if it comes under another load."""
     remember_days: PositiveFloat = 400
-    """How long a manifest can be corrected, and its document number is remembered."""
+    """How long a delivery's alerts can be withdrawn, and its document number is remembered."""
     aliases: SettingsPath | None = None
     protected: SettingsPath | None = None
     webhook: Secret[HttpUrl] | None = None

@@ -1,27 +1,44 @@
-"""The totals of a load."""
+"""The totals of a load. Every figure is a sum of its logs' own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from heapq import nlargest
+from typing import TypeVar
 
 from millsight.config.scaling import ScalingSettings
 from millsight.events.base import CameraKind
-from millsight.events.loads import LoadTotals, SpeciesTally, TradeVolume
+from millsight.events.corrections import EnterStack
+from millsight.events.deliveries import LoadEnd
+from millsight.events.loads import Assortment, LoadTotals, SpeciesTally, TradeVolume
 from millsight.scaling.classes import DiameterClasses
 from millsight.scaling.estimate import Estimate
 from millsight.scaling.rules import RULES
-from millsight.scaling.stacks import ScaledStack, TalliedFace, scale_stack
-from millsight.scaling.tally import Tally
+from millsight.scaling.sides import FaceWithEnds
+from millsight.scaling.stacks import ScaledStack, estimate_stack, net_volume_m3, scale_stack
+
+EVIDENCE_LOGS = 24
+"""How many of the most confident logs of each species are named, for a person to look at."""
+
+KeyT = TypeVar("KeyT", bound=Hashable)
+ItemT = TypeVar("ItemT")
 
 
 def total_load(
-    kind: CameraKind, faces: Sequence[TalliedFace], settings: ScalingSettings
-) -> LoadTotals:
-    """Add up the stacks. If one has no volume the load has none, for a part would pass as all."""
-    by_stack: dict[int, list[TalliedFace]] = defaultdict(list)
-    for face, tally in faces:
-        by_stack[face.stack].append((face, tally))
-    stacks = [scale_stack(kind, by_stack[number], settings) for number in sorted(by_stack)]
-    filled = [each for each in stacks if each.stack.log_count]
+    kind: CameraKind,
+    faces: Sequence[FaceWithEnds],
+    settings: ScalingSettings,
+    entered: Sequence[EnterStack] = (),
+) -> tuple[LoadTotals, list[LoadEnd]]:
+    """The totals, and an end for each log. If one stack has no volume, the load has none."""
+    by_stack = _grouped(faces, lambda face: face[0].stack)
+    seen = [scale_stack(kind, shown, settings) for shown in by_stack.values()]
+    solid_share = _solid_share([each for each in seen if each.ends])
+    volumes_m3 = [end.volume_m3 for each in seen for end in each.ends if end.volume_m3]
+    mean_m3 = sum(volumes_m3) / len(volumes_m3) if volumes_m3 else None
+    estimated = [estimate_stack(each, solid_share, mean_m3) for each in entered]
+    stacks = sorted([*seen, *estimated], key=lambda each: each.stack.stack)
+    filled = [each for each in stacks if each.ends]
+    ends = [end for each in filled for end in each.ends]
 
     def of_stack(each: ScaledStack, text: str) -> str:
         return f"stack {each.stack.stack}: {text}" if len(stacks) > 1 else text
@@ -32,44 +49,71 @@ def total_load(
         if len(reasons) == 1
         else "; ".join(of_stack(each, why) for each in filled if (why := each.no_volume_reason))
     )
-    classes = sum((each.lead.measured.classes for each in filled), Counter[str]())
+    if no_volume_reason:
+        # A part would pass as all.
+        for end in ends:
+            end.volume_m3, end.culled_volume_m3 = None, 0.0
+    classes = Counter(end.diameter_class for end in ends)
     totals = LoadTotals(
         stacks=[each.stack for each in stacks],
-        log_count=sum(each.stack.log_count for each in stacks),
+        log_count=len(ends),
+        culled_log_count=sum(end.culled for end in ends),
         no_volume_reason=no_volume_reason,
-        solid_share=_solid_share(filled),
+        solid_share=solid_share,
         diameter_classes={
             name: classes[name]
             for name in DiameterClasses(settings.diameter_classes).names
             if name in classes
         },
-        species_mix=_species_mix(filled, with_volumes=not no_volume_reason),
+        species_mix=_species_mix(ends),
+        assortments=assortments_of(ends),
         notes=[of_stack(each, note) for each in stacks for note in each.notes],
         doubts=[
             doubt.model_copy(update={"message": of_stack(each, doubt.message)})
             for each in stacks
-            for doubt in dict.fromkeys(doubt for face in each.stack.faces for doubt in face.doubts)
+            for doubt in dict.fromkeys(
+                [*(doubt for face in each.stack.faces for doubt in face.doubts), *each.doubts]
+            )
         ],
     )
-    return totals if no_volume_reason else totals.model_copy(update=_volumes(filled, settings))
+    if not no_volume_reason:
+        totals = totals.model_copy(update=_volumes(filled, ends, settings))
+    return totals, ends
 
 
-def _volumes(stacks: Sequence[ScaledStack], settings: ScalingSettings) -> dict[str, object]:
-    wood = Estimate.total(each.wood for each in stacks if each.wood)
+def assortments_of(ends: Iterable[LoadEnd]) -> list[Assortment]:
+    groups = _grouped(ends, lambda e: (e.species or "", e.diameter_class or "", e.grade or ""))
+    return [
+        Assortment(
+            species=species or None,
+            diameter_class=diameter_class or None,
+            grade=grade or None,
+            log_count=len(alike),
+            volume_m3=_volume_m3(alike),
+            culled_log_count=sum(end.culled for end in alike),
+            culled_volume_m3=round(sum(end.culled_volume_m3 for end in alike), 4),
+        )
+        for (species, diameter_class, grade), alike in sorted(groups.items())
+    ]
+
+
+def _volumes(
+    stacks: Sequence[ScaledStack], ends: Sequence[LoadEnd], settings: ScalingSettings
+) -> dict[str, object]:
+    wood, net_m3 = Estimate.total(each.wood for each in stacks if each.wood), net_volume_m3(ends)
+    culled_m3 = round(sum(end.culled_volume_m3 for end in ends), 4)
+    net_share = net_m3 / (net_m3 + culled_m3) if culled_m3 else 1
     gross_m3 = [each.stack.gross_volume_m3 or 0.0 for each in stacks]
     unit = RULES[settings.rule].unit
     trade = TradeVolume(rule=settings.rule, volume=round(wood.trade_volume, 2), unit=unit)
-    covered = all(
-        each.lead.measured.outside_rule_count < each.lead.measured.log_count for each in stacks
-    )
+    is_traded = unit != "m3" and all(each.has_trade_volume for each in stacks)
     return {
-        "volume_m3": round(wood.volume_m3, 4),
-        "volume_interval_m3": tuple(round(bound, 4) for bound in wood.interval_m3),
-        "trade_volume": trade if unit != "m3" and covered else None,
+        "volume_m3": net_m3,
+        "culled_volume_m3": culled_m3,
+        "volume_interval_m3": tuple(round(net_share * bound, 4) for bound in wood.interval_m3),
+        "trade_volume": trade if is_traded else None,
         "gross_volume_m3": round(sum(gross_m3), 4) if all(gross_m3) else None,
-        "estimated_log_count": sum(
-            each.stack.log_count - each.lead.measured.log_count for each in stacks
-        ),
+        "estimated_log_count": sum(not end.diameter_mm for end in ends),
     }
 
 
@@ -84,28 +128,30 @@ def _solid_share(stacks: Sequence[ScaledStack]) -> float | None:
     return round(min(wood_m3 / gross_m3, 1.0), 3) if stacks else None
 
 
-def _species_mix(stacks: Sequence[ScaledStack], with_volumes: bool) -> list[SpeciesTally]:
-    counts = Counter[str]()
-    volumes_m3: dict[str, float] = defaultdict(float)
-    for each in stacks:
-        tally, measured = each.lead.tally, each.lead.measured
-        seen = Counter({name: logs.log_count for name, logs in tally.species.items()})
-        seen[""] += each.stack.log_count - tally.log_count
-        counts += seen
-        if each.wood and measured.wood.volume_m3:
-            # The stack's volume, shared out as the lead view would have it.
-            mean_m3 = measured.wood.volume_m3 / measured.log_count
-            agreed = each.wood.volume_m3 / (mean_m3 * each.stack.log_count)
-            for name, count in seen.items():
-                made_up_m3 = mean_m3 * (count - measured.species_counts[name])
-                volumes_m3[name] += agreed * (measured.species_m3[name] + made_up_m3)
-    logs = Tally.merged(each.lead.tally for each in stacks).species
+def _species_mix(ends: Sequence[LoadEnd]) -> list[SpeciesTally]:
+    def confidence(end: LoadEnd) -> tuple[float, str]:
+        return round(end.species_confidence or 0, 4), end.log_id
+
+    groups = _grouped(ends, lambda end: end.species or "")
     return [
         SpeciesTally(
             species=name or None,
-            log_count=count,
-            volume_m3=round(volumes_m3[name], 4) if with_volumes else None,
-            log_ids=[log_id for _, log_id in logs[name].evidence] if name in logs else [],
+            log_count=len(alike),
+            volume_m3=_volume_m3(alike),
+            log_ids=[
+                end.log_id for end in nlargest(EVIDENCE_LOGS, alike, confidence) if end.ellipse
+            ],
         )
-        for name, count in sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
+        for name, alike in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
     ]
+
+
+def _volume_m3(ends: Sequence[LoadEnd]) -> float | None:
+    return None if ends[0].volume_m3 is None else net_volume_m3(ends)
+
+
+def _grouped(items: Iterable[ItemT], key: Callable[[ItemT], KeyT]) -> dict[KeyT, list[ItemT]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups

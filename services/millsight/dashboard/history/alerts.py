@@ -7,9 +7,10 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, StringConstraints
 
-from millsight.dashboard.history.database import one, parsed
+from millsight.dashboard.history.database import parsed
 from millsight.errors import InputError
-from millsight.events.alerts import Alert
+from millsight.events.alerts import Alert, AlertReview
+from millsight.events.base import derive_id
 from millsight.events.logs import Log
 
 AlertState: TypeAlias = Literal["open", "confirmed", "dismissed", "withdrawn"]
@@ -40,6 +41,8 @@ class AlertCase(ListedAlert):
     """A few logs of the load that were named as another species, to compare with."""
     loads: dict[str, str]
     """The kind of each stored load that it is about, by id."""
+    stored_pictures: set[str]
+    """Those of its sightings that are at `/api/pictures`."""
 
 
 def list_alerts(
@@ -50,8 +53,8 @@ def list_alerts(
     return _alerts_where(db, rest, state, limit, offset)
 
 
-def alerts_of_load(db: sqlite3.Connection, load_id: str) -> list[ListedAlert]:
-    return _alerts_where(db, "load_id = ? ORDER BY at, id", load_id)
+def alerts_of_delivery(db: sqlite3.Connection, delivery_id: str) -> list[ListedAlert]:
+    return _alerts_where(db, "delivery = ? ORDER BY at, id", delivery_id)
 
 
 def count_alerts(db: sqlite3.Connection) -> dict[AlertState, int]:
@@ -69,21 +72,26 @@ def alert_case(db: sqlite3.Connection, alert_id: str) -> AlertCase | None:
     named = parsed(db, Log, evidence, json.dumps(alert.log_ids))
     species = json.dumps(sorted({log.species for log in named if log.species}))
     others = """SELECT event FROM logs JOIN pictures ON pictures.id = picture_id
-        WHERE load_id = ? AND kind = ? AND species NOT IN (SELECT value FROM json_each(?))
-        LIMIT 6"""
-    loads = db.execute("SELECT id, kind FROM loads WHERE load_id = ?", [alert.load_id])
+        WHERE (load_id, kind, face_id) = (?, ?, ?)
+        AND species NOT IN (SELECT value FROM json_each(?)) LIMIT 6"""
+    faces = [(log.load_id, log.kind, log.face_id) for log in named]
+    loads = "SELECT loads.id, kind FROM loads JOIN alerts USING (delivery) WHERE alerts.id = ?"
+    pictures = "SELECT id FROM pictures WHERE id IN (SELECT value FROM json_each(?))"
+    wanted = json.dumps([sighting.picture_id for sighting in alert.sightings])
     return AlertCase(
         alert=alert,
         state=found[0].state,
         reviews=[StoredReview(**row) for row in reviews],
         evidence=named,
-        others=parsed(db, Log, others, alert.load_id, named[0].kind, species) if named else [],
-        loads=dict(loads.fetchall()),
+        others=parsed(db, Log, others, *faces[0], species) if named else [],
+        loads=dict(db.execute(loads, [alert_id]).fetchall()),
+        stored_pictures={picture_id for (picture_id,) in db.execute(pictures, [wanted])},
     )
 
 
-def add_review(db: sqlite3.Connection, alert: Alert, review: Review, now: datetime) -> None:
-    if alert.status == "withdrawn":
+def add_review(db: sqlite3.Connection, listed: ListedAlert, review: Review, now: datetime) -> None:
+    alert = listed.alert
+    if listed.state == "withdrawn":
         raise InputError("this alert has been withdrawn")
     if review.revision != alert.revision:
         raise InputError("this alert has changed since it was shown; read it again")
@@ -93,9 +101,24 @@ def add_review(db: sqlite3.Connection, alert: Alert, review: Review, now: dateti
     )
 
 
-def count_open_alerts(db: sqlite3.Connection, load_id: str) -> int:
-    query = "SELECT count(*) FROM alert_states WHERE load_id = ? AND state = 'open'"
-    return int(one(db, query, load_id))
+def confirmations(db: sqlite3.Connection, alert_id: str | None = None) -> list[AlertReview]:
+    """What the fraud stage must know of one alert, or of all that are confirmed."""
+    condition = "alert_states.id = ?" if alert_id else "state = ?"
+    rows = db.execute(
+        f"""SELECT alert_states.id, key, state,
+            (SELECT count(*) FROM reviews WHERE alert = alert_states.id)
+        FROM alert_states JOIN deliveries ON deliveries.id = delivery WHERE {condition}""",
+        [alert_id or "confirmed"],
+    )
+    return [
+        AlertReview(
+            id=derive_id("review", each, review_count),
+            alert_id=each,
+            delivery_key=key,
+            confirmed=state == "confirmed",
+        )
+        for each, key, state, review_count in rows
+    ]
 
 
 def _alerts_where(db: sqlite3.Connection, rest: str, *values: object) -> list[ListedAlert]:

@@ -16,6 +16,7 @@ from millsight.streams.database import require_safe_sqlite
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 QUARTER_S = 900
+QUARTERS_A_DAY = 96
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 
 

@@ -1,29 +1,33 @@
 """How each result becomes a row. Storing one twice, or in another order, changes nothing."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from millsight.errors import InputError
 from millsight.events.alerts import Alert, Verdict
-from millsight.events.base import Topic
+from millsight.events.base import Topic, derive_id
 from millsight.events.decisions import Decision
+from millsight.events.deliveries import MOST_LOGS, YEARS, Revision
 from millsight.events.loads import Load
 from millsight.events.logs import FaceEnd, Log
-from millsight.events.manifests import Manifest
 from millsight.streams.messages import Received
 
-YEARS = range(1970, 2200)
 LARGEST_FIGURE = 1e12
 # A recording may be sorted again by a new plan. A replay that expired must not undo a bin.
-_DECIDED_AGAIN = "(excluded.bin IS NOT NULL, excluded.at) > (bin IS NOT NULL, at)"
+_DECIDED_AGAIN = """
+    (excluded.bin IS NOT NULL, julianday(json_extract(excluded.event, '$.decided_at')))
+    > (bin IS NOT NULL, julianday(json_extract(event, '$.decided_at')))"""
+_KEEP_THEIR_TIME = ("logs", "decisions")
+"""A recording that is read again on a later day stays on the first."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     table: str
-    values: dict[str, str | int | float | bytes | None]
+    values: Mapping[str, Any]
     replaces_if: str | None = None
     """When this takes the place of a stored row with its key. By default, never."""
 
@@ -32,7 +36,8 @@ class Row:
         columns, slots = ", ".join(self.values), ", ".join("?" * len(self.values))
         conflict = "NOTHING"
         if self.replaces_if:
-            updates = ", ".join(f"{column} = excluded.{column}" for column in self.values)
+            replaced = [c for c in self.values if c != "at" or self.table not in _KEEP_THEIR_TIME]
+            updates = ", ".join(f"{column} = excluded.{column}" for column in replaced)
             conflict = f"UPDATE SET {updates} WHERE {self.replaces_if}"
         statement = f"INSERT INTO {self.table} ({columns}) VALUES ({slots}) ON CONFLICT DO "
         return db.execute(statement + conflict, [*self.values.values()]).rowcount > 0
@@ -47,8 +52,8 @@ class Surplus(Row):
         return db.execute(statement, self.values).rowcount > 0
 
 
-def row_of(message: Received) -> Row:
-    """The row for a message of a stored topic, or InputError."""
+def row_of(message: Received) -> Row | None:
+    """The row, if any, for a message of a stored topic. Raises InputError for a bad one."""
     match message.topic:
         case Topic.PICTURES:
             at, role = _seconds(message.written_at), message.headers.get("role", "crop")
@@ -64,22 +69,18 @@ def row_of(message: Received) -> Row:
         case Topic.LOGS:
             log = message.parse(Log)
             columns = "id load_id kind face_id species diameter_mm volume_m3 picture_id"
-            return _event_row("logs", log, log.seen_at, columns)
+            return _event_row("logs", log, log.seen_at, columns, "excluded.event != event")
         case Topic.DECISIONS:
             decision = message.parse(Decision)
             columns = "id bin latency_ms"
             return _event_row("decisions", decision, decision.decided_at, columns, _DECIDED_AGAIN)
-        case Topic.MANIFESTS:
-            manifest, corrects = message.parse(Manifest), "excluded.at >= at"
-            return _event_row(
-                "manifests", manifest, message.written_at, "load_id supplier", corrects
-            )
         case Topic.LOADS:
-            load = message.parse(Load)
-            # Refused now, or the summary of the load would fail the whole batch.
-            _seconds(load.ended_at)
-            _check_sizes([load.log_count, *(tally.log_count for tally in load.species_mix)])
-            return _revised_row("loads", load, load.started_at, "kind")
+            # A load comes with its delivery's revision, unless the first release sent it.
+            if (load := _checked_load(message.parse(Load))).delivery_id:
+                return None
+            row = _event_row("loads", load, load.started_at, "id revision load_id kind")
+            unadopted = {"delivery": None, "edited": None}
+            return Row("loads", {**row.values, **unadopted}, "excluded.revision > revision")
         case Topic.VERDICTS:
             return _revised_row("verdicts", message.parse(Verdict), message.written_at, "kind")
         case _:
@@ -87,15 +88,40 @@ def row_of(message: Received) -> Row:
             return _revised_row("alerts", alert, alert.at, "status")
 
 
-def _revised_row(table: str, event: Load | Verdict | Alert, at: datetime, column: str) -> Row:
-    columns = f"id revision load_id {column}"
+def checked_revision(message: Received) -> Revision:
+    """Refused now, or it would fail the whole batch."""
+    revision = message.parse(Revision)
+    delivery = revision.delivery
+    _check_sizes([delivery.version])
+    for moment in (revision.at, delivery.news_at):
+        _seconds(moment)
+    for revised in revision.loads:
+        if _checked_load(revised.load).kind not in delivery.loads:
+            raise InputError("the load is not in its delivery's record")
+    return revision
+
+
+def _checked_load(load: Load) -> Load:
+    for moment in (load.started_at, load.ended_at, load.arrived_at or load.ended_at):
+        _seconds(moment)
+    counts = [face.log_count for face in load.faces]
+    if not all(0 <= count <= MOST_LOGS for count in counts):
+        raise InputError("a face's count is too large to be real")
+    parts = (value for part in load.assortments for _, value in part)
+    _check_sizes([load.revision, load.log_count, load.volume_m3, *parts])
+    return load
+
+
+def _revised_row(table: str, event: Verdict | Alert, at: datetime, column: str) -> Row:
+    row = _event_row(table, event, at, f"id revision load_id {column}")
+    delivery = {"delivery": event.delivery_id or derive_id("delivery", event.load_id)}
     newer = "excluded.revision >= revision AND excluded.event != event"
-    return _event_row(table, event, at, columns, newer)
+    return Row(table, {**row.values, **delivery}, newer)
 
 
 def _event_row(
     table: str,
-    event: Log | Decision | Manifest | Load | Verdict | Alert,
+    event: Log | Decision | Load | Verdict | Alert,
     at: datetime,
     columns: str,
     replaces_if: str | None = None,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from millsight.config.dashboard import DashboardSettings
 from millsight.dashboard.history.database import QUARTER_S, one
+from millsight.dashboard.history.tallies import Tallies
 
 # Pictures leave this much of the disk to the records, which are worth more.
 DISK_RESERVE_BYTES = 500_000_000
@@ -20,6 +21,9 @@ _NOT_EVIDENCE = """id NOT IN (
     UNION
     SELECT part.value FROM loads, json_tree(loads.event, '$.stacks') AS part
     WHERE load_id IN (SELECT load_id FROM alerts) AND part.key = 'picture_id' AND part.type = 'text'
+    UNION
+    SELECT part.value FROM alerts, json_tree(alerts.event, '$.sightings') AS part
+    WHERE part.key = 'picture_id' AND part.type = 'text'
 )"""
 _NO_ALERT = "load_id NOT IN (SELECT load_id FROM alerts)"
 
@@ -57,12 +61,14 @@ def delete_expired(db: sqlite3.Connection, settings: DashboardSettings, now: dat
         quarter = _quarter(now, settings.keep_records_days)
         for table in ("loads", "logs", "verdicts"):
             done &= _delete(db, table, quarter, _NO_ALERT)
-        done &= _delete(db, "manifests", quarter, "load_id NOT IN (SELECT load_id FROM loads)")
+        no_load = "NOT EXISTS (SELECT * FROM loads WHERE delivery = deliveries.id)"
+        done &= _delete(db, "deliveries", quarter, no_load)
         done &= _delete(db, "decisions", quarter)
         done &= _delete(db, "pictures", quarter, _NOT_EVIDENCE)
-        db.execute("DELETE FROM bin_tallies WHERE quarter < ?", [quarter])
-        gate = f"kind = 'truck' AND quarter < ? AND {_NO_ALERT}"
-        db.execute(f"DELETE FROM tallies WHERE {gate}", [quarter])
+        tallies = Tallies(db)
+        expired = f"DELETE FROM tallies WHERE quarter < ? AND {_NO_ALERT} RETURNING kind, quarter"
+        tallies.quarters |= {(kind, at) for kind, at in db.execute(expired, [quarter])}
+        tallies.update()
     return done
 
 

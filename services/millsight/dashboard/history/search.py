@@ -14,7 +14,17 @@ T = TypeVar("T")
 Blankable = Annotated[T | None, BeforeValidator(lambda value: value or None)]
 """A form sends its empty fields too."""
 
-Status = Literal["alert", "suspect", "consistent", "inconclusive", "edited", "no_volume"]
+Status = Literal[
+    "alert",
+    "suspect",
+    "consistent",
+    "inconclusive",
+    "edited",
+    "no_volume",
+    "needs_review",
+    "approved",
+    "void",
+]
 _CONDITIONS: dict[Status, str] = {
     "alert": "open_alerts",
     "suspect": "verdict = 'suspect'",
@@ -22,6 +32,9 @@ _CONDITIONS: dict[Status, str] = {
     "inconclusive": "verdict = 'inconclusive'",
     "edited": "edited",
     "no_volume": "volume_m3 IS NULL",
+    "needs_review": "needs_review",
+    "approved": "status = 'approved'",
+    "void": "status = 'void'",
 }
 
 
@@ -34,9 +47,14 @@ class LoadFilter(BaseModel):
 
     def condition(self, zone: tzinfo | None) -> tuple[str, list[object]]:
         words = species_key(self.q).split()
-        parts = ["kind = ? AND ended_at >= ? AND ended_at < ?", *["instr(words, ?)"] * len(words)]
+        parts = [
+            "kind = ? AND arrived_at >= ? AND arrived_at < ?",
+            *["instr(words, ?)"] * len(words),
+        ]
         if self.status:
             parts.append(_CONDITIONS[self.status])
+        if self.status != "void":
+            parts.append("status != 'void'")
         return " AND ".join(parts), [self.kind, *span(self.first_day, self.last_day, zone), *words]
 
 
@@ -49,15 +67,21 @@ class LoadSummary(BaseModel):
     id: str
     load_id: str
     kind: CameraKind
+    revision: int
+    status: Literal["open", "approved", "void"]
+    needs_review: bool
+    arrived_at: datetime
     ended_at: datetime
     supplier: str | None
     document: str | None
     log_count: int
     volume_m3: float | None
+    culled_volume_m3: float
     basis: str
     main_species: str | None
     verdict: str | None
     open_alerts: int
+    confirmed_alerts: int
     edited: bool
 
 
@@ -68,6 +92,9 @@ class FoundLoads(BaseModel):
     log_count: int
     volume_m3: float
     loads_without_volume: int
+    loads_to_review: int
+    volume_to_review_m3: float
+    """The part of `volume_m3` that is in doubt."""
     loads: list[LoadSummary]
 
 
@@ -75,14 +102,16 @@ def find_loads(db: sqlite3.Connection, query: LoadQuery, zone: tzinfo | None) ->
     condition, values = query.condition(zone)
     totals = db.execute(
         f"""SELECT count(*) AS load_count, total(log_count) AS log_count,
-            total(volume_m3) AS volume_m3, count(*) - count(volume_m3) AS loads_without_volume
+            total(volume_m3) AS volume_m3, count(*) - count(volume_m3) AS loads_without_volume,
+            total(needs_review) AS loads_to_review,
+            total(needs_review * volume_m3) AS volume_to_review_m3
         FROM load_summaries WHERE {condition}""",
         values,
     ).fetchone()
     limit = max(0, min(query.limit, totals["load_count"] - query.offset))
     rows = db.execute(
         f"""SELECT * FROM load_summaries WHERE {condition}
-        ORDER BY ended_at DESC, id DESC LIMIT ? OFFSET ?""",
+        ORDER BY arrived_at DESC, id DESC LIMIT ? OFFSET ?""",
         [*values, limit, query.offset],
     )
     return FoundLoads(**totals, loads=[LoadSummary(**row) for row in rows])
@@ -90,5 +119,6 @@ def find_loads(db: sqlite3.Connection, query: LoadQuery, zone: tzinfo | None) ->
 
 def latest_loads(db: sqlite3.Connection, count: int) -> list[LoadSummary]:
     """Of both kinds, each on its own."""
-    rows = db.execute("SELECT * FROM load_summaries ORDER BY ended_at DESC LIMIT ?", [count])
+    query = "SELECT * FROM load_summaries WHERE status != 'void' ORDER BY arrived_at DESC LIMIT ?"
+    rows = db.execute(query, [count])
     return [LoadSummary(**row) for row in rows]

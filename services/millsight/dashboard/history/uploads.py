@@ -28,10 +28,14 @@ class UploadOutcome(BaseModel):
 def outcome_of(
     db: sqlite3.Connection, sent: SentPhoto, recent: Iterable[FrameResult]
 ) -> UploadOutcome:
-    # The load may be older than this upload, if that is of a further stack or face.
-    holding_it = """SELECT loads.id FROM loads JOIN logs USING (load_id, kind)
-        WHERE load_id = ? AND instr(json_extract(logs.event, '$.frame_id'), ?) = 1
-        AND instr(loads.event, json_quote(face_id))"""
+    # The load may be older than this upload, and with no label given it may have another.
+    holding_it = """SELECT loads.id FROM deliveries
+        JOIN loads ON delivery = deliveries.id AND loads.kind = 'truck'
+        JOIN logs ON (logs.load_id, logs.kind) = (?1, 'truck')
+        WHERE deliveries.rowid IN (SELECT rowid FROM deliveries WHERE load_id = ?1
+            UNION SELECT * FROM (SELECT rowid FROM deliveries ORDER BY rowid DESC LIMIT 50))
+        AND instr(json_extract(logs.event, '$.frame_id'), ?2) = 1
+        AND instr(record, json_quote(face_id))"""
     event_id = one(db, holding_it, sent.load_id, sent.frame_id)
     frames = [frame for frame in recent if upload_of(frame.frame_id) == sent.frame_id]
     fault = next((frame.fault for frame in frames if frame.fault), None)

@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from millsight.dashboard.history.database import QUARTER_S, one
+from millsight.dashboard.history.database import QUARTER_S, QUARTERS_A_DAY, one
 from millsight.dashboard.periods import Period, local_time
 from millsight.events.base import CameraKind
 
@@ -21,8 +21,7 @@ class Wood(BaseModel):
 
     def add(self, log_count: int, volume_m3: float, logs_without_volume: int) -> Self:
         self.log_count += log_count
-        # What a running sum has added and taken off again may round to -0.0.
-        self.volume_m3 = round(self.volume_m3 + volume_m3, 6) or 0.0
+        self.volume_m3 = round(self.volume_m3 + volume_m3, 6)
         self.logs_without_volume += logs_without_volume
         return self
 
@@ -38,22 +37,30 @@ class NamedWood(Wood):
 
 class Volumes(Wood):
     load_count: int
+    loads_to_review: int = 0
+    volume_to_review_m3: float = 0
+    """Of the loads that have doubts. It is in `volume_m3` too."""
     by_time: list[WoodInStep]
     by_species: list[NamedWood]
     by_supplier: list[NamedWood]
 
 
 HOUR_S, DAY_S = 3600, 86_400
-QUARTERS_A_DAY = DAY_S // QUARTER_S
 _SUMS = "sum(log_count), total(volume_m3), sum(logs_without_volume)"
 _IN_PERIOD = "kind = :kind AND quarter >= :start AND quarter < :end"
 
 _BY_TIME = f"""SELECT (quarter * {QUARTER_S} - :origin) / :step * :step + :origin, {_SUMS}
     FROM load_tallies WHERE {_IN_PERIOD} GROUP BY 1"""
-_BY_SUPPLIER = f"""SELECT supplier, count(DISTINCT load_id), {_SUMS}
-    FROM load_tallies LEFT JOIN manifests USING (load_id) WHERE {_IN_PERIOD} GROUP BY supplier"""
+# A run that has not ended is in no load yet. It is taken for the latest delivery of its label.
+_BY_SUPPLIER = f"""SELECT iif(load IS NULL,
+        (SELECT supplier FROM deliveries WHERE load_id = tally.load_id ORDER BY at DESC LIMIT 1),
+        (SELECT supplier FROM load_summaries WHERE id = load)
+    ), count(DISTINCT coalesce(load, load_id)), {_SUMS}
+    FROM load_tallies AS tally WHERE {_IN_PERIOD} GROUP BY 1"""
+_TO_REVIEW = """SELECT count(*), round(total(volume_m3), 4) FROM load_summaries
+    WHERE needs_review AND kind = ? AND arrived_at >= ? AND arrived_at < ?"""
 # Whole days of UTC are summed already. The hours before and after them are added one by one.
-_TALLIES = "SELECT species, log_count, best_volume_m3, logs_left_without_volume FROM tallies"
+_TALLIES = "SELECT species, log_count, volume_m3, logs_without_volume FROM tallies"
 _BY_SPECIES = f"""SELECT nullif(species, ''), {_SUMS} FROM (
         SELECT species, log_count, volume_m3, logs_without_volume FROM species_tallies
         WHERE kind = :kind AND day >= :days_start / {QUARTERS_A_DAY}
@@ -80,6 +87,8 @@ def volumes(db: sqlite3.Connection, kind: CameraKind, period: Period) -> Volumes
     for supplier, load_count, *sums in db.execute(_BY_SUPPLIER, within):
         total.by_supplier.append(NamedWood(name=supplier).add(*sums))
         total.load_count += load_count
+    to_review = db.execute(_TO_REVIEW, [kind, *period.span]).fetchone()
+    total.loads_to_review, total.volume_to_review_m3 = to_review
     whole_days = {"days_start": days_start, "days_end": days_end}
     for species, *sums in db.execute(_BY_SPECIES, within | whole_days):
         total.by_species.append(NamedWood(name=species).add(*sums))

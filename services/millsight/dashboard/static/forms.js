@@ -10,12 +10,14 @@ export async function post(address, body, problem) {
   let cause;
   try {
     const response = await fetch(address, { method: "POST", ...request });
+    const answer = response.status === 413 ? {} : await response.json();
     if (response.ok) {
-      problem.textContent = "";
+      // A change that is stored but not yet applied says so.
+      problem.textContent = answer.detail ? `Sent: ${answer.detail}.` : "";
       follow();
-      return await response.json();
+      return answer;
     }
-    cause = response.status === 413 ? "the upload is over the limit" : (await response.json()).detail;
+    cause = response.status === 413 ? "the upload is over the limit" : answer.detail;
   } catch {
     cause = "millsight did not answer";
   }

@@ -1,14 +1,15 @@
 """The JSON API. The pages show the same records, and make their changes through it."""
 
 import asyncio
+import sqlite3
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import Response
+from pydantic import BaseModel, ValidationError
 
 from millsight.dashboard.cameras import CameraView
-from millsight.dashboard.edits import Change
 from millsight.dashboard.history.alerts import (
     AlertCase,
     AlertState,
@@ -16,17 +17,23 @@ from millsight.dashboard.history.alerts import (
     Review,
     add_review,
     alert_case,
+    confirmations,
     list_alerts,
 )
 from millsight.dashboard.history.database import one
-from millsight.dashboard.history.loads import LoadCase, add_edit, load_case
+from millsight.dashboard.history.loads import LoadCase, load_case
 from millsight.dashboard.history.search import FoundLoads, LoadQuery, find_loads
 from millsight.dashboard.history.sorting import SortingLine, sorting_line
-from millsight.dashboard.history.summaries import summarise
+from millsight.dashboard.history.tallies import Tallies
 from millsight.dashboard.history.volumes import Volumes, volumes
 from millsight.dashboard.periods import Day, Period, today
 from millsight.dashboard.web.site import ThisSite, found
+from millsight.errors import InputError, explain
+from millsight.events.alerts import AlertReview
 from millsight.events.base import CameraKind
+from millsight.events.corrections import Change, Reason
+from millsight.events.manifests import Name
+from millsight.streams.messages import Message
 
 router = APIRouter(prefix="/api")
 
@@ -70,14 +77,28 @@ def get_load(site: ThisSite, event_id: str) -> LoadCase:
         return found(load_case(db, event_id), "load")
 
 
+class Author(BaseModel):
+    by: Name | None = None
+    reason: Reason = ""
+    revision: int | None = None
+
+
 @router.post("/loads/{event_id}/edits")
-def edit_load(site: ThisSite, event_id: str, change: Change) -> LoadCase:
-    """Remove or add an end, discard a face, or set a log length. The original is kept."""
-    with site.history.reading() as db:
-        load_id = found(one(db, "SELECT load_id FROM loads WHERE id = ?", event_id), "load")
-    with site.editing(load_id) as db:
-        add_edit(db, found(load_case(db, event_id), "load"), change, datetime.now(UTC))
-    return get_load(site, event_id)
+async def edit_load(request: Request, site: ThisSite, event_id: str, change: Change) -> LoadCase:
+    """Correct a load. Beside the change, give `by`, `reason`, and the `revision` that was seen."""
+    try:
+        author = Author.model_validate(await request.json())
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+    def whose() -> sqlite3.Row | None:
+        with site.history.reading() as db:
+            query = "SELECT delivery, kind FROM loads WHERE id = ?"
+            return next(db.execute(query, [event_id]), None)
+
+    delivery_id, kind = found(await asyncio.to_thread(whose), "load")
+    await site.correct(delivery_id, kind, change, **dict(author))
+    return await asyncio.to_thread(get_load, site, event_id)
 
 
 @router.get("/alerts")
@@ -100,14 +121,22 @@ def get_alert(site: ThisSite, alert_id: str) -> AlertCase:
 
 
 @router.post("/alerts/{alert_id}/reviews")
-def review_alert(site: ThisSite, alert_id: str, review: Review) -> AlertCase:
+async def review_alert(site: ThisSite, alert_id: str, review: Review) -> AlertCase:
     """Confirm, dismiss or reopen an alert, with a note. Earlier reviews are kept."""
-    with site.history.writing() as db:
-        alert = found(alert_case(db, alert_id), "alert").alert
-        add_review(db, alert, review, datetime.now(UTC))
-        summarise(db, alert.load_id)
+
+    def store() -> list[AlertReview]:
+        with site.history.writing() as db:
+            add_review(db, found(alert_case(db, alert_id), "alert"), review, datetime.now(UTC))
+            tallies = Tallies(db)
+            tallies.deliveries.add(one(db, "SELECT delivery FROM alerts WHERE id = ?", alert_id))
+            tallies.update()
+            return confirmations(db, alert_id)
+
+    news = await asyncio.to_thread(store)
     site.stage.changes.update(["alerts"])
-    return get_alert(site, alert_id)
+    for each in news:
+        await site.publish(Message.of(each))
+    return await asyncio.to_thread(get_alert, site, alert_id)
 
 
 @router.get("/pictures/{picture_id:path}", response_class=Response)

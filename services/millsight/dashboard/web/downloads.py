@@ -40,15 +40,16 @@ def export_ends(site: ThisSite, event_id: str) -> Response:
     load = case.load
     lines: Iterable[str] = [ends_csv(case)]
     if load.kind == "conveyor":
-        during = int(load.started_at.timestamp()) - 1, int(load.ended_at.timestamp()) + 2
-        lines = Exports(site.history, site.zone).logs(load.kind, load.load_id, during)
+        during = int(load.started_at.timestamp()) - 3601, int(load.ended_at.timestamp()) + 3602
+        lines = Exports(site.history, site.zone).conveyor_logs(during, load.id)
     return _download(site, f"load-{load.load_id}", lines)
 
 
 @router.get("/logs.csv")
 def export_logs(site: ThisSite, during: Span, kind: CameraKind = "conveyor") -> Response:
-    """Logs as the cameras measured them. At the gate, a log seen from both sides has two rows."""
-    lines = Exports(site.history, site.zone).logs(kind, None, during)
+    """Each log once, with its part of its load's volume."""
+    exports = Exports(site.history, site.zone)
+    lines = exports.gate_logs(during) if kind == "truck" else exports.conveyor_logs(during)
     return _download(site, f"{kind}-logs", lines)
 
 

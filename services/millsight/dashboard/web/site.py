@@ -3,8 +3,9 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import uuid
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Annotated, Any, Protocol, TypeVar
 
@@ -13,17 +14,24 @@ from fastapi.responses import HTMLResponse, Response
 from fastapi.sse import EventSourceResponse
 
 from millsight.dashboard.history.alerts import count_alerts
-from millsight.dashboard.history.loads import apply_edits
-from millsight.dashboard.history.summaries import summarise
+from millsight.dashboard.history.deliveries import find_delivery, with_measurements
 from millsight.dashboard.periods import today
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.web.feeds import Feeds
 from millsight.dashboard.web.guard import Lock
 from millsight.dashboard.web.templates import load_templates
 from millsight.dashboard.web.thumbnails import thumbnail
+from millsight.errors import InputError
+from millsight.events.base import CameraKind
+from millsight.events.corrections import Change, Correction, Merge
+from millsight.events.deliveries import Answer, CorrectionRequest
 from millsight.events.manifests import Manifest
+from millsight.streams.messages import Message
 from millsight.streams.publisher import Publisher
 from millsight.telemetry import health
+
+PUBLISH_TIMEOUT_S = 60
+ANSWER_TIMEOUT_S = 30
 
 T = TypeVar("T")
 Gather = Callable[[sqlite3.Connection], Mapping[str, Any]]
@@ -88,14 +96,57 @@ class Site:
         events = self._feeds.follow(f"{request.url.path}?{request.url.query}", version, draw)
         return EventSourceResponse(events, headers={"x-accel-buffering": "no"})
 
-    @contextmanager
-    def editing(self, load_id: str) -> Iterator[sqlite3.Connection]:
-        """One transaction, at whose end the load's totals and pages follow its edits."""
-        with self.history.writing() as db:
-            yield db
-            apply_edits(db, load_id, self.settings.scaling)
-            summarise(db, load_id)
-        self.stage.changes.update(["loads"])
+    async def publish(self, message: Message) -> None:
+        try:
+            await asyncio.wait_for(self.publisher.publish(message), PUBLISH_TIMEOUT_S)
+        except TimeoutError:
+            raise HTTPException(503, "the stream is not taking messages; send it later") from None
+
+    async def correct(
+        self,
+        delivery_id: str,
+        kind: CameraKind,
+        change: Change,
+        *,
+        by: str | None = None,
+        reason: str = "",
+        revision: int | None = None,
+    ) -> None:
+        """Returns once the history has the result, or raises InputError if it is refused."""
+        correction = Correction(
+            id=uuid.uuid4().hex[:24],
+            kind=kind,
+            change=change,
+            by=by,
+            at=datetime.now(UTC),
+            reason=reason,
+            revision=revision,
+        )
+        request = await asyncio.to_thread(self._request, delivery_id, correction)
+        answers: asyncio.Queue[Answer] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+        self.stage.awaited[correction.id] = lambda answer: loop.call_soon_threadsafe(
+            answers.put_nowait, answer
+        )
+        try:
+            await self.publish(request)
+            answer = await asyncio.wait_for(answers.get(), ANSWER_TIMEOUT_S)
+        except TimeoutError:
+            later = "the correction is stored, and will be applied when the volume stage is back"
+            raise HTTPException(202, later) from None
+        finally:
+            del self.stage.awaited[correction.id]
+        if answer.refusal:
+            raise InputError(answer.refusal)
+
+    def _request(self, delivery_id: str, correction: Correction) -> Message:
+        """The records ride along, since the volume stage forgets a delivery after some weeks."""
+        change = correction.change
+        wanted = [delivery_id, change.delivery_id] if isinstance(change, Merge) else [delivery_id]
+        with self.history.reading() as db:
+            deliveries = [found(find_delivery(db, each), "delivery") for each in wanted]
+            stored = [with_measurements(db, delivery) for delivery in deliveries]
+        return Message.of(CorrectionRequest(id=correction.id, correction=correction, stored=stored))
 
     def plain_page(self, template: str, status: int = 200, **context: object) -> Response:
         """A page that shows nothing of the mill, so anyone may see it."""

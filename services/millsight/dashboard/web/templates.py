@@ -33,11 +33,13 @@ def load_templates(settings: Settings) -> Environment:
         "diameter": wording.diameter_of,
         "basis": wording.basis_in_words,
         "explanation": wording.explanation_of,
+        "change": wording.change_in_words,
         "axis_top": axis_top,
         "polyline": polyline,
     }
     templates.globals |= {
         "settings": settings.dashboard,
+        "differences": wording.differences,
         "MOST_PHOTOS": MOST_PHOTOS,
         "PLACES": wording.PLACES,
         "FINDINGS": wording.FINDINGS,

@@ -1,23 +1,24 @@
 """Photos and manifests go into the stream, and come back as results like any others."""
 
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Query, Response, UploadFile
+from fastapi import APIRouter, Form, Query, Response, UploadFile
 from pydantic import BaseModel, Field
 
-from millsight.dashboard.history.loads import correct_upload
 from millsight.dashboard.history.uploads import SentPhoto, UploadOutcome, outcome_of
 from millsight.dashboard.uploads import PhotoDetails, frames_of_photos
-from millsight.dashboard.web.site import Site, ThisSite
+from millsight.dashboard.web.site import ThisSite
+from millsight.events.deliveries import SENT_BY
 from millsight.events.frame_headers import picture_limit_bytes
+from millsight.events.manifests import Manifest
 from millsight.streams.messages import Message
 from millsight.vision.pictures import decode_picture, encode_jpeg
 
 router = APIRouter(prefix="/api")
 
-PUBLISH_TIMEOUT_S = 60
 MANIFESTS_AT_A_TIME = 100
 
 
@@ -43,10 +44,8 @@ async def upload_photo(
         photos, now = [await photo.read() for photo in upload.photo], datetime.now(UTC)
         frames = await asyncio.to_thread(frames_of_photos, photos, upload, limit_bytes, now)
         for frame in frames:
-            await _publish(site, frame)
-    sent = SentPhoto.model_validate(frames[-1].headers)
-    await asyncio.to_thread(_replace_earlier, site, sent, now)
-    return sent
+            await site.publish(frame)
+    return SentPhoto.model_validate(frames[-1].headers)
 
 
 @router.post("/photos/preview", response_class=Response)
@@ -71,20 +70,13 @@ async def upload_manifests(site: ThisSite, file: UploadFile) -> SentManifests:
     parsed = await asyncio.to_thread(site.parse_manifests, await file.read(), name)
     for start in range(0, len(parsed.manifests), MANIFESTS_AT_A_TIME):
         some = parsed.manifests[start : start + MANIFESTS_AT_A_TIME]
-        await asyncio.gather(*(_publish(site, Message.of(manifest)) for manifest in some))
+        await asyncio.gather(*(site.publish(sent_by_hand(manifest)) for manifest in some))
     load_ids = [manifest.load_id for manifest in parsed.manifests]
     return SentManifests(
         load_ids=load_ids, problems=list(parsed.problems), notes=list(parsed.notes)
     )
 
 
-def _replace_earlier(site: Site, sent: SentPhoto, now: datetime) -> None:
-    with site.editing(sent.load_id) as db:
-        correct_upload(db, sent.load_id, sent.frame_id, now)
-
-
-async def _publish(site: Site, message: Message) -> None:
-    try:
-        await asyncio.wait_for(site.publisher.publish(message), PUBLISH_TIMEOUT_S)
-    except TimeoutError:
-        raise HTTPException(503, "the stream is not taking messages; send it again later") from None
+def sent_by_hand(manifest: Manifest, by: str = "") -> Message:
+    message = Message.of(manifest)
+    return replace(message, headers={**message.headers, SENT_BY: by})

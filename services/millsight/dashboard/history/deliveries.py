@@ -1,0 +1,215 @@
+"""Each delivery's record and revisions: storing them, and giving them back to the volume stage."""
+
+import sqlite3
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel, TypeAdapter
+
+from millsight.dashboard.history.database import one, parsed
+from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.tallies import Tallies
+from millsight.events.base import derive_id
+from millsight.events.deliveries import (
+    Delivery,
+    Handover,
+    LoadEnd,
+    Measurements,
+    RevisedLoad,
+    Revision,
+    StoredDelivery,
+)
+from millsight.events.loads import Load
+from millsight.events.logs import FaceEnd, Log
+from millsight.events.manifests import Manifest
+
+LOAD_ENDS = TypeAdapter(list[LoadEnd])
+DELIVERIES_A_HANDOVER = 25
+
+
+class LoadRevision(BaseModel):
+    """The revision before it says what the load was."""
+
+    sequence: int
+    """Rises with every revision of any load."""
+    revision: int
+    at: datetime
+    cause: str
+    correction_id: str | None
+    by: str | None
+    reason: str
+    load: Load
+
+
+class WaitingManifest(BaseModel):
+    delivery_id: str
+    at: datetime
+    manifest: Manifest
+
+
+def store_revision(db: sqlite3.Connection, revision: Revision, tallies: Tallies) -> None:
+    """Storing one twice, or in another order, gives the same history."""
+    delivery = revision.delivery
+    manifest = delivery.manifest
+    Row(
+        "deliveries",
+        {
+            "id": delivery.id,
+            "key": delivery.key,
+            "version": delivery.version,
+            "load_id": delivery.load_id,
+            "at": delivery.news_at.timestamp(),
+            "waiting": bool(manifest) and not delivery.loads,
+            "lacks_history": delivery.lacks_history,
+            "supplier": manifest.supplier if manifest else None,
+            "record": delivery.model_dump_json(),
+        },
+        "excluded.version >= version",
+    ).store(db)
+    for revised in revision.loads:
+        _store_load(db, revised, revision, tallies)
+    _drop_decisions(db, revision.replaced_runs)
+
+
+def _store_load(
+    db: sqlite3.Connection, revised: RevisedLoad, revision: Revision, tallies: Tallies
+) -> None:
+    load, event = revised.load, revised.load.model_dump_json()
+    values = {
+        "id": load.id,
+        "revision": load.revision,
+        "load_id": load.load_id,
+        "kind": load.kind,
+        "at": (load.arrived_at or load.ended_at).timestamp(),
+        "delivery": revision.delivery.id,
+        "event": event,
+        "edited": None,
+    }
+    if load.status != "approved":
+        values["measured"] = revised.measured and revised.measured.model_dump_json()
+    is_latest = Row("loads", values, "excluded.revision >= revision").store(db)
+    # A replay after a crash may take the same inputs in another order, and number them anew.
+    stale = "DELETE FROM revisions WHERE load = ? AND revision = ? AND event != ?"
+    db.execute(stale, [load.id, load.revision, event])
+    Row(
+        "revisions",
+        revision.model_dump(include={"cause", "correction_id", "reason"})
+        | {"load": load.id, "revision": load.revision, "at": revision.at.timestamp()}
+        | {'"by"': revision.by, "event": event},
+    ).store(db)
+    if is_latest and revised.ends is not None:
+        ends = LOAD_ENDS.dump_json(revised.ends, exclude_defaults=True).decode()
+        Row("load_ends", {"load": load.id, "ends": ends}, "true").store(db)
+    if load.kind == "conveyor":
+        runs = [face.end for face in revision.delivery.loads["conveyor"].faces]
+        _store_runs(db, load, [*revision.replaced_runs, *runs], is_latest=is_latest)
+    tallies.loads.add(load.id)
+
+
+def _store_runs(
+    db: sqlite3.Connection, load: Load, runs: Iterable[FaceEnd], *, is_latest: bool
+) -> None:
+    bases = {
+        face.face_id: stack.volume_basis
+        and stack.volume_basis.model_copy(
+            update={"length_m": face.length_m, "length_source": face.length_source}
+        ).model_dump_json()
+        for stack in (load.stacks if is_latest else ())
+        for face in stack.faces
+        if face.counted
+    }
+    if is_latest:
+        db.execute("UPDATE runs SET counted = false WHERE load = ?", [load.id])
+    for run in runs:
+        values = {
+            "face_id": run.face_id,
+            "load": load.id,
+            "label": run.load_id,
+            "counted": run.face_id in bases,
+            "started_at": run.started_at.timestamp(),
+            "ended_at": run.ended_at.timestamp(),
+            "basis": bases.get(run.face_id),
+        }
+        Row("runs", values, "true" if is_latest else None).store(db)
+
+
+def _drop_decisions(db: sqlite3.Connection, runs: Iterable[FaceEnd]) -> None:
+    """The logs of a run that was read again have been sorted again, under other ids."""
+    for run in runs:
+        decision_ids = [(derive_id("decision", log.id),) for log in logs_of(db, run)]
+        db.executemany("DELETE FROM decisions WHERE id = ?", decision_ids)
+
+
+def logs_of(db: sqlite3.Connection, face: FaceEnd) -> list[Log]:
+    query = "SELECT event FROM logs WHERE load_id = ? AND kind = ? AND face_id = ?"
+    return parsed(db, Log, query, face.load_id, face.kind, face.face_id)
+
+
+def measurements_of(db: sqlite3.Connection, face: FaceEnd) -> Measurements:
+    measurements = Measurements()
+    for log in logs_of(db, face):
+        if log.number <= face.log_count:
+            measurements.add(log)
+    return measurements
+
+
+def find_delivery(db: sqlite3.Connection, delivery_id: str) -> Delivery | None:
+    query = "SELECT record FROM deliveries WHERE id = ?"
+    return next(iter(parsed(db, Delivery, query, delivery_id)), None)
+
+
+def with_measurements(db: sqlite3.Connection, delivery: Delivery) -> StoredDelivery:
+    measurements = {face.end.face_id: measurements_of(db, face.end) for face in delivery.faces}
+    return StoredDelivery(delivery=delivery, measurements=measurements)
+
+
+def knows_better(db: sqlite3.Connection, delivery: Delivery) -> bool:
+    """Whether the history has the supplier and corrections that this record lacks."""
+    query = "SELECT NOT lacks_history FROM deliveries WHERE id = ?"
+    return delivery.lacks_history and bool(one(db, query, delivery.id))
+
+
+def next_handover(
+    db: sqlite3.Connection, before_row: int, now: datetime, remember: timedelta
+) -> tuple[Handover, int] | None:
+    """Some of the deliveries, the latest first, and the row that the next begin before."""
+    rows = db.execute(
+        "SELECT rowid, record FROM deliveries WHERE rowid < ? ORDER BY rowid DESC LIMIT ?",
+        [before_row, DELIVERIES_A_HANDOVER],
+    ).fetchall()
+    recent, older = [], []
+    for delivery in (Delivery.model_validate_json(record) for _, record in rows):
+        if now - delivery.news_at <= remember:
+            recent.append(with_measurements(db, delivery))
+        else:
+            manifest_ids = [each.manifest.id for each in delivery.declarations]
+            older.append((delivery.first_label, delivery.visit, manifest_ids))
+    handover = Handover(id=derive_id("handover", before_row), recent=recent, older=older)
+    return (handover, rows[-1][0]) if rows else None
+
+
+def waiting_manifests(db: sqlite3.Connection, limit: int = 1000) -> list[WaitingManifest]:
+    """Those that have no load, the newest first."""
+    query = "SELECT record FROM deliveries WHERE waiting ORDER BY at DESC LIMIT ?"
+    return [
+        WaitingManifest(delivery_id=delivery.id, at=delivery.news_at, manifest=manifest)
+        for delivery in parsed(db, Delivery, query, limit)
+        if (manifest := delivery.manifest)
+    ]
+
+
+def revisions_of(db: sqlite3.Connection, event_id: str, limit: int) -> list[LoadRevision]:
+    """The latest ones, the oldest of them first."""
+    return _revisions(db, "load = ? ORDER BY revision DESC LIMIT ?", event_id, limit)[::-1]
+
+
+def changed_since(db: sqlite3.Connection, sequence: int, limit: int) -> list[LoadRevision]:
+    return _revisions(db, "sequence > ? ORDER BY sequence LIMIT ?", sequence, limit)
+
+
+def _revisions(db: sqlite3.Connection, rest: str, *values: object) -> list[LoadRevision]:
+    rows = db.execute(f"SELECT * FROM revisions WHERE {rest}", values)
+    return [
+        LoadRevision.model_validate(dict(row) | {"load": Load.model_validate_json(row["event"])})
+        for row in rows
+    ]

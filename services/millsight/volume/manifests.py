@@ -1,0 +1,143 @@
+"""Which delivery a manifest is for: the one nearest in time, unless its papers say otherwise."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from millsight.events.deliveries import FROM_FILE, SENT_BY, Declaration, Delivery
+from millsight.events.manifests import Manifest
+from millsight.events.species import species_key
+from millsight.volume.register import Register
+
+REMEMBERED_MANIFESTS = 50
+"""For each label."""
+
+
+def take_manifest(register: Register, manifest: Manifest, headers: Mapping[str, str]) -> None:
+    deliveries = [d for d in register.labelled(manifest.load_id) if d.declarations or d.faces]
+    if _is_repeat(register, manifest, headers, deliveries):
+        return
+    by_document = [each for each in deliveries if _same_document(each.manifest, manifest)]
+    delivery = next(reversed(by_document or deliveries), None)
+    if delivery and not by_document and _is_for_the_next(register, delivery, manifest):
+        if register.now - delivery.news_at <= register.visit and _is_open(delivery):
+            delivery.rival = manifest
+            register.note_change(delivery)
+        delivery = None
+    delivery = delivery or register.open(manifest.load_id)
+    earlier = delivery.manifest
+    # A recording's own time may be long ago, which says nothing against its first manifest.
+    since = _last_seen_at(delivery) if earlier else delivery.news_at
+    may_move = bool(delivery.faces) and not by_document
+    delivery.declarations.append(
+        Declaration(
+            manifest=manifest,
+            at=register.now,
+            late=may_move and register.now - since > register.visit,
+            renumbers=may_move and _other_document(earlier, manifest),
+        )
+    )
+    register.note_change(delivery)
+
+
+def waiting_under(register: Register, load_id: str) -> list[Delivery]:
+    return [each for each in register.labelled(load_id) if each.declarations and not each.loads]
+
+
+def next_delivery(register: Register, load_id: str, seen_at: datetime, *, named: bool) -> Delivery:
+    """For wood that starts a visit: with the manifest that is nearest in time, if there is one."""
+    if waiting := waiting_under(register, load_id):
+        delivery = min(waiting, key=lambda each: abs(each.declarations[-1].at - seen_at))
+        settle_rivalry(register, delivery)
+        # Two that came together cannot be told apart by their times.
+        delivery.rival = next(
+            (
+                other.manifest
+                for other in waiting
+                if other is not delivery
+                and abs(other.declarations[-1].at - delivery.declarations[-1].at) <= register.visit
+            ),
+            None,
+        )
+        return delivery
+    earlier = register.labelled(load_id)
+    delivery = register.open(load_id, named=named)
+    if earlier and (moved := _meant_for_the_next(earlier[-1], seen_at)):
+        del earlier[-1].declarations[-len(moved) :]
+        register.note_change(earlier[-1])
+        delivery.declarations = [Declaration(manifest=each.manifest, at=each.at) for each in moved]
+    return delivery
+
+
+def settle_rivalry(register: Register, waiting: Delivery) -> None:
+    """The manifest that waited has found its load, or is gone."""
+    manifests = [declaration.manifest for declaration in waiting.declarations]
+    for other in register.labelled(waiting.load_id):
+        if other.rival in manifests:
+            other.rival = None
+            register.note_change(other)
+
+
+def _meant_for_the_next(earlier: Delivery, seen_at: datetime) -> list[Declaration]:
+    last_seen_at = _last_seen_at(earlier)
+    for index, each in enumerate(earlier.declarations):
+        if each.renumbers or (each.late and abs(seen_at - each.at) < each.at - last_seen_at):
+            return earlier.declarations[index:]
+    return []
+
+
+def _is_repeat(
+    register: Register, manifest: Manifest, headers: Mapping[str, str], deliveries: list[Delivery]
+) -> bool:
+    """Saying the same again, as a file does at each start, undoes nothing said meanwhile."""
+    said = (each for delivery in deliveries for each in delivery.declarations)
+    if any((each.manifest.id, each.at) == (manifest.id, register.now) for each in said):
+        return True
+    label = register.label(manifest.load_id)
+    was_seen = manifest.id in label.manifest_ids
+    if not was_seen:
+        label.manifest_ids = [*label.manifest_ids, manifest.id][-REMEMBERED_MANIFESTS:]
+    if SENT_BY in headers:
+        return False
+    way, digest = ("file", headers[FROM_FILE]) if FROM_FILE in headers else ("topic", manifest.id)
+    is_unchanged = label.last_sent.get(way, digest) == digest
+    if digest.endswith(manifest.id):
+        label.last_sent[way] = digest
+    # With no document, a lorry that comes every day may well have the same manifest every day.
+    is_new_day = all(register.now - each.news_at > register.visit for each in deliveries)
+    return (
+        was_seen and is_unchanged and not (way == "topic" and not manifest.document and is_new_day)
+    )
+
+
+def _is_for_the_next(register: Register, delivery: Delivery, manifest: Manifest) -> bool:
+    earlier = delivery.manifest
+    is_over = register.now - delivery.news_at > register.visit or not _is_open(delivery)
+    if earlier is None or not _other_document(earlier, manifest):
+        is_regular = len(register.labelled(delivery.load_id)) > 1
+        repeats = earlier is not None and earlier.id == manifest.id
+        return bool(delivery.faces) and is_over and (is_regular or repeats)
+    differing = [name for name, value in manifest.given.items() if earlier.given.get(name) != value]
+    corrects_number = differing == ["document"]
+    has_own_figures = manifest.log_count or manifest.volume_m3 or len(manifest.given) == 1
+    return not corrects_number or (is_over and not has_own_figures)
+
+
+def _is_open(delivery: Delivery) -> bool:
+    return delivery.status("truck") == "open"
+
+
+def _last_seen_at(delivery: Delivery) -> datetime:
+    at_gate = [face.end.ended_at for face in delivery.faces if face.end.kind == "truck"]
+    return max(at_gate or [face.end.ended_at for face in delivery.faces] or [delivery.news_at])
+
+
+def _same_document(earlier: Manifest | None, later: Manifest) -> bool:
+    return bool(earlier and earlier.document and later.document) and not _other_document(
+        earlier, later
+    )
+
+
+def _other_document(earlier: Manifest | None, later: Manifest) -> bool:
+    if not (earlier and earlier.document and later.document):
+        return False
+    return species_key(earlier.document) != species_key(later.document)

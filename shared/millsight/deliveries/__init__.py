@@ -1,0 +1,1 @@
+"""The one function that turns measurements, manifest and corrections into a load."""
