@@ -115,9 +115,9 @@ def run_load(case, seed, detector):
         once=score.once,
         extra=score.extra,
         on_time=score.on_time,
-        right=is_right,
-        needless=is_right and is_doubted,
-        unwarned=not (is_right or is_doubted),
+        right=int(is_right),
+        needless=int(is_right and is_doubted),
+        unwarned=int(not (is_right or is_doubted)),
     )
 
 

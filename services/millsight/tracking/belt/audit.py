@@ -29,6 +29,7 @@ class Trouble(StrEnum):
     )
     HEAP = 'logs passed in a heap, and were not counted. Spread them, or set kind = "truck"'
     LINE = "logs passed without crossing the decision line. Put decision_line across their path"
+    SCRAP = "one of the first things counted was far smaller than the logs, and may be a scrap"
     UNLIKE_WOOD = (
         "something the size of a log rode past and was not counted: its end is unlike wood"
     )
@@ -54,6 +55,7 @@ class AuditLimits(NamedTuple):
     most_bypassing: int = 2
     """Logs in a row that cross most of the picture and not the line."""
     bypass_share: float = 0.6
+    scrap_size: float = 0.6
     log_like_score: float = 0.8
     log_like_size: float = 0.7
     """Of the usual log's diameter."""
@@ -82,6 +84,8 @@ class BeltAudit:
     well_known: int = 0
     """Logs in the latest frame whose grain was plainly that of the frame before."""
     bypassing: int = 0
+    unproven_px: float = 0.0
+    """The smallest thing that was counted before the size of the logs was known."""
     rejected_px: float = 0.0
     """The largest thing like a log that rode past before the first log was counted."""
 
@@ -105,7 +109,14 @@ class BeltAudit:
         if line and sure and is_line_outside(line, frame.window):
             self.troubles.append(Trouble.LINE)
 
-    def note_counted(self, log: Track, window: Window, speed_px: float) -> None:
+    def note_counted(self, log: Track, window: Window, speed_px: float, usual_px: float) -> None:
+        """`usual_px` is the belt's usual diameter with this log, or 0 if that is still unknown."""
+        if not usual_px:
+            self.unproven_px = min(self.unproven_px or log.diameter_px, log.diameter_px)
+        elif self.unproven_px:
+            if self.unproven_px < LIMITS.scrap_size * usual_px:
+                self.troubles.append(Trouble.SCRAP)
+            self.unproven_px = 0.0
         if self.rejected_px > LIMITS.log_like_size * log.diameter_px:
             self.troubles.append(Trouble.UNLIKE_WOOD)
         self.bypassing, self.rejected_px = 0, 0.0

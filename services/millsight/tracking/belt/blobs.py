@@ -21,6 +21,7 @@ LEAST_CONTRAST = 45
 BOX_OVER_CIRCLE = 1.12
 MOST_BLOBS = 4
 MOST_ENDS = 200
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def add_blobs(picture: Picture, ends: LogEnds, camera: CameraSettings) -> LogEnds:
@@ -49,9 +50,13 @@ def _find_blobs(picture: Picture, ends: LogEnds, camera: CameraSettings) -> list
     level, pale = cv2.threshold(reds, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
     if cv2.mean(reds, pale)[0] - level < LEAST_CONTRAST / 2:
         return []
+    # Pith and cracks must not split a face.
+    pale = cv2.morphologyEx(pale, cv2.MORPH_CLOSE, _NEIGHBOURS)
     # With a dark border, a blob that the edge cuts is measured only by what shows.
     pale[[0, -1]] = pale[:, [0, -1]] = 0
     depths = cv2.distanceTransform(pale, cv2.DIST_L2, 3)
+    # Only peaks, or the tip of a pear-shaped end would pass for another.
+    depths[depths < cv2.dilate(depths, _NEIGHBOURS, iterations=2)] = 0
     least_px, greatest_px = camera.diameter_range_px or (0, np.inf)
     least_px = max(least_px / BOX_OVER_CIRCLE, LEAST_SHARE * min(reds.shape) * step)
     for x, y, major, *_ in ends.ellipses.tolist():

@@ -86,8 +86,9 @@ class BeltTracker:
             due.sort(key=lambda log: -abs(self._beyond_line(log.at + log.drift)))
             counted = [log for log in due if self._count(log, logs)]
         for log in counted:
-            self.audit.note_counted(log, frame.window, self.cruise_px)
-            self.verifier.learn(log.diameter_px, log.at, log.footing - log.origin)
+            self.verifier.learn(log)
+            usual_px = self.verifier.usual_diameter_px
+            self.audit.note_counted(log, frame.window, self.cruise_px, usual_px)
         for log in logs:
             # A second view for the species, and the only one if it crosses unseen.
             if log.number is None and log.end is not None and not log.early_crop:

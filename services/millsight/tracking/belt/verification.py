@@ -7,11 +7,13 @@ each way in which it is unlike a cut face. Above 0 it is taken for a log.
 
 import math
 from dataclasses import dataclass, field
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from millsight.tracking.belt.tracks import Track
 from millsight.tracking.frames import Frame, Reading
 from millsight.vision.kernels import kernel, subroutine
 from millsight.vision.pictures import Picture
@@ -39,6 +41,7 @@ class VerificationWeights(NamedTuple):
     """Until a log has been seen: by its diameter over the picture's shorter side."""
     timber_mm: Penalty
     """The share of that which is waived for an end that is known to be this thick."""
+    timber_px: Penalty
     off_lane: Penalty
     """For a small thing: by its distance from the paths of the latest logs, in their diameters."""
     repeats: Penalty
@@ -47,10 +50,14 @@ class VerificationWeights(NamedTuple):
     millimetres: Penalty
     contrast: Penalty
     """In grey levels, against what surrounds it."""
+    darkness: Penalty
+    """By the logarithm of the usual log's brightness over its own."""
     raggedness: Penalty
     """How far its rim strays from a smooth curve, in radii."""
     holes: Penalty
     """The share of its radii along which the background shows through."""
+    spills: Penalty
+    """The share along which its colour runs on past the rim, as on part of a larger heap."""
     axis_ratio: Penalty
     greyness: Penalty
     """By the logarithm of red over blue."""
@@ -61,6 +68,8 @@ class VerificationWeights(NamedTuple):
     """By the usual step of brightness along a radius, as a share."""
     smallness: Penalty
     """From 0 to 1, by the same share as `size`."""
+    first_smallness: float
+    """The most that it may be until a log has been seen."""
     small_factor: float
     """A small thing's faults of appearance count for more, by this many times."""
 
@@ -71,21 +80,25 @@ WEIGHTS = VerificationWeights(
     unscored=Penalty(0.05, 0.0, 0.5),
     size=Penalty(0.65, 0.4, 2.0),
     tiny_size=Penalty(0.35, 0.15, 2.0),
-    size_in_picture=Penalty(0.28, 0.1, 2.6),
+    size_in_picture=Penalty(0.34, 0.12, 2.6),
     timber_mm=Penalty(90.0, 150.0, 1.0),
+    timber_px=Penalty(56.0, 100.0, 1.0),
     off_lane=Penalty(0.4, 0.65, 1.5),
     repeats=Penalty(1.0, 3.0, 3.0),
     pixels=Penalty(26.0, 14.0, 2.0),
     millimetres=Penalty(70.0, 35.0, 3.0),
     contrast=Penalty(45.0, 20.0, 2.0),
+    darkness=Penalty(0.5, 0.85, 1.0),
     raggedness=Penalty(0.028, 0.08, 1.5),
     holes=Penalty(0.06, 0.3, 1.2),
-    axis_ratio=Penalty(0.85, 0.55, 1.2),
+    spills=Penalty(0.12, 0.35, 0.7),
+    axis_ratio=Penalty(0.8, 0.55, 1.0),
     greyness=Penalty(0.04, -0.04, 1.2),
     vividness=Penalty(0.9, 1.3, 2.0),
     patchiness=Penalty(0.27, 0.8, 2.0),
     smoothness=Penalty(0.018, 0.008, 2.0),
-    smallness=Penalty(0.75, 0.5, 1.0),
+    smallness=Penalty(0.7, 0.45, 1.0),
+    first_smallness=1.8,
     small_factor=2.0,
 )
 """Set by eye on simulated belts with every kind of clutter, and drawn and photographed ends."""
@@ -94,6 +107,11 @@ _LEARNING_RATE = 0.25
 _LEAST_OF_LARGEST = 0.7
 """A larger log is believed at once to this share, so that a scrap cannot lower the bar for long."""
 _KEPT_PLACES = 12
+_PLAIN_POINTS = 1.8
+_MOST_UNLEARNT = 4
+_PALE_TONE = math.log(150)
+_TONE = -2
+"""Of a descriptor: the logarithm of the face's green."""
 _SAME_SIZE, _SAME_GRAIN = 0.04, 0.6
 _DIAMETER_MM, _SCORE = (Reading._fields.index(name) for name in ("diameter_mm", "score"))
 _BEARINGS, _RADII = 32, 26
@@ -108,13 +126,25 @@ class Verifier:
 
     usual_diameter_px: float = 0.0
     """0 until a log has been counted."""
+    usual_tone: float = 0.0
     places: list[complex] = field(default_factory=list)
     heading: complex = 0j
+    unlearnt_logs: int = 0
+    """In a row. Many mean that the logs have changed."""
 
-    def learn(self, diameter_px: float, place: complex, heading: complex) -> None:
+    def learn(self, log: Track) -> None:
+        """A scrap that was counted must not lower the bar for the next, so it teaches nothing."""
+        is_plain = not log.points or median_high(log.points) >= _PLAIN_POINTS
+        self.unlearnt_logs = 0 if is_plain else self.unlearnt_logs + 1
+        if 0 < self.unlearnt_logs < _MOST_UNLEARNT:
+            return
+        diameter_px, tone = log.diameter_px, float(log.descriptor[_TONE])
+        usual_tone = self.usual_tone or tone
+        self.usual_tone = usual_tone + _LEARNING_RATE * (tone - usual_tone)
         usual_px = max(self.usual_diameter_px or diameter_px, _LEAST_OF_LARGEST * diameter_px)
         self.usual_diameter_px = usual_px + _LEARNING_RATE * (diameter_px - usual_px)
-        self.places = [*self.places[1 - _KEPT_PLACES :], place]
+        self.places = [*self.places[1 - _KEPT_PLACES :], log.at]
+        heading = log.footing - log.origin
         self.heading = heading / (abs(heading) or 1)
 
     def rescale(self, factor: float) -> None:
@@ -126,13 +156,14 @@ class Verifier:
         if not len(frame.ends):
             return []
         left, top, right, bottom = frame.window
+        side_px = max(min(right - left, bottom - top), 1.0)
         points = _weigh(
             frame.picture,
             np.ascontiguousarray(frame.ends.ellipses, np.float32),
             frame.spots,
             frame.descriptors,
             frame.readings,
-            _Belt(self.usual_diameter_px, max(min(right - left, bottom - top), 1.0), self.heading),
+            _Belt(self.usual_diameter_px, self.usual_tone, side_px, self.heading),
             np.array(self.places, np.complex128),
         )
         return list(points.tolist())
@@ -140,6 +171,7 @@ class Verifier:
 
 class _Belt(NamedTuple):
     usual_px: float
+    usual_tone: float
     side_px: float
     heading: complex
 
@@ -157,7 +189,7 @@ def _weigh(
     points, faults = np.empty(len(spots), np.float32), np.empty(len(spots), np.float32)
     samples = np.empty((3, _BEARINGS, _RADII), np.float32)
     scratch = np.empty(_BEARINGS * _RADII, np.float32)
-    usual_px = belt.usual_px
+    usual_px, usual_tone = belt.usual_px, belt.usual_tone
     for end in range(len(spots)):
         bearings = _unroll(picture, ellipses[end], samples)
         faults[end] = _faults(samples, bearings, scratch) if bearings > _BEARINGS / 5 else 0.5
@@ -176,8 +208,10 @@ def _weigh(
         # A plain log in this very frame says more of their size than smaller ones before it.
         if points[end] - faults[end] - slightness > WEIGHTS.points - 1:
             usual_px = max(usual_px, _LEAST_OF_LARGEST * diameter_px)
+            usual_tone = usual_tone or descriptors[end, _TONE]
     for end in range(len(spots)):
         diameter_px = spots[end, DIAMETER]
+        faults[end] += _cost(WEIGHTS.darkness, (usual_tone or _PALE_TONE) - descriptors[end, _TONE])
         if usual_px:
             share = diameter_px / usual_px
             cost = _cost(WEIGHTS.size, share) + _cost(WEIGHTS.tiny_size, share)
@@ -186,14 +220,14 @@ def _weigh(
             cost += smallness * _cost(WEIGHTS.off_lane, off_lane_px / usual_px)
         else:
             cost = _slightness(diameter_px, readings[end, _DIAMETER_MM], belt.side_px)
-            smallness = min(cost, 1.0)
+            smallness = min(cost, WEIGHTS.first_smallness)
         points[end] -= cost + faults[end] * (1 + WEIGHTS.small_factor * smallness)
     return points
 
 
 @subroutine
 def _slightness(diameter_px: float, diameter_mm: float, side_px: float) -> float:
-    waived = _cost(WEIGHTS.timber_mm, diameter_mm)
+    waived = max(_cost(WEIGHTS.timber_mm, diameter_mm), _cost(WEIGHTS.timber_px, diameter_px))
     return _cost(WEIGHTS.size_in_picture, diameter_px / side_px) * (1 - waived)
 
 
@@ -274,7 +308,7 @@ def _shape_faults(
     rims: Float32Array,
 ) -> float:
     blue, green, red = face[0] - around[0], face[1] - around[1], face[2] - around[2]
-    squares, holes = max(blue**2 + green**2 + red**2, 1.0), 0
+    squares, holes, spills = max(blue**2 + green**2 + red**2, 1.0), 0, 0
     for bearing in range(bearings):
         rims[bearing], reach, bare = 0, 1.0, 0
         for step in range(_RADII):
@@ -287,6 +321,7 @@ def _shape_faults(
                 reach *= min(max((share - 0.3) / 0.3, 0.0), 1.0)
                 rims[bearing] += reach * _RADIUS_STEP
         holes += bare >= 2
+        spills += rims[bearing] > (_AROUND + 1 - _RIM) * _RADIUS_STEP
     bends = rims[bearings : 2 * bearings]
     for bearing in range(bearings):
         beside = rims[(bearing + 2) % bearings] + rims[(bearing + bearings - 2) % bearings]
@@ -296,7 +331,8 @@ def _shape_faults(
     for bend in bends:
         total += bend if bend <= most else 0
     raggedness = total / (0.8 * bearings)
-    return _cost(WEIGHTS.raggedness, raggedness) + _cost(WEIGHTS.holes, holes / bearings)
+    faults = _cost(WEIGHTS.raggedness, raggedness) + _cost(WEIGHTS.holes, holes / bearings)
+    return faults + _cost(WEIGHTS.spills, spills / bearings)
 
 
 @subroutine
