@@ -13,7 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from tests.support.camera_feed import CameraFeed
+from tests.support.camera_feed import count_stacks
 
 from millsight.detector.finder import Detector
 from millsight.vision.files import find_pictures, read_picture
@@ -22,13 +22,6 @@ from millsight.vision.pictures import decode_picture
 STEPS = (0.1, 0.3, 0.5)
 """As shares of the window's width."""
 SHIFT_PX = 3
-
-
-def count(detector, pictures):
-    feed = CameraFeed(detector, kind="truck")
-    for picture in pictures:
-        feed.show(picture)
-    return feed.close()
 
 
 def pan(picture, step):
@@ -44,10 +37,10 @@ def shift(picture):
 
 def compare_pans(detector, folder, limit):
     pictures = [read_picture(path) for path in find_pictures(folder)[:limit]]
-    whole = np.array([len(count(detector, [picture]).logs) for picture in pictures])
+    whole = np.array([len(count_stacks(detector, [picture]).logs) for picture in pictures])
     framings = {f"overlap {1 - step:.0%}": partial(pan, step=step) for step in STEPS}
     for name, frames_of in {**framings, "whole, shifted": shift}.items():
-        feeds = [count(detector, frames_of(picture)) for picture in pictures]
+        feeds = [count_stacks(detector, frames_of(picture)) for picture in pictures]
         panned = np.array([len(feed.logs) for feed in feeds])
         errors = np.abs(panned - whole) / np.maximum(whole, 1)
         print(
@@ -61,7 +54,7 @@ def compare_pans(detector, folder, limit):
 
 
 def walk(detector, folder, drawings):
-    feed = count(detector, [path.read_bytes() for path in find_pictures(folder)])
+    feed = count_stacks(detector, [path.read_bytes() for path in find_pictures(folder)])
     faces = ", ".join(f"{face.log_count} in {face.frame_count} frames" for face in feed.faces)
     print(f"{folder.name}: {sum(len(frame.logs) for frame in feed.frames)} ends; logs: {faces}")
     for number, face in enumerate(feed.faces if drawings else (), 1):

@@ -92,6 +92,13 @@ def doubts(feed):
     return {doubt.code for face in feed.faces for doubt in face.doubts}
 
 
+def count_stacks(detector, pictures):
+    feed = CameraFeed(detector, kind="truck")
+    for picture in pictures:
+        feed.show(picture)
+    return feed.close()
+
+
 @dataclass
 class Errors:
     """What a poor detector does to the true ends."""

@@ -171,7 +171,7 @@ def test_a_silence_is_void_if_a_frame_came_first_and_is_told_again_if_lost(stack
     assert feed.faces == []
     fall_silent(feed, 11)
     assert [face.log_count for face in feed.faces] == [12]
-    assert list(feed.state.keys()) == []
+    assert list(feed.close().state.keys()) == []
 
 
 def test_unrelated_views_of_one_load_are_its_stacks(stacks):
@@ -216,13 +216,6 @@ def test_stack_numbers_go_on_after_a_silence(stacks):
     ]
 
 
-def test_a_walk_that_goes_on_after_a_silence_repeats_no_log(pan):
-    feed = show(CameraFeed(kind="truck"), pan[:5], load_id="T")
-    fall_silent(feed, 60)
-    show(feed, pan[5:], load_id="T").close()
-    assert ([face.stack for face in feed.faces], len(feed.logs)) == ([1, 2], 50)
-
-
 def test_an_empty_truck_is_an_empty_load_but_a_black_picture_is_a_doubt(stacks):
     feed = CameraFeed(kind="truck")
     feed.show(stacks[0].picture, ends_at([]), load_id="empty")
@@ -232,6 +225,8 @@ def test_an_empty_truck_is_an_empty_load_but_a_black_picture_is_a_doubt(stacks):
         ("unseen", 1, 0, True, "source_end"),
     ]
     assert [len(face.doubts) for face in feed.faces] == [0, 1]
+    picture = decode_picture(feed.pictures[feed.faces[0].picture_id].value)
+    assert picture.shape == stacks[0].picture.shape
     assert [frame.fault for frame in feed.frames] == [None, "black"]
 
 

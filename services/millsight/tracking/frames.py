@@ -22,7 +22,7 @@ from millsight.vision.faults import Quality, assess
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, encode_jpeg
 from millsight.vision.reidentification.descriptors import Float32Array, descriptors_of
-from millsight.vision.reidentification.geometry import CUT, DIAMETER, usual_diameter
+from millsight.vision.reidentification.geometry import DIAMETER, spots_of, usual_diameter
 
 LEAST_SCORE: dict[CameraKind, float] = {"conveyor": 0.015, "truck": 0.5}
 """On a belt an end proves itself by riding along, so even faint ones are followed."""
@@ -105,9 +105,6 @@ class Frame:
             scale_doubt = Doubt(code=DoubtCode.SCALE_CHANGED, message=message)
         seen = describe_ends(ends, plane, pale_bark=camera.pale_bark)
         captured_at = headers.captured_at or sent.written_at
-        spots = np.empty((len(ends), 4), np.float32)
-        spots[:, :DIAMETER] = ends.ellipses[:, :2]
-        spots[:, DIAMETER], spots[:, CUT] = np.maximum(ends.diameters_px, 1), ends.cut_by_edge
         return cls(
             id=derive_id(sent.camera_id, headers.load_id or "", frame_id, checksum),
             camera_id=sent.camera_id,
@@ -121,7 +118,7 @@ class Frame:
             plane=plane,
             ends=ends,
             seen=seen,
-            spots=spots,
+            spots=spots_of(ends),
             descriptors=descriptors_of(picture, np.ascontiguousarray(ends.ellipses)),
             readings=_readings(seen),
             window=_window(picture, camera),

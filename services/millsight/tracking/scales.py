@@ -6,6 +6,8 @@ from millsight.events.doubts import Doubt, DoubtCode
 from millsight.telemetry import health
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Saved, Store
+from millsight.vision.reidentification.comparison import Wood, compare_turned
+from millsight.vision.reidentification.signature import MOST_ENDS, Signature
 
 KEY_PREFIX = "picture-size/"
 
@@ -15,6 +17,8 @@ class FirstSize(Saved):
 
     settings: str
     size: tuple[int, int]
+    only_stack: bytes | None = None
+    """The signature of a stack's picture, while no other has come at this size."""
 
 
 def check_size(frame: Frame, store: Store) -> Frame:
@@ -44,10 +48,14 @@ def _checked(frame: Frame, store: Store) -> Frame:
         return frame
     key = f"{KEY_PREFIX}{key}{frame.camera_id}"
     first = store.get(key, FirstSize)
-    if first is None or first.settings != settings:
-        store.put(key, FirstSize(settings=settings, size=frame.size))
+    if first is None or first.settings != settings or _is_original_of(frame, first):
+        is_stack = camera.kind == "truck" and len(frame.ends) <= MOST_ENDS
+        stack = Signature(frame.spots, frame.descriptors).to_bytes() if is_stack else None
+        store.put(key, FirstSize(settings=settings, size=frame.size, only_stack=stack))
         return frame
     if sorted(first.size) == sorted(frame.size):
+        if first.only_stack:
+            store.put(key, FirstSize(settings=settings, size=first.size))
         return frame
     is_resampled = _has_same_shape(first.size, frame.size)
     # A photograph of a stack may have been cropped, which leaves its scale as it was.
@@ -64,6 +72,15 @@ def _checked(frame: Frame, store: Store) -> Frame:
     )
     frame = replace(frame, scale_doubt=Doubt(code=DoubtCode.SCALE_CHANGED, message=message))
     return frame.unmeasured() if has_scale and not may_be_crop else frame
+
+
+def _is_original_of(frame: Frame, first: FirstSize) -> bool:
+    """Whether the first picture was only a shrunk copy of this one."""
+    is_larger = max(frame.size) > max(first.size) and _has_same_shape(first.size, frame.size)
+    if not (first.only_stack and is_larger):
+        return False
+    copy = Signature.from_bytes(first.only_stack)
+    return compare_turned(copy, Signature(frame.spots, frame.descriptors)).wood is Wood.SAME
 
 
 def _has_same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:

@@ -26,6 +26,7 @@ from millsight.tracking.faces import CountedLog, Report, Snapshot
 from millsight.tracking.frames import LEAST_SCORE, EncodedFrame, Frame
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
+from millsight.vision.reidentification import comparison
 from millsight.vision.reidentification.descriptors import descriptors_of
 
 _FRAMES = Counter("millsight_frames", "Frames inspected", ["kind"])
@@ -153,6 +154,7 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
 
 def warm_up_tracking() -> None:
     """Compile the kernels before a frame waits on them, by tracking a row of made-up ends."""
+    comparison.warm_up()
     picture = np.random.default_rng(0).integers(0, 256, (60, 200, 3), np.uint8)
     ellipses = np.array([(x, 30, 30, 30, 0) for x in (30, 70, 110, 150)], np.float32)
     flags = np.zeros(4, bool)

@@ -10,10 +10,18 @@ from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array, Saved, Store
-from millsight.tracking.stack.mosaic import JpegStore
-from millsight.tracking.stack.numbering import StackNumbers
+from millsight.tracking.stack.memory import StackMemory, memory_key, packed
+from millsight.tracking.stack.mosaic import JpegStore, MosaicTile
 from millsight.tracking.stack.open_views import OpenViews
-from millsight.tracking.stack.reporting import StackFace, report_stack, stacks_of
+from millsight.tracking.stack.reporting import (
+    StackFace,
+    note_unjoined,
+    report_empty,
+    report_stack,
+    stacks_of,
+)
+from millsight.tracking.stack.view import STRAY_LOGS, TILE_PX
+from millsight.vision.reidentification.geometry import Placement
 
 MOST_OPEN_VIEWS = 10
 """Pictures of a stack may come in any order, so a later one may yet join two earlier views."""
@@ -33,10 +41,14 @@ class GateState(Saved):
     """Of the latest frame."""
     owes_end: bool = False
     """The last face that was reported said that more of its load would follow."""
+    empty_tile: MosaicTile | None = None
+    """A picture of the load, in case no log is found in it."""
+    memory_key: str | None = None
+    """Set once a stack has been reported."""
 
     @property
     def may_resume(self) -> bool:
-        return self.load is not None
+        return self.load is not None or self.memory_key is not None
 
 
 @dataclass(frozen=True)
@@ -70,15 +82,30 @@ class Gate:
         for keys in loads:
             yield from self._report(keys, closed_by if keys is loads[-1] else "new_view")
         load, self.saved.thumbnail = self.saved.load, None
-        if load is None:
-            return
-        if self.saved.owes_end or (load.frame_count and not load.log_count):
-            yield replace(load, log_count=0).end(closed_by)
-        load.frame_count, self.saved.owes_end = 0, False
+        if load:
+            yield from self._close_named(load, closed_by)
+        # A source that is read again must give the same ids and numbers.
+        if closed_by == "source_end" and self.saved.memory_key:
+            self.state.delete(self.saved.memory_key)
+
+    def _close_named(self, load: OpenFace, closed_by: ClosedBy) -> Iterator[Report]:
+        saved, jpegs = self.saved, JpegStore(self.state)
+        is_resumed = bool(self._memory(load.camera_id).of_load(load))
+        if saved.owes_end or (load.frame_count and not load.log_count):
+            tile = None if saved.owes_end or is_resumed else saved.empty_tile
+            yield from report_empty(replace(load, log_count=0), tile, jpegs, closed_by)
+        if saved.empty_tile:
+            jpegs.discard([saved.empty_tile.key])
+        load.frame_count, saved.owes_end, saved.empty_tile = 0, False, None
         # After a silence, the next stack of a named load may still come.
-        if closed_by != "quiet" or self.saved.load_id is None:
-            self.state.delete(_numbers_key(load))
-            self.saved.load = None
+        if closed_by != "quiet" or saved.load_id is None:
+            saved.load = None
+
+    def _memory(self, camera_id: str) -> StackMemory:
+        memory = StackMemory.load(self.state, camera_id, self.saved.load)
+        if memory.stacks:
+            self.saved.memory_key = memory_key(camera_id)
+        return memory
 
     @property
     def _views(self) -> OpenViews:
@@ -101,6 +128,7 @@ class Gate:
         saved, views = self.saved, self._views
         if saved.load:
             saved.load.add_frame(frame)
+            self._keep_empty_tile(frame, saved.load)
         former, saved.thumbnail = saved.thumbnail, frame.quality.thumbnail
         if views.extend(frame, saved.frame_number):
             return
@@ -112,19 +140,22 @@ class Gate:
             if was_just_seen and views[key].is_slight:
                 views.forget(key)
         if len(frame.ends):
-            has_logs = bool(saved.load and saved.load.log_count)
+            has_logs = bool(saved.load and self._memory(frame.camera_id).of_load(saved.load))
             views.open(frame, saved.frame_number, same_scene=same_scene, has_logs=has_logs)
+
+    def _keep_empty_tile(self, frame: Frame, load: OpenFace) -> None:
+        """Ever more seldom, so that it costs little and is from the later half of the frames."""
+        is_due = load.frame_count.bit_count() == 1 or self.saved.empty_tile is None
+        if is_due and len(frame.ends) <= STRAY_LOGS and not load.log_count:
+            tile = MosaicTile(f"empty/{frame.camera_id}", Placement(), frame.size)
+            JpegStore(self.state).add(tile.key, frame.small_jpeg(TILE_PX), kept=1)
+            self.saved.empty_tile = tile
 
     def _report(self, keys: list[str], closed_by: ClosedBy) -> Iterator[Report]:
         """Views of one load."""
         stacks = [stack for key in keys for stack in stacks_of(self._views[key])]
-        if self.saved.load:
-            stacks = self._in_load(self.saved.load, stacks)
-        else:
-            for number, stack in enumerate(stacks, 1):
-                stack.face.stack = number
-                # As a load of its own, a stack that shows whole repeats no part of another.
-                stack.face.unjoined = stack.face.overlap_log_count > 0
+        if stacks:
+            self._name(stacks)
         for stack in stacks:
             reason = closed_by if stack is stacks[-1] else "next_stack"
             self.saved.owes_end = reason == "next_stack"
@@ -132,22 +163,26 @@ class Gate:
         for key in keys:
             self._views.forget(key)
 
-    def _in_load(self, load: OpenFace, stacks: list[StackFace]) -> list[StackFace]:
-        numbers = self.state.get(_numbers_key(load), StackNumbers) or StackNumbers()
+    def _name(self, stacks: list[StackFace]) -> None:
+        """Give the faces of one load their load's id and their stack numbers, by their wood."""
+        load, is_named = self.saved.load or stacks[0].face, self.saved.load_id is not None
+        memory, load_id = self._memory(load.camera_id), load.load_id
+        if not is_named and not load.log_count:
+            known = (memory.load_with(stack.face, stack.signature) for stack in stacks)
+            load_id = next(filter(None, known), load_id)
         for stack in stacks:
-            stack.face = replace(stack.face, load_id=load.load_id, faulty_frames=load.faulty_frames)
-            if stack.view.stack_given:
-                numbers.highest = max(numbers.highest, stack.face.stack)
-            else:
-                highest, log_count = numbers.highest, len(stack.logs)
-                stack.face.stack, stack.logs = numbers.number(stack.logs)
-                if stack.face.stack <= highest or len(stack.logs) < log_count:
-                    # It was recognised after all, among the stacks that were reported before.
-                    stack.face.unjoined, stack.face.overlap_log_count = False, 0
-            load.log_count, load.faulty_frames = load.log_count + len(stack.logs), 0
-        self.state.put(_numbers_key(load), numbers)
-        return [stack for stack in stacks if len(stack.logs)]
-
-
-def _numbers_key(load: OpenFace) -> str:
-    return f"stacks/{load.camera_id}"
+            face, signature = stack.face, stack.signature
+            face.load_id, face.load_id_given = load_id, is_named
+            if self.saved.load:
+                face.faulty_frames, load.faulty_frames = load.faulty_frames, 0
+                load.load_id, load.log_count = load_id, load.log_count + len(stack.logs)
+            if not stack.view.stack_given:
+                number = memory.number_of(face, signature)
+                face.stack = number or memory.next_number(face)
+                face.unjoined &= number is None
+                if face.unjoined:
+                    is_cut = memory.has_cut_face(face)
+                    note_unjoined(stack, is_named=bool(self.saved.load), follows_cut_face=is_cut)
+            memory.add(face, packed(signature))
+        self.saved.memory_key = memory_key(load.camera_id)
+        self.state.put(self.saved.memory_key, memory)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,12 +20,35 @@ from millsight.vision.reidentification.geometry import (
 )
 from millsight.vision.reidentification.registration import Registration, proof_weights, register
 
-EXPECTED_EVIDENCE = 2.0
-"""Enough to place a frame where the camera's motion leads."""
-FREE_SCALE = 0.25
-"""The logarithm of a scale, as far as it is taken to be a true change of distance."""
-TRUCK_GAP = 1.2
-"""In heights of the stack. Between two trucks there is at least a cab."""
+
+@dataclass(frozen=True)
+class LocalisationRules:
+    """Fitted on pans of forest-piles/train, the walks of mill-yard, and simulated drive-pasts."""
+
+    expected_evidence: float = 2.0
+    """Enough to place a frame where the camera's motion leads."""
+    expected_diameters: float = 0.5
+    expected_travel_share: float = 0.3
+    """A frame is where it was expected if it misses by less than these two together."""
+    free_scale: float = 0.25
+    """The logarithm of a scale, as far as it is taken to be a true change of distance."""
+    truck_gap: float = 1.2
+    """In heights of the stack. Between two trucks there is at least a cab."""
+    least_evidence: float = -5.0
+    """A match with less is not worth verifying."""
+    least_pairs: int = 8
+    most_pairs: int = 60
+    chance_surprise: float = 1.5
+    """A wrong log's rank gives a surprise of 1 on average, and a little more once it was chosen."""
+    sure_surprise: float = 17.0
+    """Some 7,000 pairs of unrelated photographs gave 13 at most, and neighbours 20 or more."""
+
+
+RULES = LocalisationRules()
+
+_SHIFTS = (-0.12, -0.06, 0, 0.06, 0.12)
+_NUDGES = np.array(list(itertools.product(_SHIFTS, _SHIFTS, (0.8, 0.9, 1, 1.12, 1.25))), np.float32)
+"""Across and down in diameters, and a factor of size."""
 
 
 def follow(view: StackView, frame: Frame, expected: Placement) -> FrameFit | None:
@@ -41,9 +64,10 @@ def follow(view: StackView, frame: Frame, expected: Placement) -> FrameFit | Non
         abs(fit.placement.to_face(middle) - guess.to_face(middle))
         for guess in (expected, view.placement)
     )
-    if surprise / fit.placement.scale > 0.5 * frame.usual_diameter_px + 0.3 * travel_px:
+    tolerance_px = RULES.expected_diameters * frame.usual_diameter_px
+    if surprise / fit.placement.scale > tolerance_px + RULES.expected_travel_share * travel_px:
         return fit if match.is_sure else None
-    if match.evidence < EXPECTED_EVIDENCE:
+    if match.evidence < RULES.expected_evidence:
         return None
     return _without_creep(fit, travel_px / max(frame.size))
 
@@ -68,7 +92,7 @@ def is_close_behind(view: StackView, frame: Frame, expected: Placement) -> bool:
     spots = view.logs["spot"]
     ends = expected.to_face(centres_of(frame.spots))
     gap = np.abs(centres_of(spots) - ends.mean()).min() - np.abs(ends - ends.mean()).max()
-    return bool(gap < TRUCK_GAP * (np.ptp(spots[:, Y]) + spots[:, DIAMETER].mean()))
+    return bool(gap < RULES.truck_gap * (np.ptp(spots[:, Y]) + spots[:, DIAMETER].mean()))
 
 
 def _match(view: StackView, frame: Frame, rows: Indices) -> tuple[Registration, FrameFit] | None:
@@ -88,31 +112,22 @@ def _match(view: StackView, frame: Frame, rows: Indices) -> tuple[Registration, 
 def _without_creep(fit: FrameFit, travel_share: float) -> FrameFit:
     """Before a slanting camera each end grows as it passes, and the face would shrink for ever."""
     creep = math.log(fit.placement.scale)
-    excess = math.copysign(max(abs(creep) - FREE_SCALE, 0), creep)
+    excess = math.copysign(max(abs(creep) - RULES.free_scale, 0), creep)
     scale = math.exp(creep - excess * min(4 * travel_share, 0.5))
     offset = fit.placement.offset + (fit.placement.scale - scale) * complex(fit.anchors.mean())
     return replace(fit, placement=Placement(scale, offset))
 
 
-LEAST_EVIDENCE = -5.0
-"""A match with less is not worth the time."""
-LEAST_PAIRS, MOST_PAIRS = 8, 60
-CHANCE_SURPRISE = 1.5
-"""A wrong log's rank gives a surprise of 1 on average, and a little more once it was chosen."""
-SURE_SURPRISE = 17.0
-"""Some 7,000 pairs of unrelated photographs gave 13 at most, and neighbours in a walk from 20."""
-
-_SHIFTS = (-0.12, -0.06, 0, 0.06, 0.12)
-_NUDGES = np.array(list(itertools.product(_SHIFTS, _SHIFTS, (0.8, 0.9, 1, 1.12, 1.25))), np.float32)
-"""Across and down in diameters, and a factor of size."""
-
-
 def _is_verified(match: Registration, frame: Frame, log_descriptors: Float32Array) -> bool:
-    """Whether the paired ends resemble their own logs far more than they do the others."""
+    """Whether the paired ends resemble their own logs far more than they do the others.
+
+    Pictures that share only their margins see each end aslant, from opposite sides, and outline it
+    differently. So each end is sampled again with its outline shifted and resized.
+    """
     ends = np.flatnonzero(match.log_of_end != NONE)
-    if match.evidence < LEAST_EVIDENCE or len(ends) < LEAST_PAIRS:
+    if match.evidence < RULES.least_evidence or len(ends) < RULES.least_pairs:
         return False
-    ends = ends[:: len(ends) // MOST_PAIRS + 1]
+    ends = ends[:: len(ends) // RULES.most_pairs + 1]
     grains = log_descriptors[:, :GRAIN]
     nudged = (_nudged_grains(frame, end) for end in ends.tolist())
     likeness = np.array([np.inner(grains, tries).max(axis=1) for tries in nudged])
@@ -122,7 +137,10 @@ def _is_verified(match: Registration, frame: Frame, log_descriptors: Float32Arra
     shares_as_alike = np.mean(likeness >= own[:, None], axis=1)
     # Among very many logs, one lucky likeness must not carry the match.
     surprises = -np.log(np.maximum(shares_as_alike, 0.005))
-    return bool(proof_weights(frame.spots)[ends] @ (surprises - CHANCE_SURPRISE) >= SURE_SURPRISE)
+    return bool(
+        proof_weights(frame.spots)[ends] @ (surprises - RULES.chance_surprise)
+        >= RULES.sure_surprise
+    )
 
 
 def _nudged_grains(frame: Frame, end: int) -> Float32Array:

@@ -1,74 +1,45 @@
 """The table of the logs on a view, and which of them count."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from pydantic import AfterValidator
 
-from millsight.tracking.frames import Frame, Reading, Window
+from millsight.tracking.frames import Frame, Reading
+from millsight.tracking.saved import Array
 from millsight.vision.reidentification.assignment import Indices
 from millsight.vision.reidentification.descriptors import PATTERN, Float32Array
 from millsight.vision.reidentification.geometry import (
     CUT,
     DIAMETER,
     Placement,
-    Points,
-    X,
-    Y,
     centres_of,
+    place_spots,
 )
 from millsight.vision.reidentification.signature import Signature
 
-Footprints: TypeAlias = NDArray[Any]
-
-FOOTPRINT = np.dtype([("scale", "f8"), ("offset", "c16"), ("window", "f4", 4), ("frames", "i4")])
-
-
-def depths_within(window: ArrayLike, points: Points) -> NDArray[np.float64]:
-    """How far inside a window each point is; negative outside."""
-    left, top, right, bottom = np.asarray(window).T
-    across = np.minimum(points.real - left, right - points.real)
-    return np.asarray(np.minimum(across, np.minimum(points.imag - top, bottom - points.imag)))
-
-
-def with_frame(
-    footprints: Footprints, placement: Placement, window: Window, tolerance_px: float
-) -> Footprints:
-    """Frames that hardly moved share a footprint, so a parked truck takes no memory."""
-    apart_px = np.abs(footprints["offset"] - placement.offset)
-    apart_px += np.abs(footprints["scale"] - placement.scale) * max(window)
-    if len(apart_px) and apart_px.min() < tolerance_px:
-        footprints["frames"][apart_px.argmin()] += 1
-        return footprints
-    return np.concatenate([footprints, np.array([(*placement, window, 1)], FOOTPRINT)])
-
-
-def frames_showing(
-    footprints: Footprints, spots: Float32Array, margins: Float32Array
-) -> NDArray[np.int64]:
-    """How many frames have had each spot of the face in sight, by a margin in its diameters."""
-    points = (centres_of(spots)[:, None] - footprints["offset"]) / footprints["scale"]
-    margins_px = (margins * spots[:, DIAMETER])[:, None] / footprints["scale"]
-    shown = depths_within(footprints["window"], points) > margins_px
-    return np.asarray(shown @ footprints["frames"])
-
-
 StackLogs: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
 
 KEPT_READINGS = 5
 DESCRIPTOR_SCALE = 127
-WHOLE_MARGIN = 0.6
-LEAST_HIT_SHARE = 0.4
-SURE_SCORE = 0.8
+WHOLE = 1.0
+"""A rank is above this for a whole end, and rises towards the middle of the picture."""
+CALIBRATED = 2.0
+"""Added to the rank of a reading in millimetres."""
 
 STACK_LOG = np.dtype(
     [
-        ("key", "U32"),  # names its crops in the state
+        ("key", "U32"),  # names its crops in the store
         ("spot", "f4", 4),  # on the face, as last seen
-        ("look", "i1", PATTERN),
+        ("descriptor", "i1", PATTERN),
         ("hits", "i4"),
-        ("misses", "i4"),  # frames that showed its place, and no end there
+        ("misses", "i4"),  # frames that showed its place as it was, and found no end there
+        ("hidden", "i4"),  # frames that showed something else in its place
+        ("earlier", "i4"),  # frames that showed its place before it was first seen
         ("margin", "f4"),  # in diameters: this far inside a frame, it should be found
         ("first_seen", "i4"),  # an index into the view's moments
         ("readings", "f4", (KEPT_READINGS, len(Reading._fields))),
@@ -78,11 +49,43 @@ STACK_LOG = np.dtype(
         ("crop_rank", "f4"),
     ]
 )
-WHOLE = 1.0
-"""A rank is above this for a whole end, and rises towards the middle of the picture."""
-CALIBRATED = 2.0
-"""Added to the rank of a reading in millimetres."""
 _DIAMETER_MM, _SCORE = map(Reading._fields.index, ("diameter_mm", "score"))
+
+
+@dataclass(frozen=True)
+class CountingRules:
+    """Fitted on pans of forest-piles/train, the walks of mill-yard, and simulated bursts."""
+
+    least_hit_share: float = 0.4
+    sure_score: float = 0.8
+    sure_hits: int = 3
+    """Seen so often, and with a sure score, an end stays counted when it is hidden."""
+    patch_logs: int = 3
+    patch_reach: float = 2.0
+    """So many ends that vanish within this many diameters were hidden together."""
+    same_place: float = 0.45
+    """Of the larger diameter: two ends so near are one log, outlined in two ways."""
+    shifted_place: float = 0.75
+    """Of the mean diameter: an end so near a hidden one is that log, which has shifted."""
+    spare_misses: int = 5
+    misses_a_hit: int = 4
+    """With more misses than these two allow, an end is forgotten."""
+
+
+COUNTING = CountingRules()
+
+
+def _from_first_release(logs: StackLogs) -> StackLogs:
+    """It called the descriptor `look`, and took every frame without the end for a miss."""
+    if logs.dtype == STACK_LOG:
+        return logs
+    migrated = np.zeros(len(logs), STACK_LOG)
+    for name in logs.dtype.names or ():
+        migrated["descriptor" if name == "look" else name] = logs[name]
+    return migrated
+
+
+SavedLogs = Annotated[Array, AfterValidator(_from_first_release)]
 
 
 def ranks_in(frame: Frame) -> Float32Array:
@@ -91,27 +94,20 @@ def ranks_in(frame: Frame) -> Float32Array:
     return np.asarray(np.maximum(1 - off_centre, 0.01) + 1 - frame.spots[:, CUT], np.float32)
 
 
-def margins_in(frame: Frame) -> Float32Array:
-    """A whole end should be found, and a cut one wherever as much of it shows as here."""
-    depths = depths_within(frame.window, centres_of(frame.spots)) / frame.spots[:, DIAMETER]
-    return np.asarray(np.minimum(depths - 0.05, WHOLE_MARGIN), np.float32)
-
-
 def record(
     logs: StackLogs, rows: Indices, frame: Frame, ranks: Float32Array, placement: Placement
 ) -> None:
-    """End i of the frame is the log in `rows[i]`."""
+    """End i of the frame is the log in `rows[i]`. A rank of 0 gives nothing but the hit."""
     logs["hits"][rows] += 1
-    logs["margin"][rows] = np.minimum(logs["margin"][rows], margins_in(frame))
-    # A cut end is a poor guide to the size and look of a log that has been seen whole.
+    # A cut end is a poor guide to the size and grain of a log that has been seen whole.
     spots = place_spots(frame.spots, placement)
-    fresh = (spots[:, CUT] == 0) | (logs["outline_rank"][rows] < WHOLE)
+    fresh = (ranks > WHOLE) | (logs["outline_rank"][rows] < WHOLE)
     spots[~fresh, DIAMETER:] = logs["spot"][rows[~fresh], DIAMETER:]
     logs["spot"][rows] = spots
-    logs["look"][rows[fresh]] = np.rint(frame.descriptors[fresh, :PATTERN] * DESCRIPTOR_SCALE)
+    logs["descriptor"][rows[fresh]] = np.rint(frame.descriptors[fresh, :PATTERN] * DESCRIPTOR_SCALE)
 
     # Markers may show in only a few frames, whose readings must then outlast all the others.
-    ranks = ranks + CALIBRATED * (frame.readings[:, _DIAMETER_MM] > 0)
+    ranks = ranks + CALIBRATED * ((frame.readings[:, _DIAMETER_MM] > 0) & (ranks > 0))
     worst = logs["ranks"][rows].argmin(axis=1)
     better = ranks > logs["ranks"][rows, worst]
     logs["ranks"][rows[better], worst[better]] = ranks[better]
@@ -119,26 +115,13 @@ def record(
 
 
 def descriptors_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Float32Array:
-    return np.asarray(logs["look"][rows] / np.float32(DESCRIPTOR_SCALE))
+    return np.asarray(logs["descriptor"][rows] / np.float32(DESCRIPTOR_SCALE))
 
 
 def signature_of(logs: StackLogs, outlines: Float32Array) -> Signature:
     diameters = np.maximum(np.sqrt(outlines[:, 2] * outlines[:, 3]), 1)
     spots = np.column_stack([outlines[:, :2], diameters, logs["spot"][:, CUT]])
     return Signature(spots, descriptors_in(logs))
-
-
-def place_spots(spots: Float32Array, placement: Placement) -> Float32Array:
-    placed, centres = spots.copy(), placement.to_face(centres_of(spots))
-    placed[:, X], placed[:, Y] = centres.real, centres.imag
-    placed[:, DIAMETER] *= placement.scale
-    return placed
-
-
-def place_outlines(ellipses: Float32Array, placement: Placement) -> Float32Array:
-    placed = place_spots(ellipses, placement)
-    placed[:, 3] *= placement.scale
-    return placed
 
 
 def readings_in(logs: StackLogs) -> Iterator[list[Reading]]:
@@ -148,21 +131,51 @@ def readings_in(logs: StackLogs) -> Iterator[list[Reading]]:
         yield [Reading(*row) for row in table[:count].tolist()]
 
 
-def is_refuted(logs: StackLogs) -> NDArray[np.bool_]:
+def is_measured(logs: StackLogs) -> bool:
+    return bool(logs["readings"][:, :, _DIAMETER_MM].any())
+
+
+def is_refuted(logs: StackLogs) -> Mask:
     """So seldom seen that it is not worth remembering."""
-    return np.asarray(logs["misses"] > 5 + 4 * logs["hits"])
+    return np.asarray(_denials(logs) > COUNTING.spare_misses + COUNTING.misses_a_hit * logs["hits"])
 
 
-def is_counted(logs: StackLogs) -> NDArray[np.bool_]:
+def is_counted(logs: StackLogs) -> Mask:
     """An end counts unless the other frames that show its place mostly show none."""
-    hits, misses = logs["hits"], logs["misses"]
-    counted = hits >= LEAST_HIT_SHARE * (hits + misses)
-    # One frame against another: the detector's own confidence decides.
-    scores = logs["readings"][:, :, _SCORE].max(axis=1)
-    counted &= (hits > 1) | (misses == 0) | (scores >= SURE_SCORE)
+    hits, absences = logs["hits"], logs["misses"] + logs["hidden"] + logs["earlier"]
+    is_sure = logs["readings"][:, :, _SCORE].max(axis=1) >= COUNTING.sure_score
+    plain = _is_mostly_seen(hits, absences, is_sure)
     centres, diameters = centres_of(logs["spot"]), logs["spot"][:, DIAMETER]
-    for row in np.flatnonzero(counted & (2 * misses >= hits)):
-        # One log that some frames outlined in one way, and the rest in another.
-        overlaps = np.abs(centres - centres[row]) < 0.45 * np.maximum(diameters, diameters[row])
-        counted[row] = np.count_nonzero(overlaps & counted & (hits >= hits[row])) == 1
-    return np.asarray(counted)
+
+    # Hidden is not absent. But a false hit vanishes too, so a hidden end needs some proof.
+    unrefuted = _is_mostly_seen(hits, _denials(logs), is_sure)
+    was_hidden = unrefuted & (logs["hidden"] + logs["earlier"] > 0)
+    counted = plain.copy()
+    for row in np.flatnonzero(unrefuted & ~plain):
+        near = (
+            np.abs(centres - centres[row]) < COUNTING.patch_reach * (diameters + diameters[row]) / 2
+        )
+        is_in_patch = np.count_nonzero(near & was_hidden) >= COUNTING.patch_logs
+        counted[row] = is_in_patch or (is_sure[row] and hits[row] >= COUNTING.sure_hits)
+
+    for row in np.flatnonzero(counted & (2 * absences >= hits)):
+        distances = np.abs(centres - centres[row])
+        overlaps = distances < COUNTING.same_place * np.maximum(diameters, diameters[row])
+        if plain[row]:
+            stronger = plain & (hits >= hits[row])
+        else:
+            overlaps |= distances < COUNTING.shifted_place * (diameters + diameters[row]) / 2
+            stronger = plain | (hits >= hits[row])
+        counted[row] = np.count_nonzero(overlaps & counted & stronger) == 1
+    return counted
+
+
+def _denials(logs: StackLogs) -> NDArray[np.int32]:
+    """A log may be covered, or uncovered. What both came and went was only passing."""
+    return np.asarray(logs["misses"] + np.minimum(logs["hidden"], logs["earlier"]))
+
+
+def _is_mostly_seen(hits: NDArray[np.int32], misses: NDArray[np.int32], is_sure: Mask) -> Mask:
+    # One frame against another: the detector's own confidence decides.
+    is_decided = (hits > 1) | (misses == 0) | is_sure
+    return np.asarray(is_decided & (hits >= COUNTING.least_hit_share * (hits + misses)))

@@ -15,6 +15,9 @@ from millsight.vision.reidentification.descriptors import Float32Array
 from millsight.vision.reidentification.geometry import Placement, Points, centres_of
 
 KEPT_CROPS = 2
+MOST_PIXELS = 8e6
+LONGEST_PX = 16_000
+SEAM_STEP_PX = 8
 
 
 class _Jpegs(Saved):
@@ -23,6 +26,8 @@ class _Jpegs(Saved):
 
 @dataclass(frozen=True)
 class JpegStore:
+    """Crops and frames. Each has a key of its own, so that it is saved only once."""
+
     state: Store
 
     def add(self, key: str, jpeg: bytes, *, kept: int = KEPT_CROPS) -> None:
@@ -38,11 +43,6 @@ class JpegStore:
             self.state.delete(f"jpegs/{key}")
 
 
-MOST_PIXELS = 8e6
-LONGEST_PX = 16_000
-SEAM_STEP_PX = 8
-
-
 @dataclass(frozen=True)
 class MosaicTile:
     """A frame that is kept for the picture of the face."""
@@ -50,6 +50,7 @@ class MosaicTile:
     key: str
     placement: Placement
     size: tuple[int, int]
+    end_count: int = 0
 
 
 @dataclass(frozen=True)

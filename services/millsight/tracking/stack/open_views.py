@@ -1,17 +1,26 @@
 """Finds which of a truck camera's open views a frame belongs to, or opens a new one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from millsight.events.doubts import DoubtCode
 from millsight.tracking.faces import OpenFace
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Store
 from millsight.tracking.stack.localisation import follow, has_left, is_close_behind, search
-from millsight.tracking.stack.logs import place_outlines, place_spots
-from millsight.tracking.stack.mosaic import JpegStore, MosaicTile
+from millsight.tracking.stack.logs import is_measured, signature_of
+from millsight.tracking.stack.mosaic import JpegStore
 from millsight.tracking.stack.view import FrameFit, StackView
 from millsight.vision.reidentification.assignment import NONE
+from millsight.vision.reidentification.comparison import Comparison, Wood, compare_turned
+from millsight.vision.reidentification.geometry import X, Y, place_outlines, place_spots
+from millsight.vision.reidentification.signature import Signature
+
+COPY_SHARE = 0.8
+"""A picture with this share of its ends in another, turned or at another size, is a copy."""
+SHRUNK = 1.04
+"""A smaller change of scale is no more than two outlines differ by."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,12 @@ class OpenViews:
 
     def extend(self, frame: Frame, frame_number: int) -> bool:
         """Add the frame to the views that it overlaps, and join them. False if it meets none."""
-        if not (len(frame.ends) and (fits := self._fits(frame, frame_number))):
+        if not len(frame.ends):
+            return False
+        fits = self._fits(frame, frame_number)
+        if self._takes_copy(frame, frame_number, fits):
+            return True
+        if not fits:
             return False
         (key, fit), *others = fits.items()
         view, jpegs = self[key], JpegStore(self.state)
@@ -61,9 +75,41 @@ class OpenViews:
         self.state.put(self.keys[-1], view)
 
     def forget(self, key: str) -> None:
-        view = self[key]
-        JpegStore(self.state).discard([*view.logs["key"], *(tile.key for tile in view.all_tiles)])
+        self._discard_pictures(self[key])
         self._remove(key)
+
+    def _discard_pictures(self, view: StackView) -> None:
+        JpegStore(self.state).discard([*view.logs["key"], *(tile.key for tile in view.all_tiles)])
+
+    def _takes_copy(self, frame: Frame, frame_number: int, fits: dict[str, FrameFit]) -> bool:
+        """Of a picture and its turned or shrunk copy, only the better is counted and measured."""
+        for key in fits or self.keys:
+            view = self[key]
+            is_like_its_frames = key in fits and frame.size == view.tiles[-1].size
+            if is_like_its_frames or not view.accepts(frame) or not len(view.logs):
+                continue
+            known = signature_of(view.logs, view.logs["outline"])
+            found = compare_turned(Signature(frame.spots, frame.descriptors), known)
+            if found.wood is not Wood.SAME:
+                continue
+            is_better = _is_better_copy(frame, view, found)
+            if is_better and found.share_of_other >= COPY_SHARE and view.logs["hits"].max() == 1:
+                self._start_again(key, frame, frame_number)
+                return True
+            if is_better is False and found.share_of_one >= COPY_SHARE:
+                view.face.add_frame(replace(frame, scale_doubt=None))
+                self.state.put(key, view)
+                return True
+        return False
+
+    def _start_again(self, key: str, frame: Frame, frame_number: int) -> None:
+        former = self[key]
+        self._discard_pictures(former)
+        doubts = tuple(one for one in former.face.doubts if one.code != DoubtCode.SCALE_CHANGED)
+        face = replace(former.face, doubts=doubts, scale_error=0.0)
+        view = StackView(face=face, stack_given=former.stack_given, denied=former.denied)
+        view.add(frame, frame_number, FrameFit.unmatched(frame), JpegStore(self.state))
+        self.state.put(key, view)
 
     def _remove(self, key: str) -> None:
         self.state.delete(key)
@@ -85,6 +131,20 @@ class OpenViews:
             for key, view in views.items()
         }
         return {key: fit for key, fit in fits.items() if fit}
+
+
+def _is_better_copy(frame: Frame, view: StackView, found: Comparison) -> bool | None:
+    """None if it is no copy, but another picture as good, which is joined like any other."""
+    is_rescaled = not 1 / SHRUNK < found.scale < SHRUNK
+    if (is_rescaled or found.quarter_turns) and bool(frame.plane) != is_measured(view.logs):
+        return bool(frame.plane)
+    if is_rescaled and (found.quarter_turns or frame.size != view.tiles[-1].size):
+        return found.scale < 1
+    if found.quarter_turns:
+        # A stack is wider than it is high.
+        is_wide = np.ptp(frame.spots[:, X]) > np.ptp(frame.spots[:, Y])
+        return bool(is_wide) and found.quarter_turns != 2
+    return None
 
 
 def _merge(
@@ -110,11 +170,14 @@ def _merge(
     footprints["scale"] *= across.scale
     footprints["offset"] = across.to_face(footprints["offset"])
     view.footprints = np.concatenate([footprints, view.footprints])
-    view.tiles[:0] = [MosaicTile(t.key, t.placement.then(across), t.size) for t in other.all_tiles]
+    view.tiles[:0] = [replace(t, placement=t.placement.then(across)) for t in other.all_tiles]
     view.frame_number = max(view.frame_number, other.frame_number)
     view.moments += other.moments
     view.face.frame_count += other.face.frame_count
     view.face.faulty_frames += other.face.faulty_frames
+    view.face.add_fingerprints(other.face.fingerprints)
+    for doubt in other.face.doubts:
+        view.face.doubt(DoubtCode(doubt.code), doubt.message, doubt.box)
     view.face.scale_error = max(view.face.scale_error, other.face.scale_error)
 
     anchors = np.concatenate([fit.anchors, other_fit.anchors])

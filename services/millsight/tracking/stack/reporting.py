@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from millsight.events.base import derive_id
+from millsight.events.doubts import DoubtCode
 from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report, Snapshot
-from millsight.tracking.stack.logs import (
-    StackLogs,
-    is_counted,
-    place_outlines,
-    readings_in,
-    signature_of,
-)
-from millsight.tracking.stack.mosaic import JpegStore, draw_face
+from millsight.tracking.stack.logs import StackLogs, is_counted, readings_in, signature_of
+from millsight.tracking.stack.memory import packed
+from millsight.tracking.stack.mosaic import JpegStore, Mosaic, MosaicTile, draw_face
 from millsight.tracking.stack.view import StackView
 from millsight.vision.reidentification.assignment import Indices
 from millsight.vision.reidentification.descriptors import Float32Array
-from millsight.vision.reidentification.geometry import CUT, X, Y
-from millsight.vision.reidentification.signature import MOST_ENDS
+from millsight.vision.reidentification.geometry import CUT, X, Y, place_outlines
+from millsight.vision.reidentification.signature import Signature
 
 EDGE_STRIP_LOGS = 3
 """For each end that the edge cuts. Pictures that share more, or over a third, are joined."""
+STACK_GAP = 1.5
+"""In usual diameters. A clear gap of this width, from top to bottom, parts two stacks."""
+LEAST_STACK_LOGS = 5
+COLUMNS_A_DIAMETER = 8
 
 
 @dataclass
@@ -32,6 +32,10 @@ class StackFace:
     face: OpenFace
     logs: StackLogs
     fills_view: bool
+
+    @property
+    def signature(self) -> Signature:
+        return signature_of(self.logs, self.logs["outline"])
 
 
 def stacks_of(view: StackView) -> list[StackFace]:
@@ -44,9 +48,23 @@ def stacks_of(view: StackView) -> list[StackFace]:
     stacks = []
     for index, part in enumerate(parts):
         face = replace(view.face, face_id=derive_id(view.face.face_id, index))
-        face.overlap_log_count = _edge_log_count(part, face.frame_count) if face.unjoined else 0
         stacks.append(StackFace(view, face, part, fills_view=len(parts) == 1))
     return stacks
+
+
+def note_unjoined(stack: StackFace, *, is_named: bool, follows_cut_face: bool) -> None:
+    """For a face that is no wood seen before, though earlier pictures may hold a part of it."""
+    face = stack.face
+    face.overlap_log_count = _edge_log_count(stack.logs, face.frame_count)
+    # As a load of its own, a stack that shows whole repeats no part of another.
+    face.unjoined = is_named or face.overlap_log_count > 0
+    if face.overlap_log_count and follows_cut_face:
+        face.doubt(
+            DoubtCode.UNJOINED,
+            f"the pictures of stack {face.stack} could not be joined to earlier ones. If they "
+            f"overlap, up to about {face.overlap_log_count} logs are counted twice: remove those "
+            "ends, or add a picture that shares a third with each",
+        )
 
 
 def _edge_log_count(logs: StackLogs, frame_count: int) -> int:
@@ -62,8 +80,7 @@ def report_stack(stack: StackFace, jpegs: JpegStore, closed_by: ClosedBy) -> Ite
     view, face = stack.view, stack.face
     logs = stack.logs[np.lexsort((stack.logs["outline"][:, Y], stack.logs["outline"][:, X]))]
     mosaic = draw_face(view.all_tiles, jpegs, None if stack.fills_view else logs["outline"])
-    picture_id = derive_id(face.face_id, "picture")
-    yield Snapshot(picture_id, mosaic.jpeg, face.camera_id, "face")
+    yield (picture := _snapshot(face, mosaic))
 
     outlines = place_outlines(logs["outline"], mosaic.placement)
     columns = logs[["key", "hits", "first_seen"]].tolist(), outlines.tolist(), readings_in(logs)
@@ -78,21 +95,32 @@ def report_stack(stack: StackFace, jpegs: JpegStore, closed_by: ClosedBy) -> Ite
         for (key, hits, first_seen), outline, readings in zip(*columns, strict=True)
     ]
     yield from counted
-    shown = {
-        "picture_id": picture_id,
-        "width": mosaic.size[0],
-        "height": mosaic.size[1],
+    shown = _shown_by(picture, mosaic) | {
         "gross_area_m2": _gross_area_m2(outlines, [log.end.diameter_mm for log in counted]),
         "stack_given": view.stack_given,
-        "signature": signature_of(logs, outlines).to_bytes() if len(logs) <= MOST_ENDS else None,
+        "signature": packed(signature_of(logs, outlines)),
     }
     yield face.end(closed_by).model_copy(update=shown)
 
 
-STACK_GAP = 1.5
-"""In usual diameters. A clear gap of this width, from top to bottom, parts two stacks."""
-LEAST_STACK_LOGS = 5
-COLUMNS_A_DIAMETER = 8
+def report_empty(
+    face: OpenFace, tile: MosaicTile | None, jpegs: JpegStore, closed_by: ClosedBy
+) -> Iterator[Report]:
+    """With its picture, so that a scaler can see whether the truck was empty indeed."""
+    shown = {}
+    if tile:
+        mosaic = draw_face([tile], jpegs, None)
+        yield (picture := _snapshot(face, mosaic))
+        shown = _shown_by(picture, mosaic)
+    yield face.end(closed_by).model_copy(update=shown)
+
+
+def _snapshot(face: OpenFace, mosaic: Mosaic) -> Snapshot:
+    return Snapshot(derive_id(face.face_id, "picture"), mosaic.jpeg, face.camera_id, "face")
+
+
+def _shown_by(picture: Snapshot, mosaic: Mosaic) -> dict[str, object]:
+    return {"picture_id": picture.id, "width": mosaic.size[0], "height": mosaic.size[1]}
 
 
 def _split_stacks(outlines: Float32Array) -> list[Indices]:

@@ -11,20 +11,25 @@ from millsight.tracking.faces import OpenFace
 from millsight.tracking.frames import Frame, Moment
 from millsight.tracking.saved import Array, Saved
 from millsight.tracking.stack.logs import (
-    FOOTPRINT,
     STACK_LOG,
     WHOLE,
-    depths_within,
-    frames_showing,
+    Mask,
+    SavedLogs,
     is_refuted,
-    margins_in,
-    place_outlines,
-    place_spots,
     ranks_in,
     record,
-    with_frame,
 )
 from millsight.tracking.stack.mosaic import JpegStore, MosaicTile
+from millsight.tracking.stack.visibility import (
+    FOOTPRINT,
+    depths_within,
+    find_hidden,
+    frames_showing,
+    is_beside,
+    margins_in,
+    moved_pairs,
+    with_frame,
+)
 from millsight.vision.reidentification.assignment import NONE, Indices
 from millsight.vision.reidentification.descriptors import Float32Array
 from millsight.vision.reidentification.geometry import (
@@ -32,6 +37,8 @@ from millsight.vision.reidentification.geometry import (
     Placement,
     Points,
     centres_of,
+    place_outlines,
+    place_spots,
     warp_points,
 )
 
@@ -43,6 +50,8 @@ KEY_FRAME_STEP = 0.3
 BETTER_CROP = 0.25
 """A log is cropped again only for this much more rank."""
 TILE_PX = 2000
+UNCOVERED_ENDS = 3
+"""A frame with so many more ends than a kept one of the same place replaces it."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,7 @@ class StackView(Saved):
     """Its frames have a `stack` header."""
     denied: bool
     """The frame before the first showed the same scene without these ends."""
-    logs: Array = Field(default_factory=lambda: np.zeros(0, STACK_LOG))
+    logs: SavedLogs = Field(default_factory=lambda: np.zeros(0, STACK_LOG))
     footprints: Array = Field(default_factory=lambda: np.zeros(0, FOOTPRINT))
     moments: list[Moment] = []
     """In which logs were first seen."""
@@ -116,8 +125,13 @@ class StackView(Saved):
 
     def add(self, frame: Frame, frame_number: int, fit: FrameFit, jpegs: JpegStore) -> None:
         is_key_frame = self.is_key_frame(frame, fit.placement)
-        self._note_misses(frame, fit)
-        rows, ranks = self._with_new_logs(frame, fit), ranks_in(frame)
+        has_moved, hidden = self._note_missing(frame, fit)
+        rows, ranks = self._with_new_logs(frame, fit, has_moved), ranks_in(frame)
+        self.logs["margin"][rows] = np.minimum(self.logs["margin"][rows], margins_in(frame))
+        if len(hidden):
+            # An end at the border of what hides the stack is outlined too small.
+            is_known = self.logs["outline_rank"][rows] > WHOLE
+            ranks[is_known & is_beside(place_spots(frame.spots, fit.placement), hidden)] = 0
         record(self.logs, rows, frame, ranks, fit.placement)
         self._note_motion(frame, frame_number, fit.placement)
         self.face.add_frame(frame)
@@ -125,6 +139,7 @@ class StackView(Saved):
             self.face.scale_error = max(self.face.scale_error, frame.scale_error())
         if self._redraw(frame, rows, ranks, is_key_frame) or is_key_frame:
             self._keep_tile(frame, is_key_frame, jpegs)
+        self._replace_covered_tile(frame, jpegs)
         former = self.logs["crop_rank"][rows]
         due = (ranks > WHOLE) & (former < WHOLE) | is_key_frame & (ranks > former + BETTER_CROP)
         for end in np.flatnonzero(due).tolist():
@@ -132,21 +147,38 @@ class StackView(Saved):
             jpegs.add(self.logs["key"][rows[end]], frame.crop(end))
         self._drop_refuted(jpegs)
 
-    def _note_misses(self, frame: Frame, fit: FrameFit) -> None:
-        missed = self.depths_in(frame, fit.placement) > 0
-        missed[fit.row_of_end[fit.row_of_end != NONE]] = False
-        if not missed.any() or not len(fit.anchors):
-            return
-        spots, scale = self.logs["spot"][missed], fit.placement.scale
-        size = frame.usual_diameter_px * scale
-        due = warp_points(centres_of(spots), size, fit.anchors_on_face, fit.anchors, 1 / scale)
-        margins_px = self.logs["margin"][missed] * spots[:, DIAMETER] / scale
-        self.logs["misses"][missed] += depths_within(frame.window, due) > margins_px
-        # It keeps its place among its neighbours, which all move to where this frame has them.
-        on_face = fit.placement.to_face(due)
-        self.logs["spot"][missed, :DIAMETER] = np.column_stack([on_face.real, on_face.imag])
+    def _note_missing(self, frame: Frame, fit: FrameFit) -> tuple[Mask, Float32Array]:
+        """Note each log that the frame lacks as missed, or as hidden.
 
-    def _with_new_logs(self, frame: Frame, fit: FrameFit) -> Indices:
+        Returns which of the frame's new ends are such logs elsewhere, and the hidden logs' spots.
+        """
+        is_new = fit.row_of_end == NONE
+        missing = self.depths_in(frame, fit.placement) > 0
+        missing[fit.row_of_end[~is_new]] = False
+        if not missing.any() or not len(fit.anchors):
+            return np.zeros(np.count_nonzero(is_new), bool), frame.spots[:0]
+        rows, scale = np.flatnonzero(missing), fit.placement.scale
+        spots, size = self.logs["spot"][rows], frame.usual_diameter_px * scale
+        due = warp_points(centres_of(spots), size, fit.anchors_on_face, fit.anchors, 1 / scale)
+        margins_px = self.logs["margin"][rows] * spots[:, DIAMETER] / scale
+        in_sight = depths_within(frame.window, due) > margins_px
+        logs, new_spots = self.logs[rows[in_sight]], place_spots(frame.spots[is_new], fit.placement)
+        moved = moved_pairs(logs, new_spots, frame.descriptors[is_new])
+        is_hidden = np.zeros(len(rows), bool)
+        is_hidden[in_sight], hidden_spots = find_hidden(
+            logs, due[in_sight], frame, scale, has_moved=moved.any(axis=1)
+        )
+        self.logs["hidden"][rows] += is_hidden
+        self.logs["misses"][rows] += in_sight & ~is_hidden
+        # A missed log keeps its place among its neighbours, which move to where this frame has
+        # them. A hidden one has none near, and would wander off with the errors of far ones.
+        on_face = fit.placement.to_face(due[~is_hidden])
+        self.logs["spot"][rows[~is_hidden], :DIAMETER] = np.column_stack(
+            [on_face.real, on_face.imag]
+        )
+        return np.asarray(moved.any(axis=0)), hidden_spots
+
+    def _with_new_logs(self, frame: Frame, fit: FrameFit, has_moved: Mask) -> Indices:
         rows, ends = fit.row_of_end.copy(), np.flatnonzero(fit.row_of_end == NONE)
         if len(ends):
             new = np.zeros(len(ends), STACK_LOG)
@@ -154,7 +186,8 @@ class StackView(Saved):
             new["first_seen"] = len(self.moments)
             spots = place_spots(frame.spots[ends], fit.placement)
             new["margin"] = margins_in(frame)[ends]
-            new["misses"] = frames_showing(self.footprints, spots, new["margin"])
+            unseen = frames_showing(self.footprints, spots, new["margin"])
+            new["misses"], new["earlier"] = unseen * has_moved, unseen * ~has_moved
             rows[ends] = len(self.logs) + np.arange(len(ends))
             self.logs = np.concatenate([self.logs, new])
             self.moments.append(frame.moment)
@@ -178,16 +211,26 @@ class StackView(Saved):
         rows = rows[better]
         self.logs["outline"][rows] = place_outlines(frame.ends.ellipses[better], self.placement)
         self.logs["outline_rank"][rows] = ranks[better]
-        return not self.logs["misses"][rows].all()
+        return not (self.logs["misses"][rows] + self.logs["earlier"][rows]).all()
 
     def _keep_tile(self, frame: Frame, is_key_frame: bool, jpegs: JpegStore) -> None:
         if self.last_tile:
             jpegs.discard([self.last_tile.key])
-        tile = MosaicTile(frame.id, self.placement, frame.size)
+        tile = MosaicTile(frame.id, self.placement, frame.size, len(frame.ends))
         jpegs.add(tile.key, frame.small_jpeg(TILE_PX), kept=1)
         self.last_tile = None if is_key_frame else tile
         if is_key_frame:
             self.tiles.append(tile)
+
+    def _replace_covered_tile(self, frame: Frame, jpegs: JpegStore) -> None:
+        """So that the face's picture shows the stack, and not whoever stood in front of it."""
+        tile = self.last_tile or self.tiles[-1]
+        is_in_place = abs(tile.placement.offset - self.placement.offset) < frame.usual_diameter_px
+        if is_in_place and len(frame.ends) >= tile.end_count + UNCOVERED_ENDS:
+            is_key_frame = self.last_tile is None
+            if is_key_frame:
+                jpegs.discard([self.tiles.pop().key])
+            self._keep_tile(frame, is_key_frame, jpegs)
 
     def _drop_refuted(self, jpegs: JpegStore) -> None:
         refuted = is_refuted(self.logs)

@@ -17,7 +17,6 @@ from millsight.vision.reidentification.geometry import (
     DIAMETER,
     centres_of,
     fit_placement,
-    nearest_first,
     usual_diameter,
     warp_points,
 )
@@ -36,12 +35,17 @@ class Thresholds:
     """What is asked of a face that has too few ends to give `same`."""
     perhaps_same: float = 12.0
     perhaps_same_grain: float = 0.35
+    outside: float = 0.3
+    patch_reach: float = 1.6
+    """These two are in usual diameters."""
+    patch_ends: int = 3
     # Fitted on simulated stacks of 12 to 80 logs, of even and of mixed sizes.
     mirrored: float = 28.0
     mirrored_sizes: float = 7.5
     mirrored_places_an_end: float = 1.9
     """Where the sizes are too even to prove anything."""
     perhaps_mirrored: float = 20.0
+    perhaps_chance_share: float = 0.7
     crooked_places_an_end: float = -0.6
     like_counts: float = 0.03
     """The share by which the counts of a front and a back may differ."""
@@ -84,12 +88,9 @@ class Comparison:
 def compare(one: Signature, other: Signature) -> Comparison:
     if not (len(one) and len(other)):
         return Comparison(Wood.OTHER)
-    by_grain = Comparison(Wood.OTHER)
-    for quarter_turns in range(4):
-        found = compare_grain(one, other, quarter_turns)
-        if found.wood is Wood.SAME:
-            return found
-        by_grain = max(by_grain, found, key=lambda comparison: comparison.evidence)
+    by_grain = compare_turned(one, other)
+    if by_grain.wood is Wood.SAME:
+        return by_grain
     # A mirrored picture of the same face keeps its grain, and is the same logs too.
     flipped = compare_grain(one.turned(0, mirrored=True), other)
     if flipped.wood is Wood.SAME:
@@ -98,8 +99,19 @@ def compare(one: Signature, other: Signature) -> Comparison:
     return by_grain if by_layout.wood is Wood.OTHER and by_grain.evidence else by_layout
 
 
+def compare_turned(one: Signature, other: Signature) -> Comparison:
+    """By the grain alone, at the quarter turn that suits best. Never MIRRORED."""
+    best = Comparison(Wood.OTHER)
+    for quarter_turns in range(4):
+        found = compare_grain(one, other, quarter_turns)
+        if found.wood is Wood.SAME:
+            return found
+        best = max(best, found, key=lambda comparison: comparison.evidence)
+    return best
+
+
 def compare_grain(one: Signature, other: Signature, quarter_turns: int = 0) -> Comparison:
-    """At one turn only, and never MIRRORED."""
+    """By the grain alone, at one turn."""
     one, is_fewer = one.turned(quarter_turns), len(one) <= len(other)
     ends, logs = (one, other) if is_fewer else (other, one)
     match = register(ends.spots, ends.descriptors, logs.spots, logs.descriptors)
@@ -149,12 +161,11 @@ def _beyond(face: Signature, other: Signature, pairs: Indices, scale: float) -> 
     size_px, targets = usual_diameter(face.spots), centres_of(other.spots[pairs[:, 1]])
     warped = warp_points(centres[rows], size_px, centres[pairs[:, 0]], targets, scale)
     hull = cv2.convexHull(np.ascontiguousarray(other.spots[:, :DIAMETER]))
-    is_beyond = [
-        cv2.pointPolygonTest(hull, (at.real, at.imag), True) < -0.3 * size_px * scale
-        or is_unpaired[nearest_first(centres, centres[row], 5)].sum() >= 3
-        for row, at in zip(rows, warped, strict=True)
-    ]
-    return rows[np.array(is_beyond, bool)]
+    depths_px = np.array([cv2.pointPolygonTest(hull, (at.real, at.imag), True) for at in warped])
+    distances_px = np.abs(centres[rows, None] - centres[rows])
+    neighbours = distances_px < THRESHOLDS.patch_reach * size_px
+    in_patch = (neighbours & (neighbours.sum(axis=1) >= THRESHOLDS.patch_ends)).any(axis=1)
+    return np.asarray(rows[in_patch | (depths_px < -THRESHOLDS.outside * size_px * scale)])
 
 
 def _compare_layouts(one: Signature, other: Signature) -> Comparison:
@@ -162,33 +173,37 @@ def _compare_layouts(one: Signature, other: Signature) -> Comparison:
     straight = match_layouts(one.spots, other.spots)
     if mirrored is None or straight is None:
         return Comparison(Wood.OTHER)
+    slack = max(1, THRESHOLDS.like_counts * len(one))
+    are_whole = all(face.spots[:, CUT].sum() <= slack for face in (one, other))
     # Even rows agree whichever way they are laid, so each way measures chance for the other.
-    if _is_mirrored(mirrored, chance=max(straight.evidence, 0)):
+    if _is_mirrored(mirrored, chance=straight):
         wood, match = Wood.MIRRORED, mirrored
-    elif _may_agree(mirrored, chance=max(straight.evidence, 0)):
+    elif _may_agree(mirrored, chance=straight) or (are_whole and _sizes_agree(mirrored)):
         wood, match = Wood.UNSURE, mirrored
-    elif _may_agree(straight, chance=max(mirrored.evidence, 0)):
+    elif _may_agree(straight, chance=mirrored):
         # One face whose grain has gone, as under snow, paint or poor light.
         wood, match = Wood.UNSURE, straight
     else:
-        slack = max(1, THRESHOLDS.like_counts * len(one))
-        is_whole = all(face.spots[:, CUT].sum() <= slack for face in (one, other))
-        return Comparison(
-            Wood.OTHER, could_be_back=is_whole and abs(len(one) - len(other)) <= slack
-        )
+        could_be_back = are_whole and abs(len(one) - len(other)) <= slack
+        return Comparison(Wood.OTHER, could_be_back=could_be_back)
     return _paired(wood, one, other, _pairs(match.partners), match.scale, match.evidence)
 
 
-def _is_mirrored(match: LayoutMatch, chance: float) -> bool:
+def _is_mirrored(match: LayoutMatch, chance: LayoutMatch) -> bool:
     is_tight = match.place_evidence >= THRESHOLDS.mirrored_places_an_end * len(match.partners)
     is_distinct = is_tight or match.size_evidence >= THRESHOLDS.mirrored_sizes
-    return is_distinct and match.evidence >= THRESHOLDS.mirrored + chance
+    return is_distinct and match.evidence >= THRESHOLDS.mirrored + max(chance.evidence, 0)
 
 
-def _may_agree(match: LayoutMatch, chance: float) -> bool:
+def _may_agree(match: LayoutMatch, chance: LayoutMatch) -> bool:
+    allowance = THRESHOLDS.perhaps_chance_share * max(chance.evidence, 0)
+    return match.evidence >= THRESHOLDS.perhaps_mirrored + allowance
+
+
+def _sizes_agree(match: LayoutMatch) -> bool:
+    """Crooked logs end only roughly where they began, but keep their sizes."""
     is_near = match.place_evidence >= THRESHOLDS.crooked_places_an_end * len(match.partners)
-    sizes_agree = is_near and match.size_evidence >= THRESHOLDS.mirrored_sizes
-    return sizes_agree or match.evidence >= THRESHOLDS.perhaps_mirrored + 0.7 * chance
+    return is_near and match.size_evidence >= THRESHOLDS.mirrored_sizes
 
 
 def _pairs(partners: Indices) -> Indices:

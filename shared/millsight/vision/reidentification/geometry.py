@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.vision.kernels import kernel, subroutine
+from millsight.vision.log_ends import LogEnds
 from millsight.vision.reidentification.assignment import Indices, best_first
 from millsight.vision.reidentification.descriptors import Float32Array
 
@@ -43,6 +44,24 @@ class Placement(NamedTuple):
 
     def undone(self) -> "Placement":
         return Placement(1 / self.scale, -self.offset / self.scale)
+
+
+def place_spots(spots: Float32Array, placement: Placement) -> Float32Array:
+    placed, centres = spots.copy(), placement.to_face(centres_of(spots))
+    placed[:, X], placed[:, Y] = centres.real, centres.imag
+    placed[:, DIAMETER] *= placement.scale
+    return placed
+
+
+def place_outlines(ellipses: Float32Array, placement: Placement) -> Float32Array:
+    placed = place_spots(ellipses, placement)
+    placed[:, 3] *= placement.scale
+    return placed
+
+
+def spots_of(ends: LogEnds) -> Float32Array:
+    diameters = np.maximum(ends.diameters_px, 1)
+    return np.column_stack([ends.ellipses[:, :2], diameters, ends.cut_by_edge]).astype(np.float32)
 
 
 def usual_diameter(spots: Float32Array) -> float:

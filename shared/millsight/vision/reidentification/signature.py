@@ -7,8 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from millsight.errors import InputError
-from millsight.vision.reidentification.descriptors import GRAIN, PATTERN, Float32Array, cell_order
-from millsight.vision.reidentification.geometry import CUT, DIAMETER, X, Y, centres_of
+from millsight.vision.log_ends import LogEnds
+from millsight.vision.pictures import Picture
+from millsight.vision.reidentification.descriptors import (
+    GRAIN,
+    PATTERN,
+    Float32Array,
+    cell_order,
+    descriptors_of,
+)
+from millsight.vision.reidentification.geometry import CUT, DIAMETER, X, Y, centres_of, spots_of
 
 MOST_ENDS = 4000
 """The signature of a larger face would not fit in a message of a broker's usual size."""
@@ -33,6 +41,10 @@ class Signature:
     """(n, 4): x, y and diameter in pixels, and 1 if the picture's edge cuts the end."""
     descriptors: Float32Array
     """(n, PATTERN). Further columns are ignored."""
+
+    @classmethod
+    def of(cls, picture: Picture, ends: LogEnds) -> Self:
+        return cls(spots_of(ends), descriptors_of(picture, np.ascontiguousarray(ends.ellipses)))
 
     def __len__(self) -> int:
         return len(self.spots)

@@ -1,7 +1,7 @@
 """Real pictures that are hard to join, or to keep apart."""
 
 import pytest
-from benchmarks.panning import count
+from tests.support.camera_feed import count_stacks
 
 from millsight.detector.finder import Detector
 
@@ -14,7 +14,7 @@ def detector():
 @pytest.mark.parametrize("names", [("02", "05"), ("05", "02"), ("07", "08"), ("08", "07")])
 def test_margins_seen_from_opposite_sides_are_joined(detector, photographs, names):
     folder = photographs / "mill-yard" / "walk-4"
-    feed = count(detector, [(folder / f"{name}.jpg").read_bytes() for name in names])
+    feed = count_stacks(detector, [(folder / f"{name}.jpg").read_bytes() for name in names])
     assert [face.frame_count for face in feed.faces] == [2]
     assert sum(log.frame_count == 2 for log in feed.logs) >= 15
 
@@ -24,5 +24,5 @@ def test_margins_seen_from_opposite_sides_are_joined(detector, photographs, name
 )
 def test_stacks_that_agree_by_chance_stay_apart(detector, photographs, names):
     folder = photographs / "forest-piles" / "train"
-    feed = count(detector, [(folder / f"img_{name}.jpg").read_bytes() for name in names])
+    feed = count_stacks(detector, [(folder / f"img_{name}.jpg").read_bytes() for name in names])
     assert len({face.load_id for face in feed.faces}) == 2

@@ -176,6 +176,7 @@ def test_pictures_that_share_too_little_to_be_joined_say_so(long_stack, load_id)
         feed.show(scene.picture, scene.log_ends(), load_id=load_id)
     first, second = feed.close().faces
     assert (first.unjoined, second.unjoined) == (False, True)
+    assert [[doubt.code for doubt in face.doubts] for face in feed.faces] == [[], ["unjoined"]]
     assert 0 < first.log_count + second.log_count - 90 <= second.overlap_log_count < 20
 
 
