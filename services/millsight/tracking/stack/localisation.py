@@ -9,7 +9,7 @@ import numpy as np
 from millsight.tracking.frames import Frame
 from millsight.tracking.stack.logs import descriptors_in
 from millsight.tracking.stack.view import FrameFit, StackView
-from millsight.vision.reidentification.assignment import NONE, Indices
+from millsight.vision.reidentification.assignment import NONE, Indices, mutual_nearest
 from millsight.vision.reidentification.descriptors import GRAIN, Float32Array, descriptors_of
 from millsight.vision.reidentification.geometry import (
     DIAMETER,
@@ -30,6 +30,9 @@ class LocalisationRules:
     expected_diameters: float = 0.5
     expected_travel_share: float = 0.3
     """A frame is where it was expected if it misses by less than these two together."""
+    still_diameters: float = 0.08
+    leap_diameters: float = 0.45
+    """Where most ends shift by less than the first, none shifts by more than the second."""
     free_scale: float = 0.25
     """The logarithm of a scale, as far as it is taken to be a true change of distance."""
     truck_gap: float = 1.2
@@ -59,6 +62,8 @@ def follow(view: StackView, frame: Frame, expected: Placement) -> FrameFit | Non
     if found is None:
         return None
     match, fit = found
+    if match.evidence >= RULES.expected_evidence and (still := _as_still(view, frame, fit)):
+        return still
     middle = fit.anchors.mean()
     surprise = min(
         abs(fit.placement.to_face(middle) - guess.to_face(middle))
@@ -107,6 +112,23 @@ def _match(view: StackView, frame: Frame, rows: Indices) -> tuple[Registration, 
     placement = fit_placement(anchors, on_face, match.scale, frame.usual_diameter_px)
     row_of_end = np.where(match.log_of_end == NONE, NONE, rows[match.log_of_end])
     return match, FrameFit(placement, row_of_end, anchors, on_face)
+
+
+def _as_still(view: StackView, frame: Frame, fit: FrameFit) -> FrameFit | None:
+    """If nothing has moved there is no parallax, and an end that leaps is wrongly paired.
+
+    Ends that someone half covers all look alike, and would take the places of hidden logs.
+    """
+    placement, size_px = view.placement, frame.usual_diameter_px * view.placement.scale
+    ends, logs = placement.to_face(centres_of(frame.spots)), centres_of(view.logs["spot"])
+    shifts = np.abs(logs[fit.row_of_end] - ends)[fit.row_of_end != NONE] / size_px
+    if np.median(shifts) > RULES.still_diameters or shifts.max() < RULES.leap_diameters:
+        return None
+    rows = mutual_nearest(ends, logs)
+    rows[np.abs(logs[rows] - ends) > RULES.leap_diameters * size_px] = NONE
+    anchors, on_face = centres_of(frame.spots[rows != NONE]), logs[rows[rows != NONE]]
+    placement = fit_placement(anchors, on_face, placement.scale, frame.usual_diameter_px)
+    return FrameFit(placement, rows, anchors, on_face)
 
 
 def _without_creep(fit: FrameFit, travel_share: float) -> FrameFit:

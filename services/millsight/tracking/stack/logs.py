@@ -103,7 +103,7 @@ def record(
     spots = place_spots(frame.spots, placement)
     fresh = (ranks > WHOLE) | (logs["outline_rank"][rows] < WHOLE)
     spots[~fresh, DIAMETER:] = logs["spot"][rows[~fresh], DIAMETER:]
-    logs["spot"][rows] = spots
+    logs["spot"][rows[ranks > 0]] = spots[ranks > 0]
     logs["descriptor"][rows[fresh]] = np.rint(frame.descriptors[fresh, :PATTERN] * DESCRIPTOR_SCALE)
 
     # Markers may show in only a few frames, whose readings must then outlast all the others.
@@ -143,31 +143,35 @@ def is_refuted(logs: StackLogs) -> Mask:
 def is_counted(logs: StackLogs) -> Mask:
     """An end counts unless the other frames that show its place mostly show none."""
     hits, absences = logs["hits"], logs["misses"] + logs["hidden"] + logs["earlier"]
-    is_sure = logs["readings"][:, :, _SCORE].max(axis=1) >= COUNTING.sure_score
-    plain = _is_mostly_seen(hits, absences, is_sure)
+    counted = _is_mostly_seen(logs, absences)
     centres, diameters = centres_of(logs["spot"]), logs["spot"][:, DIAMETER]
-
-    # Hidden is not absent. But a false hit vanishes too, so a hidden end needs some proof.
-    unrefuted = _is_mostly_seen(hits, _denials(logs), is_sure)
-    was_hidden = unrefuted & (logs["hidden"] + logs["earlier"] > 0)
-    counted = plain.copy()
-    for row in np.flatnonzero(unrefuted & ~plain):
-        near = (
-            np.abs(centres - centres[row]) < COUNTING.patch_reach * (diameters + diameters[row]) / 2
-        )
-        is_in_patch = np.count_nonzero(near & was_hidden) >= COUNTING.patch_logs
-        counted[row] = is_in_patch or (is_sure[row] and hits[row] >= COUNTING.sure_hits)
-
     for row in np.flatnonzero(counted & (2 * absences >= hits)):
-        distances = np.abs(centres - centres[row])
-        overlaps = distances < COUNTING.same_place * np.maximum(diameters, diameters[row])
-        if plain[row]:
-            stronger = plain & (hits >= hits[row])
-        else:
-            overlaps |= distances < COUNTING.shifted_place * (diameters + diameters[row]) / 2
-            stronger = plain | (hits >= hits[row])
-        counted[row] = np.count_nonzero(overlaps & counted & stronger) == 1
+        # One log that some frames outlined in one way, and the rest in another.
+        reach = COUNTING.same_place * np.maximum(diameters, diameters[row])
+        overlaps = np.abs(centres - centres[row]) < reach
+        counted[row] = np.count_nonzero(overlaps & counted & (hits >= hits[row])) == 1
+    return _with_hidden(logs, counted)
+
+
+def _with_hidden(logs: StackLogs, counted: Mask) -> Mask:
+    """Hidden is not absent. But a false hit vanishes too, so a hidden end needs some proof."""
+    hits, counted = logs["hits"], counted.copy()
+    was_hidden = _is_mostly_seen(logs, _denials(logs)) & (logs["hidden"] + logs["earlier"] > 0)
+    is_proven = _is_sure(logs) & (hits >= COUNTING.sure_hits)
+    # Where each was best seen, since a crane may have moved it since.
+    spots = signature_of(logs, logs["outline"]).spots
+    centres, diameters = centres_of(spots), spots[:, DIAMETER]
+    rows = np.flatnonzero(was_hidden & ~counted)
+    for row in rows[np.argsort(-hits[rows], kind="stable")]:
+        distances = 2 * np.abs(centres - centres[row]) / (diameters + diameters[row])
+        patch = was_hidden & (distances < COUNTING.patch_reach) & (hits <= 2 * hits[row])
+        has_proof = is_proven[row] or np.count_nonzero(patch) >= COUNTING.patch_logs
+        counted[row] = has_proof and not (counted & (distances < COUNTING.shifted_place)).any()
     return counted
+
+
+def _is_sure(logs: StackLogs) -> Mask:
+    return np.asarray(logs["readings"][:, :, _SCORE].max(axis=1) >= COUNTING.sure_score)
 
 
 def _denials(logs: StackLogs) -> NDArray[np.int32]:
@@ -175,7 +179,8 @@ def _denials(logs: StackLogs) -> NDArray[np.int32]:
     return np.asarray(logs["misses"] + np.minimum(logs["hidden"], logs["earlier"]))
 
 
-def _is_mostly_seen(hits: NDArray[np.int32], misses: NDArray[np.int32], is_sure: Mask) -> Mask:
+def _is_mostly_seen(logs: StackLogs, misses: NDArray[np.int32]) -> Mask:
+    hits = logs["hits"]
     # One frame against another: the detector's own confidence decides.
-    is_decided = (hits > 1) | (misses == 0) | is_sure
+    is_decided = (hits > 1) | (misses == 0) | _is_sure(logs)
     return np.asarray(is_decided & (hits >= COUNTING.least_hit_share * (hits + misses)))

@@ -11,6 +11,7 @@ from millsight.tracking.faces import OpenFace
 from millsight.tracking.frames import Frame, Moment
 from millsight.tracking.saved import Array, Saved
 from millsight.tracking.stack.logs import (
+    COUNTING,
     STACK_LOG,
     WHOLE,
     Mask,
@@ -150,7 +151,7 @@ class StackView(Saved):
     def _note_missing(self, frame: Frame, fit: FrameFit) -> tuple[Mask, Float32Array]:
         """Note each log that the frame lacks as missed, or as hidden.
 
-        Returns which of the frame's new ends are such logs elsewhere, and the hidden logs' spots.
+        Returns which of the frame's new ends are proven logs that have moved, and the hidden logs' spots.
         """
         is_new = fit.row_of_end == NONE
         missing = self.depths_in(frame, fit.placement) > 0
@@ -176,7 +177,7 @@ class StackView(Saved):
         self.logs["spot"][rows[~is_hidden], :DIAMETER] = np.column_stack(
             [on_face.real, on_face.imag]
         )
-        return np.asarray(moved.any(axis=0)), hidden_spots
+        return np.asarray(moved[logs["hits"] >= COUNTING.sure_hits].any(axis=0)), hidden_spots
 
     def _with_new_logs(self, frame: Frame, fit: FrameFit, has_moved: Mask) -> Indices:
         rows, ends = fit.row_of_end.copy(), np.flatnonzero(fit.row_of_end == NONE)
@@ -186,8 +187,9 @@ class StackView(Saved):
             new["first_seen"] = len(self.moments)
             spots = place_spots(frame.spots[ends], fit.placement)
             new["margin"] = margins_in(frame)[ends]
-            unseen = frames_showing(self.footprints, spots, new["margin"])
-            new["misses"], new["earlier"] = unseen * has_moved, unseen * ~has_moved
+            new["earlier"] = frames_showing(self.footprints, spots, new["margin"])
+            # What has only moved is in the table already, and is dropped again at once.
+            new["misses"][has_moved] = np.iinfo(np.int16).max
             rows[ends] = len(self.logs) + np.arange(len(ends))
             self.logs = np.concatenate([self.logs, new])
             self.moments.append(frame.moment)

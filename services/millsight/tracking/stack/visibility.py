@@ -81,9 +81,16 @@ def find_hidden(
     """Which of these missing logs may be hidden, and the spots of those that surely are."""
     is_proven = logs["hits"] >= COUNTING.sure_hits
     covered = _is_covered(logs, due, frame, scale) & (is_proven | ~has_moved)
+    # Once it has been hidden, another log may hang or roll there, and look somewhat like it.
+    covered |= is_proven & (logs["hidden"] > logs["misses"]) & _has_end_on(logs, due, frame, scale)
     is_patch = np.count_nonzero(covered) >= COUNTING.patch_logs
     spots = logs["spot"][covered & (is_proven | is_patch)]
     return covered | is_beside(logs["spot"], spots), spots
+
+
+def _has_end_on(logs: StackLogs, due: Points, frame: Frame, scale: float) -> Mask:
+    distances_px = np.abs(due[:, None] - centres_of(frame.spots)).min(axis=1)
+    return np.asarray(distances_px < COUNTING.shifted_place * logs["spot"][:, DIAMETER] / scale)
 
 
 def _is_covered(logs: StackLogs, due: Points, frame: Frame, scale: float) -> Mask:

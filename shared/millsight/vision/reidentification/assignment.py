@@ -39,3 +39,23 @@ def pair_best_first(
         _, end, log = offers[offer]
         if log_of_end[end] == NONE and end_of_log[log] == NONE:
             log_of_end[end], end_of_log[log] = log, end
+
+
+@kernel
+def mutual_nearest(points: NDArray[np.complex128], targets: NDArray[np.complex128]) -> Indices:
+    """For each point the nearest target, if it is that target's nearest point too, or NONE."""
+    partners, nearest_points = np.full(len(points), NONE), np.full(len(targets), NONE)
+    least_of_target = np.full(len(targets), 1e30)
+    for point in range(len(points)):
+        least = 1e30
+        for target in range(len(targets)):
+            offset = targets[target] - points[point]
+            square = offset.real**2 + offset.imag**2
+            if square < least:
+                least, partners[point] = square, target
+            if square < least_of_target[target]:
+                least_of_target[target], nearest_points[target] = square, point
+    for point in range(len(points)):
+        if nearest_points[partners[point]] != point:
+            partners[point] = NONE
+    return partners

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from millsight.vision.kernels import kernel
-from millsight.vision.reidentification.assignment import NONE, Indices
+from millsight.vision.reidentification.assignment import NONE, Indices, mutual_nearest
 from millsight.vision.reidentification.descriptors import Float32Array
 from millsight.vision.reidentification.geometry import DIAMETER, Points, centres_of
 
@@ -68,34 +67,15 @@ def _align(points: Points, targets: Points) -> tuple[Indices, Float32Array]:
     stiffness = 0.02 * np.diag(np.square(terms).sum(axis=0)) + 1e-9 * np.eye(terms.shape[1])
     moved = points
     for _ in range(ROUNDS):
-        partners = _mutual_nearest(moved, targets)
+        partners = mutual_nearest(moved, targets)
         weights = (partners != NONE) / (1 + (np.abs(targets[partners] - moved) / 0.3) ** 2)
         weighted = terms.T * weights
         shifts = np.linalg.solve(
             weighted @ terms + stiffness, weighted @ (targets[partners] - points)
         )
         moved = points + terms @ shifts
-    partners = _mutual_nearest(moved, targets)
+    partners = mutual_nearest(moved, targets)
     return partners, np.where(partners == NONE, 1, np.abs(targets[partners] - moved))
-
-
-@kernel
-def _mutual_nearest(points: Points, targets: Points) -> Indices:
-    partners, nearest_points = np.full(len(points), NONE), np.full(len(targets), NONE)
-    least_of_target = np.full(len(targets), 1e30)
-    for point in range(len(points)):
-        least = 1e30
-        for target in range(len(targets)):
-            offset = targets[target] - points[point]
-            square = offset.real**2 + offset.imag**2
-            if square < least:
-                least, partners[point] = square, target
-            if square < least_of_target[target]:
-                least_of_target[target], nearest_points[target] = square, point
-    for point in range(len(points)):
-        if nearest_points[partners[point]] != point:
-            partners[point] = NONE
-    return partners
 
 
 def _place_evidence(misses: Float32Array) -> float:
