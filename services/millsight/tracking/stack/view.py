@@ -151,7 +151,7 @@ class StackView(Saved):
     def _note_missing(self, frame: Frame, fit: FrameFit) -> tuple[Mask, Float32Array]:
         """Note each log that the frame lacks as missed, or as hidden.
 
-        Returns which of the frame's new ends are proven logs that have moved, and the hidden logs' spots.
+        Returns which new ends are known logs that have moved, and the spots of the hidden logs.
         """
         is_new = fit.row_of_end == NONE
         missing = self.depths_in(frame, fit.placement) > 0

@@ -30,6 +30,8 @@ class OcclusionRules:
     """In diameters: an end this far inside a frame should be found."""
     unchanged_likeness: float = 0.4
     """A place that keeps this share of an end's pattern still shows that end."""
+    surround_weight: float = 0.2
+    """Low, since the neighbours stay when a log is taken."""
     beside: float = 1.4
     """In mean diameters. An end so near a hidden one may be partly covered."""
     moved_grain: float = 0.6
@@ -98,8 +100,9 @@ def _is_covered(logs: StackLogs, due: Points, frame: Frame, scale: float) -> Mas
     ellipses = logs["outline"] / np.float32([1, 1, scale, scale, 1])
     ellipses[:, 0], ellipses[:, 1] = due.real, due.imag
     now, before = descriptors_of(frame.picture, ellipses)[:, :PATTERN], descriptors_in(logs)
-    kept = np.sum(now * before, axis=1)
-    return np.asarray(kept < OCCLUSION.unchanged_likeness * np.sum(before**2, axis=1))
+    weighted = before * np.where(np.arange(PATTERN) < GRAIN, 1, OCCLUSION.surround_weight)
+    kept, whole = (np.sum(weighted * pattern, axis=1) for pattern in (now, before))
+    return np.asarray(kept < OCCLUSION.unchanged_likeness * whole)
 
 
 def is_beside(spots: Float32Array, others: Float32Array) -> Mask:
