@@ -1,6 +1,6 @@
 """Accuracy of the default method on the end-grain pictures, and how often it answers unknown.
 
-python -m benchmarks.species_accuracy [test] [strangers] [cameras] [sittings] [discs]
+python -m benchmarks.species_accuracy [test] [lights] [strangers] [cameras] [sittings] [discs]
 """
 
 # ruff: noqa: E402
@@ -16,13 +16,13 @@ from itertools import compress
 
 import cv2
 import numpy as np
-from benchmarks.species_pictures import disc, end_grain, photographs
+from benchmarks.species_pictures import LIGHTS, disc, end_grain, photographs
 
 from millsight.species.evaluation.scoring import summarise, try_model
 from millsight.species.tiles import scale_picture
 from millsight.species.training.examples import Example, Job
 from millsight.species.training.fitting import DefaultMethod
-from millsight.species.training.samples import describe_examples
+from millsight.species.training.samples import describe_labelled
 from millsight.species.training.trainer import train, train_on
 from millsight.vision.files import find_pictures, read_picture
 
@@ -52,7 +52,11 @@ class Study:
 
     @cached_property
     def samples(self):
-        return describe_examples(list(self.train), self.recipe, METHOD.augmented_copies, JOB)
+        return describe_labelled(list(self.train), self.recipe, METHOD.augmented_copies, JOB)
+
+    @cached_property
+    def whole_model(self):
+        return self.model(lambda row: True)
 
     def model(self, keep):
         """Trained on the rows of the index that `keep` accepts, in species with enough of them."""
@@ -72,7 +76,7 @@ class Study:
 
 
 def test(study):
-    model, tested = study.model(lambda row: True), list(study.test)
+    model, tested = study.whole_model, list(study.test)
     print("validation:", model.metadata.figures)
     report("test", try_model(model, tested, JOB))
     for sigma in (2, 4):
@@ -85,6 +89,15 @@ def test(study):
             parts = (picture, picture[:300, :300], picture[-300:, -300:])
             others += [Example("none", scale_picture(part, 300, 300)) for part in parts]
     report_unknown("not end grain", try_model(model, others, JOB))
+
+
+def lights(study):
+    for name, change in LIGHTS.items():
+        relit = [
+            replace(each, source=change(each.picture().astype("f4")).clip(0, 255).astype("u1"))
+            for each in study.test
+        ]
+        report(name, try_model(study.whole_model, relit, JOB))
 
 
 def strangers(study):
@@ -124,9 +137,11 @@ def discs(study):
 
 
 def main():
-    parts = {part.__name__: part for part in (test, strangers, cameras, sittings, discs)}
+    parts = {part.__name__: part for part in (test, lights, strangers, cameras, sittings, discs)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["test", "strangers", "cameras", "sittings"])
+    parser.add_argument(
+        "parts", nargs="*", default=["test", "lights", "strangers", "cameras", "sittings"]
+    )
     chosen = [parts[name] for name in parser.parse_args().parts]
     study = Study()
     for part in chosen:

@@ -29,5 +29,5 @@ def model_file(model, tmp_path_factory):
 def training_folder(tmp_path):
     for name, views in crops(5, 8, ("amberpine", "emberoak"), 60).items():
         for number, view in enumerate(views):
-            save_crop(view, tmp_path / "logs" / name, f"log-{number}")
+            save_crop(view, tmp_path / "logs" / name, f"log{number}")
     return tmp_path / "logs"

@@ -62,6 +62,26 @@ def test_each_doubt_has_its_reason(model, spoil, rejections):
     assert {model.identify([spoil(view)]).rejection for view in OAK[:5]} <= rejections
 
 
+@pytest.mark.parametrize(
+    "light",
+    [
+        0.6,
+        (0.85, 1, 1.1),
+        (1.15, 1, 0.85),
+        lambda x: np.where(x > 0.5, 0.55, 1),
+        lambda x: 1 - x / 2,
+    ],
+)
+def test_logs_are_still_named_in_another_light(model, light):
+    def relit(view):
+        gains = light(np.linspace(0, 1, view.shape[1])[:, None]) if callable(light) else light
+        return (view * np.array(gains)).clip(0, 255).astype(np.uint8)
+
+    answers = [(model.identify([relit(view)]), name) for name in TAUGHT for view in FRESH[name]]
+    assert all(answer.species in (name, None) for answer, name in answers)
+    assert np.mean([answer.species == name for answer, name in answers]) >= 0.8
+
+
 def test_a_near_tie_is_too_close_to_call(model):
     limits = model.metadata.limits.model_copy(update={"steepness": 0.5})
     unsure = replace(model, metadata=model.metadata.model_copy(update={"limits": limits}))

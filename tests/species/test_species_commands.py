@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from tests.species.woods import crops
+from tests.species.woods import TAUGHT, crops
 
 from millsight.species.model import SpeciesModel
 from millsight.vision.crops import save_crop
@@ -30,8 +30,43 @@ def test_the_papers_method_makes_a_model_too(millsight, training_folder):
     assert "first candidate right     100.0%" in shown.stdout
     model = SpeciesModel.load(training_folder.parent / "m")
     assert model.metadata.rules == ("sum", "median")
-    for file in training_folder.glob("*/log-0*"):
+    for file in training_folder.glob("*/log0*"):
         assert model.identify([read_picture(file)]).candidates[0].species == file.parent.name
+
+
+def test_one_photo_of_each_species_is_not_passed_off_as_validated(millsight, tmp_path):
+    for name, views in crops(5, 8, ("amberpine", "emberoak"), 60).items():
+        for number, view in enumerate(views):
+            save_crop(view, tmp_path / "logs" / name, f"{name}-IMG_1-{number}")
+    finished = millsight("train", "species", "logs", "--out", "m", "--json", status=1)
+    [summary] = lines(finished)
+    assert (summary["groups"], summary["named"], summary["names_right"]) == (2, None, None)
+    assert "every picture of emberoak is from one photo" in finished.stderr
+
+
+def test_loads_and_their_manifests_are_enough(millsight, tmp_path):
+    rows, written = (
+        ["Load,Species,Supplier"],
+        dict(zip(TAUGHT, ("Spruce", "Oak", "Fir"), strict=True)),
+    )
+    for number in range(9):
+        mix = [TAUGHT[number % 3], TAUGHT[(number + 1) % 3]]
+        for name, views in crops(number, 3, mix, 60).items():
+            spelling = "Picea" if (name, number) == (TAUGHT[0], 8) else written[name]
+            rows.append(f"26/{number},{spelling},S{number % 2}")
+            for at, view in enumerate(views):
+                save_crop(view, tmp_path / "loads" / f"26%2F{number}", f"{name}{at}")
+    save_crop(view, tmp_path / "loads" / "no-papers", "a")
+    (tmp_path / "papers.csv").write_text("\n".join(rows))
+    shown = millsight(
+        "train", "species", "--loads", "loads", "--manifests", "papers.csv", "--out", "m"
+    )
+    assert "in 9 held-out groups" in shown.stdout
+    assert "With whole suppliers held out" in shown.stdout
+    assert "no declared species, and are not used: no-papers" in shown.stderr
+    model = SpeciesModel.load(tmp_path / "m")
+    for name, views in crops(99, 3, size_px=60).items():
+        assert {model.identify([v]).candidates[0].species for v in views} == {written[name]}
 
 
 def test_identify_goes_on_past_a_broken_file(millsight, model_file, tmp_path):

@@ -12,7 +12,7 @@ from millsight.species.training import train, train_species
 from millsight.species.training.examples import Example, Job, find_examples
 from millsight.species.training.fitting import DefaultMethod
 from millsight.species.training.groups import split_groups
-from millsight.species.training.samples import describe_examples
+from millsight.species.training.samples import describe_labelled
 from millsight.vision.crops import save_crop
 
 
@@ -22,9 +22,13 @@ def speckle(seed, sigma=1.5, side=200):
     return (smooth[..., None] / smooth.std() * 25 + (90, 130, 170)).clip(20, 255).astype(np.uint8)
 
 
+def numbered(groups):
+    return [groups.index(group) for group in groups]
+
+
 def groups_of(examples, job=None):
     recipe = DefaultMethod().recipes(150)[0]
-    return describe_examples(examples, recipe, 0, job or Job()).groups.tolist()
+    return numbered(describe_labelled(examples, recipe, 0, job or Job()).groups.tolist())
 
 
 def test_near_duplicates_views_and_batches_stay_together():
@@ -45,10 +49,12 @@ def test_copies_do_not_flatter_the_validation_figure():
         name: [np.rot90(speckle(first + n, side=100), turn) for n in range(10) for turn in range(3)]
         for name, first in (("oak", 0), ("ash", 100))
     }
-    figures = train_species(views).metadata.figures
+    examples, problems = [Example(name, view) for name in views for view in views[name]], []
+    figures = train(examples, DefaultMethod(), Job(on_problem=problems.append)).metadata.figures
     assert figures.groups == 20
     assert figures.first_right < 0.8
     assert figures.named < 0.2
+    assert "of little use" in problems[0]
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 6)), min_size=1), st.integers(2, 8))
@@ -133,5 +139,6 @@ def test_only_a_model_of_close_ups_makes_allowance_for_crops(model):
         name: [speckle(first + n, sigma, 64) for n in range(12)]
         for name, first, sigma in (("fine", 0, 1.2), ("middling", 20, 1.3), ("coarse", 40, 1.4))
     }
-    assert train_species(views).metadata.limits.crop_allowance > 0
+    examples = [Example(name, view) for name in views for view in views[name]]
+    assert train(examples, DefaultMethod(), Job()).metadata.limits.crop_allowance > 0
     assert model.metadata.limits.crop_allowance == 0

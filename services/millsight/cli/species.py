@@ -19,9 +19,7 @@ if TYPE_CHECKING:
     from millsight.species.storage import Metadata
     from millsight.species.training.examples import Job
 
-Folder = Annotated[
-    Path, typer.Argument(help="Holds a folder of pictures for each species.", metavar="DIR")
-]
+_FOLDER = typer.Argument(help="Holds a folder of pictures for each species.", metavar="DIR")
 Descriptors = Annotated[
     list[str] | None,
     typer.Option("--descriptor", help="Use this descriptor; may be repeated.", metavar="NAME"),
@@ -30,8 +28,16 @@ Fusion = Literal["sum", "max", "min", "mean", "median", "weighted"]
 
 
 def train_species(
-    folder: Folder,
     out: Annotated[Path, typer.Option(help="The model file to write.", metavar="FILE")],
+    folder: Annotated[Path | None, _FOLDER] = None,
+    loads: Annotated[
+        Path | None,
+        typer.Option(help="Learn from DIR/<load_id>/* and --manifests instead.", metavar="DIR"),
+    ] = None,
+    manifests: Annotated[
+        Path | None, typer.Option(help="What those loads declare.", metavar="FILE")
+    ] = None,
+    config: Config = None,
     method: Annotated[
         Literal["default", "paper"],
         typer.Option(help="The paper's has an SVM for each descriptor; it is slower and weaker."),
@@ -49,22 +55,34 @@ def train_species(
     as_json: Json = False,
     threads: Threads = None,
 ) -> None:
-    """Learn the species in DIR/<species>/*: close-ups, or crops from --save-crops."""
+    """Learn species from DIR/<species>/*, or from ordinary loads and their manifests."""
     threads = claim_threads(threads)
-    from millsight.app.species_training import choose_method
+    from millsight.app.species_training import choose_method, examples_of, loads_in_folder
+    from millsight.config.loading import load_settings
     from millsight.species.training import train
     from millsight.species.training.examples import find_examples
+    from millsight.species.training.from_loads import train_from_loads
 
+    if bool(loads) != bool(manifests):
+        raise UsageError("--loads and --manifests go together")
+    if sum(map(bool, (folder, loads))) != 1:
+        raise UsageError("give one of DIR, or --loads with --manifests")
     chosen = choose_method(method, descriptors, tiles, fuse_descriptors, fuse_tiles)
     nearest = next(parent for parent in out.absolute().parents if parent.exists())
     if out.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(f"{out}: a file cannot be written there")
 
     with followed_job(threads) as job:
-        model = train(find_examples(folder, job), chosen, job)
+        if loads and manifests:
+            settings, delivered = load_settings(config), loads_in_folder(loads, manifests, job)
+            model = train_from_loads(examples_of(delivered, settings), chosen, job)
+        elif folder:
+            model = train(find_examples(folder, job), chosen, job)
         model.save(out)
         if as_json:
             summary = model.profile.model_dump() | model.metadata.figures.model_dump()
+            for disagreement in model.metadata.figures.disagreements:
+                complain(disagreement)
             print_json({"model": str(out)} | summary)
         else:
             _show_training(model.metadata, out)
@@ -81,22 +99,41 @@ def _show_training(metadata: "Metadata", out: Path) -> None:
         }
         taken_for = ", ".join(f"{other} ({count})" for other, count in wrong.items())
         rows.append((name, sum(answers), answers[at], answers[-1], taken_for or None))
-    print_table(("Species", "Pictures", "Named right", "Unknown", "Taken for"), rows)
-    names_right = "-" if figures.names_right is None else f"{figures.names_right:.1%}"
+    rows = [row for row in rows if row[0] not in figures.unvalidated]
+    if rows:
+        print_table(("Species", "Pictures", "Named right", "Unknown", "Taken for"), rows)
+        print(
+            f"Validated on {figures.pictures} pictures in {figures.groups} held-out groups:\n"
+            f"  first candidate right     {_per_cent(figures.first_right)}\n"
+            f"  given a name              {_per_cent(figures.named)}\n"
+            f"  names right               {_per_cent(figures.names_right)}\n"
+            f"  untaught species unknown  {_per_cent(figures.strangers_unknown)}"
+        )
+        for what, rates in figures.held_out.items():
+            print(
+                f"With whole {what} held out: {_per_cent(rates.named)} given a name, "
+                f"{_per_cent(rates.names_right)} of names right."
+            )
+        print("These hold for the cameras of the pictures.")
+    if figures.unvalidated:
+        print(f"Not validated, for want of a second load: {', '.join(figures.unvalidated)}.")
+    if metadata.loads:
+        print(
+            f'Labels came from {len(metadata.loads)} loads\' papers, and "right" means agreeing '
+            f"with them. {figures.unlabelled} stray or doubtful pictures got no label."
+        )
+    for disagreement in figures.disagreements:
+        print(disagreement)
     least, most = profile.crop_size_range_px
-    print(
-        f"Validated on {figures.pictures} pictures in {figures.groups} held-out groups:\n"
-        f"  first candidate right     {figures.first_right:.1%}\n"
-        f"  given a name              {figures.named:.1%}\n"
-        f"  names right               {names_right}\n"
-        f"  untaught species unknown  {figures.strangers_unknown:.1%}\n"
-        "These hold for the cameras and light of the pictures.\n"
-        f"Wrote {out}: version {profile.version}, for wood {least} to {most} px across."
-    )
+    print(f"Wrote {out}: version {profile.version}, for wood {least} to {most} px across.")
+
+
+def _per_cent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
 
 
 def evaluate_species(
-    folder: Folder,
+    folder: Annotated[Path, _FOLDER],
     model: Annotated[
         Path | None, typer.Option(help="Score this model on DIR instead.", metavar="FILE")
     ] = None,

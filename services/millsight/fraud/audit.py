@@ -8,11 +8,11 @@ from pathlib import Path
 
 from millsight.errors import InputError
 from millsight.events.base import Record
-from millsight.events.manifests import Manifest, as_typed
+from millsight.events.manifests import Manifest
 from millsight.fraud.findings import NO_MANIFEST, UNDECLARED_LOAD, declared_in_words, seen_in_words
 from millsight.fraud.species_check import Judgement, SpeciesCheck
-from millsight.vision.crops import log_of_crop
-from millsight.vision.files import find_pictures, name_order, read_picture
+from millsight.vision.crops import find_load_folders, find_views
+from millsight.vision.files import read_picture
 from millsight.vision.pictures import Picture
 
 
@@ -42,22 +42,18 @@ class Auditor:
 
     def audit(self, manifests: Sequence[Manifest], folder: Path) -> Iterator[AuditReport]:
         """A report for each manifest, then for each folder that no manifest names."""
-        unclaimed = {as_typed(path.name): path for path in folder.glob("[!.]*") if path.is_dir()}
-        any_case = {name.casefold(): name for name in unclaimed}
-        for load_id, manifest in {each.load_id: each for each in manifests}.items():
-            name = load_id if load_id in unclaimed else any_case.get(load_id.casefold(), "")
-            logs = self._name_logs(unclaimed.pop(name)) if name in unclaimed else {}
+        declared = {each.load_id: each for each in manifests}
+        folders = find_load_folders(folder, declared)
+        for load_id, manifest in declared.items():
+            logs = self._name_logs(folders.pop(load_id)) if load_id in folders else {}
             yield self._report(load_id, manifest, logs)
-        for path in sorted(unclaimed.values(), key=name_order):
+        for path in folders.values():
             if logs := self._name_logs(path):
                 yield self._report(path.name, None, logs)
 
     def _name_logs(self, load: Path) -> dict[Path, str | None]:
         """The species of each log that has a readable view."""
-        views: dict[Path, list[Path]] = {}
-        for file in find_pictures(load):
-            first, *deeper = file.relative_to(load).parts
-            views.setdefault(load / first if deeper else log_of_crop(file), []).append(file)
+        views = find_views(load)
         names: dict[Path, str | None] = {}
 
         def name(log: Path) -> None:

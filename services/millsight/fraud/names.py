@@ -1,7 +1,7 @@
 """Matches the names on a manifest with the species of a model."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,9 +43,7 @@ class SpeciesNames:
         """A name may be one species, a genus, a group, or a list such as "spruce / pine"."""
         if _key(name) not in self._groups and (species := self._fitting(name)):
             return Match(species, ())
-        parts = [name] if _key(name) in self._groups else _listed(name) or [name]
-        members = [member for part in parts for member in self._groups.get(_key(part), [part])]
-        fitting = {member: self._fitting(member) for member in members}
+        fitting = {member: self._fitting(member) for member in self._members(name)}
         unmatched = tuple(member for member, species in fitting.items() if not species)
         return Match(frozenset().union(*fitting.values()), unmatched)
 
@@ -57,6 +55,35 @@ class SpeciesNames:
             for species, meanings in self._known.items()
             if all(any(_includes(broad, meaning) for broad in wanted) for meaning in meanings)
         )
+
+    def distinct(self, declared: Iterable[str]) -> list[str]:
+        """The species to teach a model, from every use of a name on manifests.
+
+        Groups and lists give their members, and synonyms keep their first spelling. Of a genus and
+        its species, whichever is used more is kept.
+        """
+        uses: Counter[frozenset[str]] = Counter()
+        spellings: dict[frozenset[str], str] = {}
+        for name in declared:
+            for member in self._members(name):
+                meanings = frozenset(self._meanings(member))
+                uses[meanings] += 1
+                spellings.setdefault(meanings, member)
+        for broad in sorted(uses, key=lambda meanings: min(map(len, meanings))):
+            narrower = [
+                other
+                for other in uses
+                if other != broad and all(any(_includes(b, o) for b in broad) for o in other)
+            ]
+            if narrower and broad in spellings:
+                is_rarer = uses[broad] <= sum(uses[other] for other in narrower)
+                for dropped in [broad] if is_rarer else narrower:
+                    spellings.pop(dropped, None)
+        return list(spellings.values())
+
+    def _members(self, name: str) -> list[str]:
+        parts = [name] if _key(name) in self._groups else _listed(name) or [name]
+        return [member for part in parts for member in self._groups.get(_key(part), [part])]
 
     def _fitting(self, name: str) -> frozenset[str]:
         exact = frozenset(species for species in self._known if _key(species) == _key(name))

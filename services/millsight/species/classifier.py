@@ -1,6 +1,7 @@
 """From the features of a log's tiles to its scores, and how unlike the training set it is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,12 +44,18 @@ class Embedding:
         """How far each place lies from the nearest pictures of its label, and their spread."""
         distances, spreads = np.empty((2, len(points)))
         for label in set(labels.tolist()):
-            asking, kin = labels == label, self.labels == label
-            to_kin = squared_distances(points[asking], self.points[kin])
+            asking, (kin, kin_spreads) = labels == label, self._by_label[label]
+            to_kin = squared_distances(points[asking], kin)
             nearest = to_kin.argsort(axis=1)[:, :NEIGHBOURS]
-            distances[asking] = np.sort(to_kin, axis=1)[:, :NEIGHBOURS].mean(axis=1)
-            spreads[asking] = self.spreads[kin][nearest].mean(axis=1)
+            to_kin.sort(axis=1)
+            distances[asking] = to_kin[:, :NEIGHBOURS].sum(axis=1) / nearest.shape[1]
+            spreads[asking] = kin_spreads[nearest].sum(axis=1) / nearest.shape[1]
         return distances + _LEAST_DISTANCE, spreads + _LEAST_DISTANCE
+
+    @cached_property
+    def _by_label(self) -> list[tuple[FloatArray, FloatArray]]:
+        kin = (self.labels == label for label in range(self.labels.max() + 1))
+        return [(self.points[own], self.spreads[own]) for own in kin]
 
     def negative_distance(self, points: FloatArray) -> FloatArray:
         return np.asarray(squared_distances(points, self.negatives).min(axis=1) + _LEAST_DISTANCE)
@@ -125,3 +132,6 @@ class Classifier:
         return Prediction(
             scores, *np.log([distance, spread, self.embedding.negative_distance(points)])
         )
+
+    def score(self, features: FloatArray) -> FloatArray:
+        return self.scorer.score(features, self.embedding.project(features))[0]

@@ -10,6 +10,7 @@ import numpy as np
 from millsight.errors import InputError
 from millsight.events.logs import Candidate
 from millsight.events.species import SpeciesProfile
+from millsight.species.arrays import FloatArray
 from millsight.species.classifier import Classifier
 from millsight.species.rejection import Rejection
 from millsight.species.storage import Metadata, read_model, write_model
@@ -18,6 +19,7 @@ from millsight.species.wood import find_wood
 from millsight.vision.pictures import Picture
 
 MOST_CANDIDATES = 5
+_SURE_SCORE = 0.7
 
 _EXPLANATIONS = {
     Rejection.TOO_SMALL: "{size:.0f} px, and the model learned from {sizes[0]} to {sizes[1]} px",
@@ -83,19 +85,28 @@ class SpeciesModel:
 
         rejection, candidates = rejections[0], []
         if usable or always_rank:
-            features = np.vstack([recipe.describe(tilings[view]) for view in usable or [0]])
-            prediction = self.classifier.predict(features[None])
+            features = np.array([recipe.describe(tilings[view]) for view in usable or [0]])
+            prediction = self.classifier.predict(features.reshape(1, -1, features.shape[-1]))
             candidates = self._rank(limits.probabilities(prediction.scores)[0].tolist())
             if usable:
                 is_crop = np.array([all(woods[view].is_crop for view in usable)])
                 mean_sharpness = sharpnesses[usable].mean(keepdims=True)
                 [rejection] = limits.reject_answers(prediction, mean_sharpness, is_crop)
+                if rejection is None and self._views_disagree(features):
+                    rejection = Rejection.TOO_CLOSE
         if rejection is None:
             return Identification(candidates[0].species, None, candidates)
         explanation = _EXPLANATIONS[rejection].format(
             size=woods[0].size_px, sizes=limits.size_range_px, best=candidates
         )
         return Identification(None, f"{rejection}: {explanation}", candidates, rejection)
+
+    def _views_disagree(self, features: FloatArray) -> bool:
+        """The more familiar view would outweigh the other, though they show two species."""
+        if len(features) == 1:
+            return False
+        scores = self.classifier.score(features)
+        return len(set(scores.argmax(axis=1)[scores.max(axis=1) > _SURE_SCORE])) > 1
 
     def _rank(self, probabilities: list[float]) -> list[Candidate]:
         pairs = zip(self.profile.species, probabilities, strict=True)

@@ -1,7 +1,8 @@
-"""How a model turns a face into numbers. It is stored in the model."""
+"""How a model turns wood into numbers. It is stored in the model."""
 
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -31,6 +32,7 @@ class Recipe(Record):
     """The median size of the training pictures."""
     reduction: Annotated[int, Field(ge=1)] = 1
     """Pictures are shrunk by this before they are described."""
+    flat_field: bool = False
 
     @property
     def blocks(self) -> list[slice]:
@@ -49,9 +51,10 @@ class Recipe(Record):
         height, width = (
             round(max(min(side * scale, most), least)) for side in wood.picture.shape[:2]
         )
-        return cut_tiles(wood, width, height, self.grid, overlap=self.overlap)
+        tiles = cut_tiles(wood, width, height, self.grid, overlap=self.overlap)
+        return replace(tiles, flat_field=self.flat_field)
 
     def describe(self, tiles: Tiles) -> FloatArray:
         """(tiles, features)."""
         blocks = [self.catalogue[name].describe(tiles) for name in self.descriptors]
-        return np.hstack(blocks, dtype=np.float32)
+        return np.concatenate(blocks, axis=1, dtype=np.float32)

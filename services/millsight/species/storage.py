@@ -14,17 +14,50 @@ from millsight.species.rejection import Limits
 from millsight.vision.archive import Archive, ArchiveFormat
 
 
+class Disagreement(Record):
+    """Wood that a supplier steadily declares as what other suppliers' papers say it is not."""
+
+    supplier: str
+    declared: str
+    looks_like: str | None
+    """None when it is like nothing that the others declare."""
+    logs: int
+    loads: list[str]
+    settled: bool = True
+    """False when it is one supplier's word against another's."""
+
+    def __str__(self) -> str:
+        seen = f"what others declare as {self.looks_like}" if self.looks_like else "no one else's"
+        return (
+            f"The papers of {self.supplier} disagree with other suppliers': {self.logs} logs in "
+            f"{len(self.loads)} loads, declared as {self.declared}, look like {seen}. They were "
+            f"not learned from{'' if self.settled else ', but either side may be right'}."
+        )
+
+
+class Rates(Record):
+    named: float
+    names_right: float | None
+
+
 class Figures(Record):
     """From validation: every picture was judged by a model and limits fitted without it."""
 
     pictures: int
     groups: int
-    """Sets of pictures that stayed together: near-duplicates, a log's views, or a batch."""
-    first_right: float
-    named: float
+    """Sets of pictures that stayed together: a batch, a load, a photo's crops or one log."""
+    first_right: float | None
+    named: float | None
     names_right: float | None
     strangers_unknown: float
     """With the picture's species left out of training."""
+    unvalidated: list[str] = []
+    """Species of one group, which cannot be held out. The figures above leave them out."""
+    held_out: dict[str, Rates] = {}
+    """With whole `suppliers` held out, and whole `days`, where there are several."""
+    unlabelled: int = 0
+    """Pictures of loads that got no label: strays, doubtful logs and disputed ones."""
+    disagreements: list[Disagreement] = []
 
 
 class Metadata(Record):
@@ -34,6 +67,8 @@ class Metadata(Record):
     limits: Limits
     profile: SpeciesProfile
     figures: Figures
+    loads: list[str] = []
+    """Those that it learned from."""
 
 
 _FORMAT = ArchiveFormat("species", 1, Metadata)

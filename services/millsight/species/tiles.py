@@ -29,6 +29,8 @@ class Tiles:
     """1 on the face. A tile is the part of its box that lies there."""
     boxes: IntArray
     """(tiles, 4): top, bottom, left and right."""
+    flat_field: bool = False
+    """Whether the grain descriptors divide the light out first."""
     _done: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def shared(self, work: Callable[..., Result], *arguments: Hashable) -> Result:

@@ -3,12 +3,16 @@
 import hashlib
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from millsight.errors import InputError
+from millsight.events.manifests import as_typed
+from millsight.vision.files import find_pictures, name_order
 from millsight.vision.pictures import Picture, encode_jpeg
 
 MAX_CROP_PX = 2048
@@ -81,6 +85,35 @@ def load_folder_name(load_id: str) -> str:
 def log_of_crop(path: Path) -> Path:
     """What the saved views of one log have in common. Any other picture is a log of its own."""
     return path.with_name(re.sub(r"\.view\d+\.[0-9a-f]{8}\.jpg$", "", path.name))
+
+
+def photo_of_crop(path: Path) -> str | None:
+    """What the crops that `inspect` cut from one photo have in common: all but their number."""
+    numbered = re.fullmatch(r"(.+)-\d{1,4}", log_of_crop(path).name)
+    return numbered[1] if numbered and log_of_crop(path) != path else None
+
+
+def find_load_folders(folder: Path, load_ids: Iterable[str]) -> dict[str, Path]:
+    """The subfolders by load: those of these loads, in any letter case, and the rest by name."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    rest = {as_typed(path.name): path for path in folder.glob("[!.]*") if path.is_dir()}
+    any_case = {name.casefold(): name for name in rest}
+    found = {}
+    for load_id in load_ids:
+        own = load_folder_name(load_id)
+        if (name := own if own in rest else any_case.get(own.casefold(), load_id)) in rest:
+            found[load_id] = rest.pop(name)
+    return dict(sorted(rest.items(), key=lambda each: name_order(each[1]))) | found
+
+
+def find_views(load_folder: Path) -> dict[Path, list[Path]]:
+    """The pictures of each log: one file, the saved crops of a log, or a subfolder of views."""
+    views: dict[Path, list[Path]] = {}
+    for file in find_pictures(load_folder):
+        first, *deeper = file.relative_to(load_folder).parts
+        views.setdefault(load_folder / first if deeper else log_of_crop(file), []).append(file)
+    return views
 
 
 def _span(middle: float, extent: float, limit: int) -> slice:

@@ -17,7 +17,9 @@ def samples_of(points, labels):
     features = points.astype(np.float32)[:, None, None]
     species = list(map(str, np.unique(labels)))
     groups, is_crop = np.arange(count), np.zeros(count, bool)
-    return Samples([None] * count, species, labels, groups, ones, is_crop, ones, features, points)
+    return Samples(
+        [None] * count, species, labels, groups, groups, ones, is_crop, ones, features, points
+    )
 
 
 @pytest.mark.parametrize("count", [2, 4])

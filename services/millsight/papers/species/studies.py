@@ -15,7 +15,7 @@ from millsight.species.recipe import Recipe
 from millsight.species.training import train
 from millsight.species.training.examples import Example, Job, enough_of
 from millsight.species.training.fitting import DefaultMethod, usual_grid
-from millsight.species.training.samples import Samples, describe_examples, typical_size_px
+from millsight.species.training.samples import Samples, describe_labelled, typical_size_px
 
 _PAPER_GRIDS = (2, 3, 5, 6, 7, 8, 10)
 _LEAST_TILE_PX = 55
@@ -37,7 +37,7 @@ class Experiments:
         self._typical_px = typical_size_px(examples, job)
         self._grid = grid or usual_grid(self._typical_px)
         recipe = self._recipe(descriptors, self._grid)
-        self._samples: Samples = describe_examples(examples, recipe, 0, job)
+        self._samples: Samples = describe_labelled(examples, recipe, 0, job)
         self._split = make_split(self._samples, parts, seed)
         self._panels = {self._grid: fit_panel(self._samples, recipe, self._split, job)}
         self.outcomes: dict[str, list[Outcome]] = {}
@@ -74,7 +74,7 @@ class Experiments:
     def _panel(self, descriptors: tuple[str, ...], grid: int) -> Panel:
         if grid not in self._panels:
             recipe = self._recipe(descriptors, grid)
-            samples = describe_examples(self._samples.examples, recipe, 0, self._job, self._samples)
+            samples = describe_labelled(self._samples.examples, recipe, 0, self._job, self._samples)
             self._panels[grid] = fit_panel(samples, recipe, self._split, self._job)
         return self._panels[grid]
 

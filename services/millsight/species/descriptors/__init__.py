@@ -16,6 +16,8 @@ class Descriptor:
 
 GRAIN = {
     "tones": Descriptor(35, grain.tones),
+    "relative-tones": Descriptor(22, grain.relative_tones),
+    "mean-colour": Descriptor(5, grain.mean_colour),
     "shape-moments": Descriptor(60, grain.shape_moments),
     "directions": Descriptor(36, grain.directions),
     "detail-colours": Descriptor(30, grain.detail_colours),

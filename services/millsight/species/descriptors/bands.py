@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from millsight.species.arrays import FloatArray, IntArray
+from millsight.species.descriptors.flat_field import flat_field
 from millsight.species.descriptors.planes import halved, resize
 from millsight.species.descriptors.shapes import measure_shapes
 from millsight.species.tiles import Tiles
@@ -36,6 +37,8 @@ class Band:
 
 def colour_level(tiles: Tiles, level: int) -> FloatArray:
     """Y, Cr and Cb planes, halved `level` times."""
+    if level == 0 and tiles.flat_field:
+        return flat_field(tiles)
     if level == 0:
         return np.array(cv2.split(cv2.cvtColor(tiles.picture, cv2.COLOR_BGR2YCrCb)), np.float32)
     return halved(tiles.shared(colour_level, level - 1))

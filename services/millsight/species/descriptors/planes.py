@@ -91,11 +91,11 @@ def resize(planes: FloatArray, into: FloatArray) -> None:
     _, new_height, new_width = into.shape
     lefts, rightward = np.empty(new_width, np.uint32), np.empty(new_width, np.float32)
     for x in range(new_width):
-        lefts[x], rightward[x] = _source(x, width, new_width)
+        lefts[x], rightward[x] = interpolation_source(x, width, new_width)
     row = np.empty(width, np.float32)
     next_to = row[1:]
     for y in range(new_height):
-        top, downward = _source(y, height, new_height)
+        top, downward = interpolation_source(y, height, new_height)
         for plane in range(count):
             above, below, new = planes[plane, top], planes[plane, top + 1], into[plane, y]
             for x in range(width):
@@ -105,7 +105,7 @@ def resize(planes: FloatArray, into: FloatArray) -> None:
 
 
 @kernel
-def _source(at: int, side: int, new_side: int) -> tuple[int, np.float32]:
+def interpolation_source(at: int, side: int, new_side: int) -> tuple[int, np.float32]:
     """The old pixel before a new one, and how far the new one lies towards the next."""
     place = min(max((at + 0.5) * side / new_side - 0.5, 0.0), side - 1.0)
     before = min(int(place), side - 2)

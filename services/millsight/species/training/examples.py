@@ -1,18 +1,19 @@
 """Labelled pictures: finding them in a folder, and working through them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
 from millsight.errors import InputError
 from millsight.events.species import species_key
 from millsight.species.wood import WoodRegion, find_wood
-from millsight.vision.crops import log_of_crop
+from millsight.vision.crops import log_of_crop, photo_of_crop
 from millsight.vision.files import find_pictures, is_picture_file, read_picture
-from millsight.vision.pictures import Picture
+from millsight.vision.pictures import Picture, decode_picture
 
 Result = TypeVar("Result")
 
@@ -24,22 +25,43 @@ MOST_SPECIES = 500
 SPLIT_FOLDERS = (("train", "training"), ("val", "valid", "validation"), ("test", "testing"))
 
 
+@dataclass(frozen=True)
+class DeclaredLoad:
+    id: str
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """Of each species on its manifest, as far as that says. Empty with no manifest."""
+    supplier: str | None = None
+    day: date | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Example:
     species: str
-    source: Path | Picture
+    """Empty when only its load's manifest says anything of it."""
+    source: Path | bytes | Picture
     log: str | None = None
     """Views of one log share it."""
     batch: str | None = None
     """Pictures taken together, in one light or from one stand, share it."""
+    load: DeclaredLoad | None = None
+    photo: str | None = None
+    """Crops that were cut from one photo share it."""
+    inferred: bool = False
+    """Whether its species was worked out from manifests."""
 
     def picture(self) -> Picture:
+        if isinstance(self.source, bytes):
+            return decode_picture(self.source)
         return read_picture(self.source) if isinstance(self.source, Path) else self.source
 
     def wood(self) -> WoodRegion:
         """The wood in the picture, if there is any to learn from."""
         wood = find_wood(self.picture())
-        name = self.source if isinstance(self.source, Path) else f"a picture of {self.species}"
+        name = (
+            self.source
+            if isinstance(self.source, Path)
+            else f"a picture of {self.species or self.log}"
+        )
         if min(wood.picture.shape[:2]) < LEAST_SIZE_PX:
             raise InputError(f"{name}: the wood is under {LEAST_SIZE_PX} px across")
         if (wood.picture[::4, ::4] == wood.picture[0, 0]).all():
@@ -58,7 +80,7 @@ class Job:
     threads: int = 1
     on_progress: Callable[[str, float], None] = lambda step, share: None
     on_problem: Callable[[str], None] = _ignore
-    """Told of each picture or species that is left out."""
+    """Told of each picture or species that is left out, and of a model that is unfit."""
     on_advice: Callable[[str], None] = _ignore
     _told: set[str] = field(default_factory=set)
 
@@ -118,7 +140,11 @@ def find_examples(folder: Path, job: Job, spellings: dict[str, str] | None = Non
         for file in files:
             *subfolders, _ = file.relative_to(inner).parts
             batch = subfolders[0] if subfolders else None
-            examples.append(Example(species, file, str(log_of_crop(file)), batch))
+            log = log_of_crop(file)
+            # `run --save-crops` makes a folder for each load.
+            load = DeclaredLoad(str(file.parent)) if subfolders and log != file else None
+            photo = photo_of_crop(file)
+            examples.append(Example(species, file, str(log), batch, None if photo else load, photo))
     if not examples:
         raise InputError(f"{folder}: no species folder with pictures was found; {layout}")
     if loose := sum(is_picture_file(file) for file in folder.iterdir()):

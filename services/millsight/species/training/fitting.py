@@ -20,6 +20,8 @@ _DIMENSIONS = 96
 _MOST_EMBEDDING_TILES = 8_000
 _MOST_RIDGE_TILES = 40_000
 _MOST_LANDMARKS = 1_500
+_RIDGE_TILES_PER_PICTURE = 8
+_SHRINKAGE = 0.6
 _RIDGE = 1e-3
 _CHUNK = 4_000
 _QUICK_PX = 220
@@ -44,10 +46,10 @@ class Method(Protocol):
 
 @dataclass
 class DefaultMethod:
-    descriptors: tuple[str, ...] = tuple(GRAIN)
+    descriptors: tuple[str, ...] = tuple(name for name in GRAIN if name != "tones")
     grid: int | None = None
     rules = None
-    augmented_copies = 2
+    augmented_copies = 4
     folds = 8
     stranger_rounds = 12
 
@@ -60,6 +62,7 @@ class DefaultMethod:
                 descriptors=self.descriptors,
                 grid=self.grid or usual_grid(typical_px),
                 overlap=True,
+                flat_field=True,
                 typical_px=typical_px,
                 reduction=2**fewer,
             )
@@ -92,9 +95,9 @@ def fit_embedding(samples: Samples, blocks: list[slice]) -> Embedding:
         gain[block] = (block.stop - block.start) ** -0.25 / (deviation[block] + floor)
 
     # What differs between the tiles and copies of one picture says nothing of its species.
-    wobble = (tiles - means[rows]) * gain
-    within = (wobble.T @ wobble).astype(np.float64) / len(wobble)
-    within[np.diag_indices_from(within)] += within.diagonal().mean() + 1e-6
+    residuals = (tiles - means[rows]) * gain
+    within = (residuals.T @ residuals).astype(np.float64) / len(residuals)
+    within[np.diag_indices_from(within)] += _SHRINKAGE * within.diagonal().mean() + 1e-6
     spread_out = (tiles - centre) * gain
     overall = (spread_out.T @ spread_out).astype(np.float64)
     widest = (max(len(centre) - _DIMENSIONS, 0), len(centre) - 1)
@@ -128,7 +131,8 @@ def _spreads(samples: Samples, points: FloatArray) -> FloatArray:
 def _fit_ridge(samples: Samples, embedding: Embedding) -> Ridge:
     """Least squares on a bounded number of landmarks, so that time grows only with the pictures."""
     landmarks, _ = replace(samples, features=embedding.points[:, None, None]).tiles(_MOST_LANDMARKS)
-    tiles, rows = samples.tiles(_MOST_RIDGE_TILES)
+    wanted = max(_RIDGE_TILES_PER_PICTURE * len(samples.labels), _CHUNK)
+    tiles, rows = samples.tiles(min(wanted, _MOST_RIDGE_TILES))
     targets = np.eye(len(samples.species))[samples.labels[rows]]
     normal = np.exp(-squared_distances(landmarks, landmarks), dtype=np.float64)
     normal *= _RIDGE * len(tiles) / len(samples.labels)

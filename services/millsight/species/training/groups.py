@@ -1,14 +1,13 @@
 """Which pictures must stay on one side of a split, and how to split them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from millsight.species.arrays import FloatArray, IntArray, Uint8Array
+from millsight.species.arrays import FloatArray, IntArray, Uint8Array, squared_distances
 from millsight.species.tiles import cut_tiles, grey
 from millsight.species.training.examples import Example, Job
 from millsight.species.wood import WoodRegion
@@ -53,59 +52,72 @@ def find_keypoints(wood: WoodRegion) -> Keypoints:
     )
 
 
-def group_examples(
+def find_pieces(
     examples: Sequence[Example], features: FloatArray, keypoints: Sequence[Keypoints], job: Job
 ) -> IntArray:
-    """A group number for each picture. `features` has a row for each, to find likely duplicates."""
-    members: dict[str, list[int]] = defaultdict(list)
-    for index, example in enumerate(examples):
-        members[example.species].append(index)
+    """For each picture, the first row that shows the same wood: its log, or a near-duplicate."""
     standard = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-6)
-    species = list(members.items())
+    species = np.array([example.species for example in examples])
+    chunks = np.array_split(np.arange(len(examples)), len(examples) // 100 + 1)
 
-    def group_one(at: int) -> list[list[int]]:
-        name, rows = species[at]
-        subsets = _pieces(rows, examples, standard[rows], keypoints)
-        if len(subsets) > 1:
-            return subsets
-        job.on_advice(
-            f"every picture of {name} shows the same piece of wood, so its figures flatter: "
-            "add pictures of other logs"
-        )
-        return [[row] for row in rows]
+    def duplicates(at: int) -> list[tuple[int, int]]:
+        rows = chunks[at]
+        distances = squared_distances(standard[rows], standard)
+        distances[species[rows, None] != species] = np.inf
+        likeliest = distances.argsort(axis=1)[:, : _LIKELIEST + 1]
+        return [
+            (row, near)
+            for row, nearest in zip(rows.tolist(), likeliest.tolist(), strict=True)
+            for near in nearest
+            if near != row and species[near] == species[row]
+            if np.array_equal(features[near], features[row])
+            or keypoints[row].match(keypoints[near])
+        ]
 
-    groups = np.empty(len(examples), np.int32)
-    for subsets in job.map("Finding near-duplicates", group_one, len(species)):
-        for rows in subsets:
-            groups[rows] = min(rows)
+    together = DisjointSet(range(len(examples)))
+    firsts: dict[tuple[str, str], int] = {}
+    for row, example in enumerate(examples):
+        if example.log is not None:
+            together.merge(row, firsts.setdefault((example.species, example.log), row))
+    for pairs in job.map("Finding near-duplicates", duplicates, len(chunks)):
+        for pair in pairs:
+            together.merge(*pair)
+    pieces = np.empty(len(examples), np.int32)
+    for rows in together.subsets():
+        pieces[list(rows)] = min(rows)
+    return pieces
+
+
+def join_groups(groups: IntArray, keys: Sequence[Hashable | None]) -> IntArray:
+    """Join the groups whose first pictures share a key, such as their load."""
+    firsts: dict[Hashable, int] = {}
+    names, rows, members = np.unique(groups, return_index=True, return_inverse=True)
+    joined = [
+        name if keys[row] is None else firsts.setdefault(keys[row], name)
+        for name, row in zip(names.tolist(), rows.tolist(), strict=True)
+    ]
+    return np.array(joined, np.int32)[members]
+
+
+def independent_groups(examples: Sequence[Example], pieces: IntArray) -> IntArray:
+    """The crops of one photo or load share a light, a saw and a stand: they are one group."""
+    return join_groups(pieces, [each.load.id if each.load else each.photo for each in examples])
+
+
+def validation_groups(examples: Sequence[Example], pieces: IntArray) -> IntArray:
+    """For each species, the widest groups of which it has two: batches, loads, pieces or rows."""
+    independent = independent_groups(examples, pieces)
+    batches = join_groups(
+        independent, [each.batch and (each.species, each.batch) for each in examples]
+    )
+    levels = [batches, independent, pieces, np.arange(len(pieces))]
+    species = np.array([example.species for example in examples])
+    groups = np.empty(len(pieces), np.int32)
+    for own in (species == name for name in set(species)):
+        widest = next((at for at, level in enumerate(levels) if np.ptp(level[own])), 0)
+        # A finer level gets numbers of its own, or it would rejoin its load.
+        groups[own] = levels[widest][own] + max(widest - 1, 0) * (pieces.max() + len(pieces))
     return groups
-
-
-def _pieces(
-    rows: list[int],
-    examples: Sequence[Example],
-    features: FloatArray,
-    keypoints: Sequence[Keypoints],
-) -> list[list[int]]:
-    together = DisjointSet(rows)
-
-    def join_alike(keys: list[str | None]) -> None:
-        firsts: dict[str, int] = {}
-        for row, key in zip(rows, keys, strict=True):
-            if key is not None:
-                together.merge(row, firsts.setdefault(key, row))
-
-    join_alike([examples[row].log for row in rows])
-    for row, own in zip(rows, features, strict=True):
-        for near in np.square(features - own).sum(axis=1).argsort()[: _LIKELIEST + 1]:
-            if together.connected(row, rows[near]):
-                continue
-            if np.array_equal(features[near], own) or keypoints[row].match(keypoints[rows[near]]):
-                together.merge(row, rows[near])
-    pieces = together.subsets()
-    join_alike([examples[row].batch for row in rows])
-    # A species' only batch cannot be held out whole.
-    return [sorted(subset) for subset in (together.subsets() if together.n_subsets > 1 else pieces)]
 
 
 def split_groups(
@@ -116,12 +128,14 @@ def split_groups(
     A species' first groups go to different parts. Parts that tie are filled in order.
     """
     random = np.random.default_rng(seed)
-    parts = np.empty(len(labels), np.int32)
+    parts = np.full(len(labels), -1, np.int32)
     totals = np.zeros(len(shares))
     even = len(set(shares)) == 1
     for label in np.unique(labels):
-        names, sizes = np.unique(groups[labels == label], return_counts=True)
-        counts = np.zeros(len(shares))
+        # A load of several species may have its part already.
+        own = labels == label
+        names, sizes = np.unique(groups[own & (parts < 0)], return_counts=True)
+        counts = np.bincount(parts[own & (parts >= 0)], minlength=len(shares))
         for at in np.lexsort((random.random(len(names)), -sizes)):
             part = np.lexsort((totals * even, counts / shares))[0]
             parts[groups == names[at]] = part

@@ -19,6 +19,8 @@ _BLUR_MARGIN = 0.1
 _PICTURES_KEPT = 0.9
 """Wood in a light that never showed it lies just beyond this share of the known, and would get a
 wrong name: keeping 94% lets in three times as much of it."""
+_INFERRED_KEPT = 0.945
+"""Labelling from manifests has left out the least typical logs already."""
 _AUGMENTED_KEPT = 0.925
 _FEW_STRANGERS = 0.02
 
@@ -30,7 +32,9 @@ def fit_limits(samples: Samples, known: HeldOut, strangers: HeldOut, rows: BoolA
     steepness = _fit_steepness(prediction.scores, labels, len(np.unique(samples.groups[rows])))
 
     loosest = _keeping(0.995, prediction.novelty)
-    unaltered = _keeping(_PICTURES_KEPT, known.prediction(rows, copies=1).novelty)
+    inferred = np.mean([example.inferred for example in samples.examples])
+    kept = _PICTURES_KEPT + inferred * (_INFERRED_KEPT - _PICTURES_KEPT)
+    unaltered = _keeping(float(kept), known.prediction(rows, copies=1).novelty)
     most_strangeness = _widen(unaltered, loosest, strange.novelty)
     # The augmented copies show how a crop looks to a model of close-ups.
     for_crops = max(most_strangeness, _keeping(_AUGMENTED_KEPT, prediction.novelty))
@@ -54,6 +58,14 @@ def fit_limits(samples: Samples, known: HeldOut, strangers: HeldOut, rows: BoolA
     )
 
 
+def answers_of(samples: Samples, held_out: HeldOut, limits: Limits, rows: BoolArray) -> IntArray:
+    """The label that each of these pictures is named as; one past the last for unknown."""
+    prediction, sharpness = held_out.prediction(rows, copies=1), samples.sharpness[rows, 0]
+    rejected = np.array(limits.reject_answers(prediction, sharpness, samples.is_crop[rows]), bool)
+    rejected |= sharpness < limits.least_sharpness
+    return np.where(rejected, len(samples.species), prediction.first)
+
+
 def count_answers(
     samples: Samples, known: HeldOut, strangers: HeldOut, folds: IntArray
 ) -> tuple[IntArray, IntArray]:
@@ -61,19 +73,12 @@ def count_answers(
 
     Each fold is judged by limits set on the other folds, so the counts do not flatter the limits.
     """
-    unknown = len(samples.species)
-    counts = np.zeros((2, unknown, unknown + 1), np.int64)
+    counts = np.zeros((2, len(samples.species), len(samples.species) + 1), np.int64)
     for fold in np.unique(folds):
         rows = folds == fold
         limits = fit_limits(samples, known, strangers, ~rows)
-        sharpness, is_crop = samples.sharpness[rows, 0], samples.is_crop[rows]
-        for table, trials in zip(counts, (known, strangers), strict=True):
-            prediction = trials.prediction(rows, copies=1)
-            rejected = np.array(limits.reject_answers(prediction, sharpness, is_crop), bool)
-            rejected |= sharpness < limits.least_sharpness
-            np.add.at(
-                table, (samples.labels[rows], np.where(rejected, unknown, prediction.first)), 1
-            )
+        for table, held_out in zip(counts, (known, strangers), strict=True):
+            np.add.at(table, (samples.labels[rows], answers_of(samples, held_out, limits, rows)), 1)
     return counts[0], counts[1]
 
 

@@ -2,28 +2,37 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from millsight.errors import InputError
-from millsight.events.species import SpeciesProfile
+from millsight.events.species import SpeciesProfile, species_key
 from millsight.species.arrays import BoolArray, IntArray
 from millsight.species.classifier import Classifier
 from millsight.species.model import SpeciesModel
 from millsight.species.recipe import Recipe
 from millsight.species.rejection import Limits
-from millsight.species.storage import Figures, Metadata, named_arrays
-from millsight.species.training.examples import ADVISED_PICTURES, Example, Job, enough_of
+from millsight.species.storage import Figures, Metadata, Rates, named_arrays
+from millsight.species.training.examples import (
+    ADVISED_PICTURES,
+    DeclaredLoad,
+    Example,
+    Job,
+    enough_of,
+)
 from millsight.species.training.fitting import DefaultMethod, Method
-from millsight.species.training.groups import split_groups
-from millsight.species.training.limits import count_answers, fit_limits
-from millsight.species.training.samples import Samples, describe_examples, typical_size_px
+from millsight.species.training.groups import independent_groups, join_groups, split_groups
+from millsight.species.training.limits import answers_of, count_answers, fit_limits
+from millsight.species.training.samples import Samples, describe_labelled, typical_size_px
 from millsight.species.training.validation import Fit, HeldOut, hold_out
 from millsight.vision.pictures import Picture
 
 _GOOD_ENOUGH = 0.98
+_LEAST_NAMED = 0.25
+_WIDER_ROUNDS = 5
 _TRIAL_PICTURES = 800
 """Slower recipes are tried on about so many pictures."""
 
@@ -49,7 +58,7 @@ def train(examples: Sequence[Example], method: Method, job: Job) -> SpeciesModel
 
 
 def train_on(samples: Samples, recipe: Recipe, method: Method, job: Job) -> SpeciesModel:
-    """Train on pictures that are already described, as when many splits of them are compared."""
+    """Train on pictures that are already described."""
     return _finish(_attempt(samples, recipe, method, job), method, job)
 
 
@@ -68,26 +77,69 @@ def _finish(best: _Attempt, method: Method, job: Job) -> SpeciesModel:
         stranger_answers=stranger_answers.tolist(),
         crop_size_range_px=limits.size_range_px,
     )
-    pictures, named = len(samples.labels), confusion[:, :-1].sum()
+    independent = independent_groups(samples.examples, samples.pieces)
+    kin = [samples.labels == label for label in range(len(samples.species))]
+    validated = np.array([np.ptp(independent[own]) > 0 for own in kin])
+    rows = validated[samples.labels]
+    named, right = confusion[validated, :-1].sum(), confusion.diagonal()[validated].sum()
+    first_right = (best.known.prediction(copies=1).first == samples.labels)[rows]
     figures = Figures(
-        pictures=pictures,
-        groups=len(np.unique(samples.groups)),
-        first_right=(best.known.prediction(copies=1).first == samples.labels).mean(),
-        named=named / pictures,
-        names_right=confusion.trace() / named if named else None,
-        strangers_unknown=stranger_answers[:, -1].sum() / pictures,
+        pictures=len(rows),
+        groups=len({*samples.groups[rows]}) + len({*independent[~rows]}),
+        first_right=first_right.mean() if rows.any() else None,
+        named=named / rows.sum() if rows.any() else None,
+        names_right=right / named if named else None,
+        strangers_unknown=stranger_answers[:, -1].sum() / len(rows),
+        unvalidated=list(compress(samples.species, ~validated)),
+        held_out=dict(_validate_wider(best, limits, job)),
     )
+    _own_up(figures, samples, job)
     metadata = Metadata(
         recipe=best.recipe, rules=method.rules, limits=limits, profile=profile, figures=figures
     )
     return SpeciesModel(metadata, classifier)
 
 
+def _own_up(figures: Figures, samples: Samples, job: Job) -> None:
+    for name in figures.unvalidated:
+        from_a_photo = any(each.photo for each in samples.examples if each.species == name)
+        tell = job.on_problem if from_a_photo else job.on_advice
+        tell(
+            f"every picture of {name} is from one {'photo' if from_a_photo else 'load or log'}, so "
+            "it cannot be validated, and the model may name next to none of it elsewhere: add "
+            "pictures of other loads"
+        )
+    if figures.named is not None and figures.named < _LEAST_NAMED:
+        job.on_problem(
+            f"the model is of little use: it named only {figures.named:.0%} of the pictures that "
+            "it had not learned from. Add loads of each species, with sharp views of the grain"
+        )
+
+
+def _validate_wider(best: _Attempt, limits: Limits, job: Job) -> Iterator[tuple[str, Rates]]:
+    """How the model would fare on a supplier, or a day, that it has not met."""
+    samples = best.samples
+    loads = [example.load or DeclaredLoad("") for example in samples.examples]
+    for what, keys in (
+        ("suppliers", [species_key(load.supplier or "") for load in loads]),
+        ("days", [str(load.day) for load in loads]),
+    ):
+        rounds = (
+            np.unique(join_groups(samples.pieces, keys), return_inverse=True)[1] % _WIDER_ROUNDS
+        )
+        if rounds.any():
+            held_out = hold_out(samples, rounds, best.fit, job, f"Holding out {what}")
+            answers = answers_of(samples, held_out, limits, np.ones(len(rounds), bool))
+            named = answers < len(samples.species)
+            right = (answers == samples.labels)[named].mean() if named.any() else None
+            yield what, Rates(named=named.mean(), names_right=right)
+
+
 def _choose_recipe(examples: Sequence[Example], method: Method, job: Job) -> _Attempt:
     """Start with the quickest recipe, and take a slower one only for a gain beyond chance."""
 
     def attempt(recipe: Recipe, chosen: Sequence[Example], like: Samples | None = None) -> _Attempt:
-        samples = describe_examples(chosen, recipe, method.augmented_copies, job, like)
+        samples = describe_labelled(chosen, recipe, method.augmented_copies, job, like)
         return _attempt(samples, recipe, method, job)
 
     quickest, *slower = method.recipes(typical_size_px(examples, job))
