@@ -34,7 +34,7 @@ class ManifestFile:
 def parse_manifests(data: bytes, name: str, *, species_only: bool = False) -> ManifestFile:
     """Raises InputError only when nothing in the file can be read.
 
-    With `species_only`, a load's rows need not agree on anything else, and it is left out.
+    With `species_only`, all but the species and the supplier is left out, and need not agree.
     """
     parser = _Parser(species_only)
     try:
@@ -114,7 +114,8 @@ class _Parser:
     def _take(self, place: str, cell: Callable[[str], Any], texts: list[str]) -> None:
         row = ManifestRow.read(place, cell, self.problems.append)
         if self._species_only:
-            row.details = {name: None for name in row.details if name == "species"}
+            kept = ("species", "supplier")
+            row.details = {name: row.details[name] for name in kept if name in row.details}
         if row.load_id:
             self._loads[row.load_id.casefold()].append(row)
             self._load_above = row.load_id
