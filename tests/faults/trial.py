@@ -13,18 +13,23 @@ from tests.faults.injections import EVERY_FAULT
 from tests.faults.site import Site
 from tests.faults.workload import camera_settings, make_messages
 from tests.support.broker import OwnBroker
-from tests.support.footage import train_model
+from tests.support.footage import START, train_model
 
 from millsight.app.sources import PacedPublisher
 from millsight.app.stages import build_stage, whole_pipeline
 from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
-from millsight.events.base import Topic
+from millsight.dashboard.history.deliveries import find_delivery, with_measurements
+from millsight.dashboard.history.loads import gate_ends
+from millsight.events.base import Event, Topic
+from millsight.events.corrections import Correction
+from millsight.events.deliveries import CorrectionRequest
 from millsight.fraud.findings import seen_in_words
 from millsight.streams.dead_letters import distinct_letters
 from millsight.streams.messages import Message
 from millsight.streams.opening import choose_transport
 from millsight.streams.pipeline import Pipeline
+from millsight.streams.publisher import Publisher
 from millsight.streams.stage import Stage
 from millsight.streams.transport import Interrupted, Reader, Transport
 
@@ -51,7 +56,7 @@ async def run_trial(
     config.write_text(config.read_text() + f'kafka = "{broker.address}"\n')
     # Side by side, because the run with faults spends much of its time waiting.
     async with asyncio.TaskGroup() as group:
-        calmly = group.create_task(_run_calmly(calm, stages, manifests + frames))
+        calmly = group.create_task(_run_calmly(calm, stages, manifests, frames))
         poison, actual = await _run_with_faults(config, broker, readers, manifests, frames, faults)
     return calmly.result() | {"dead letter": poison}, actual
 
@@ -86,6 +91,7 @@ async def _run_with_faults(
         await site.all_healthy()
         async with asyncio.TaskGroup() as group:
             group.create_task(site.send(frames))
+            group.create_task(_correct_each_truck(settings, transport, len(manifests)))
             for number, (fault, target) in enumerate(faults, 1):
                 await site.allow(len(frames) * number // (len(faults) + 1))
                 print(
@@ -109,7 +115,9 @@ async def _run_with_faults(
     return dict.fromkeys(poison, 1), actual
 
 
-async def _run_calmly(settings: Settings, stages: list[Stage], messages: list[Message]) -> Outcome:
+async def _run_calmly(
+    settings: Settings, stages: list[Stage], manifests: list[Message], frames: list[Message]
+) -> Outcome:
     results: list[Message] = []
 
     def note(message: Message) -> None:
@@ -121,10 +129,39 @@ async def _run_calmly(settings: Settings, stages: list[Stage], messages: list[Me
     )
     async with pipeline.running():
         publisher = PacedPublisher(pipeline)
-        for message in messages:
+        for message in manifests + frames:
             await publisher.publish(message)
+        await _correct_each_truck(settings, pipeline, len(manifests))
         await pipeline.drain()
     return _outcome(results, settings)
+
+
+async def _correct_each_truck(settings: Settings, publisher: Publisher, truck_count: int) -> None:
+    """As a scaler would, once the history shows it: cull a log, set the length, and approve."""
+    done: set[str] = set()
+    async with asyncio.timeout(900):
+        while len(done) < truck_count:
+            await asyncio.sleep(0.2)
+            with closing(sqlite3.connect(settings.data_dir / "history.db")) as history:
+                trucks = history.execute("SELECT id, delivery FROM loads WHERE kind = 'truck'")
+                new = [truck for truck in trucks.fetchall() if truck[0] not in done]
+                requests = [each for truck in new for each in _corrections(history, *truck)]
+            done.update(load_id for load_id, _ in new)
+            # Each is sent twice, as after an answer that was lost.
+            for request in requests * 2:
+                await publisher.publish(Message.of(request))
+
+
+def _corrections(history: sqlite3.Connection, load_id: str, delivery_id: str) -> Iterable[Event]:
+    stored = [with_measurements(history, find_delivery(history, delivery_id))]
+    for change in (
+        {"action": "cull", "log_id": gate_ends(history, load_id)[0].log_id},
+        {"action": "set_length", "stack": 1, "length_m": 4.1},
+        {"action": "approve"},
+    ):
+        name = f"{change['action']} {load_id}"
+        correction = Correction(id=name, kind="truck", change=change, at=START)
+        yield CorrectionRequest(id=name, correction=correction, stored=stored)
 
 
 async def _drain(transport: Transport, readers: list[Reader]) -> None:
@@ -147,7 +184,7 @@ def _outcome(messages: Iterable[Message], settings: Settings) -> Outcome:
     for event in sorted(events, key=lambda event: event.get("revision", 0)):
         found = outcome[event["type"]]
         if event["type"] == "load" or event["type"] == "alert":
-            found[event["id"]] = event | {"revision": None}
+            found[event["id"]] = event | {"revision": None, "raised_in_revision": None}
         elif event["type"] == "log":
             found.setdefault(event["id"], set()).add(json.dumps(event))
         elif event["type"] == "decision":
@@ -159,7 +196,8 @@ def _outcome(messages: Iterable[Message], settings: Settings) -> Outcome:
             alert |= dict.fromkeys(ALERT_EVIDENCE)
     with closing(sqlite3.connect(settings.data_dir / "history.db")) as history:
         counts = history.execute("SELECT load_id, count(*) FROM logs GROUP BY 1")
-        return outcome | {"stored load": dict(counts)}
+        approved = "SELECT id, volume_m3 FROM load_summaries WHERE status = 'approved'"
+        return outcome | {"stored load": dict(counts), "approval": dict(history.execute(approved))}
 
 
 def _is_evidence_of(alert: dict, load: dict) -> bool:

@@ -177,10 +177,11 @@ class Register:
     def forget_old(self) -> None:
         """The history keeps them, and sends one back with any correction to it."""
         overview = self.state.get("overview", Overview)
-        if overview and abs(self.now - overview.swept_at) < _SWEEP_EVERY:
+        remember = timedelta(days=self.settings.scaling.remember_days)
+        if overview and abs(self.now - overview.swept_at) < min(_SWEEP_EVERY, remember):
             return
         self.state.put("overview", self.overview.model_copy(update={"swept_at": self.now}))
-        oldest = self.now - timedelta(days=self.settings.scaling.remember_days)
+        oldest = self.now - remember
         for key in self.state.keys("open/"):
             # Its date is renewed only as often as this runs.
             if (face := self.state.get(key, _OpenFace)) and face.news_at < oldest - _SWEEP_EVERY:

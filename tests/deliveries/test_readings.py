@@ -1,0 +1,91 @@
+"""Pictures that are read again, through every stage."""
+
+import os
+import time
+
+import cv2
+import numpy as np
+import pytest
+from tests.support.site import RECORD_KEEPERS
+
+from millsight.events.base import Topic
+from millsight.simulator.conveyor import Conveyor
+from millsight.simulator.ends import draw_end
+from millsight.simulator.stacks import draw_stack
+
+STAGES = ("detector", "species", "sorting", *RECORD_KEEPERS)
+CAMERA = {"mm_per_px": 4, "log_length_m": 4, "load_per_folder": True}
+LONG_AGO_S = 1_780_000_000
+
+
+def start(site, **belt):
+    cameras = {"gate": CAMERA | {"kind": "truck"}, "belt": CAMERA | belt}
+    return site.start(STAGES, cameras=cameras, sorting={"deadline_ms": 60_000})
+
+
+@pytest.fixture(scope="module")
+def started(shared_site):
+    return start(shared_site)
+
+
+@pytest.fixture
+def site(started):
+    yield started
+    started.check_agreement()
+
+
+def save(path, picture):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    cv2.imwrite(str(path), picture)
+    os.utime(path, (LONG_AGO_S, LONG_AGO_S))
+
+
+@pytest.mark.parametrize("label", ["run", ""])
+def test_a_belt_that_is_read_again_on_a_later_day_counts_once_on_the_first(site, tmp_path, label):
+    random = np.random.default_rng(len(label))
+    ends = [draw_end(random, size, "frostfir") for size in random.uniform(60, 80, 5)]
+    belt = Conveyor(ends, (420, 160), gap_range_px=(5, 30))
+    for number, place in enumerate(belt.travel(16)):
+        save(tmp_path / label / f"{number:03}.jpg", belt.scene(place).picture)
+    before, sorted_before = len(site.latest(Topic.LOADS)), bins(site)
+    site.read("belt", tmp_path)
+    [first] = site.latest(Topic.LOADS)[before:]
+    (tmp_path / label / "000.jpg").unlink()
+    for path in tmp_path.rglob("*.jpg"):
+        os.utime(path, (time.time(), time.time()))
+    if not label:
+        start(site, decision_line=[[280, 0], [280, 160]])
+    site.read("belt", tmp_path)
+    [load] = site.latest(Topic.LOADS)[before:]
+    assert (load["log_count"], load["arrived_at"]) == (5, first["arrived_at"])
+    assert bins(site) == sorted_before + 5
+
+
+def bins(site):
+    return len(site.rows("/api/decisions.csv"))
+
+
+def test_a_folder_that_is_read_again_without_a_misfiled_photo(site, tmp_path):
+    for seed in (1, 2):
+        picture = draw_stack(seed, 20, (50, 70)).picture
+        save(tmp_path / "L1" / f"{seed}.jpg", cv2.resize(picture, (620, 460)))
+    site.read("gate", tmp_path)
+    assert [load["log_count"] for load in site.loads("L1")] == [40]
+    site.read("gate", tmp_path)
+    assert [load["revision"] for load in site.loads("L1")] == [1]
+    (tmp_path / "L1/1.jpg").unlink()
+    site.read("gate", tmp_path)
+    assert [load["log_count"] for load in site.loads("L1")] == [20]
+
+
+@pytest.mark.parametrize("copy", ["turned", "shrunk"])
+def test_a_copy_of_a_photo_counts_once_at_the_right_scale(site, tmp_path, copy):
+    picture = cv2.resize(draw_stack(len(copy) + ord(copy[0]), 20, (50, 70)).picture, (620, 460))
+    save(tmp_path / copy / "1.jpg", picture)
+    site.read("gate", tmp_path)
+    [alone] = site.loads(copy)
+    other = np.rot90(picture) if copy == "turned" else cv2.resize(picture, None, fx=0.8, fy=0.8)
+    save(tmp_path / copy / "1 copy.jpg", np.ascontiguousarray(other))
+    site.read("gate", tmp_path)
+    [load] = site.loads(copy)
+    assert (load["log_count"], load["volume_m3"]) == (20, pytest.approx(alone["volume_m3"], 0.02))
