@@ -48,7 +48,8 @@ class Site:
         self.sent = []
         """All that the stages have sent."""
         self._loop, self._running = asyncio.new_event_loop(), None
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
 
     def start(self, stages=RECORD_KEEPERS, settings=None, **changes):
         """Or restart."""
@@ -64,6 +65,8 @@ class Site:
     def close(self):
         self.stop()
         self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
 
     def send(self, *events):
         """Each of a list after the one before, and all of them to the end."""
