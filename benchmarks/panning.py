@@ -2,8 +2,9 @@
 
     python -m benchmarks.panning [--split train] [--draw DIR]
 
-Each photograph of forest-piles is panned with a window of half its width. `--draw` saves the
-face pictures of the walks, with a ring on each counted log: green if several frames saw it.
+Each photograph of forest-piles is panned with a window of half its width, partly hidden, and
+copied. `--draw` saves the face pictures of the walks, with a ring on each counted log: green if
+several frames saw it.
 """
 
 import argparse
@@ -35,11 +36,30 @@ def shift(picture):
     return [np.pad(picture, ((SHIFT_PX, 0), (SHIFT_PX, 0), (0, 0)), "edge")]
 
 
+def stand_in_front(picture, *, at_first=False):
+    """A third of the width is covered for three times as long as it shows."""
+    width, hidden = picture.shape[1], picture.copy()
+    hidden[:, width // 3 : 2 * width // 3] = (90, 50, 30)
+    frames = [picture] * 3 + [hidden] * 9
+    return frames[::-1] if at_first else frames
+
+
+def copy_first(picture):
+    small = cv2.resize(picture, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA)
+    return [cv2.rotate(small, cv2.ROTATE_90_CLOCKWISE), picture]
+
+
 def compare_pans(detector, folder, limit):
     pictures = [read_picture(path) for path in find_pictures(folder)[:limit]]
     whole = np.array([len(count_stacks(detector, [picture]).logs) for picture in pictures])
     framings = {f"overlap {1 - step:.0%}": partial(pan, step=step) for step in STEPS}
-    for name, frames_of in {**framings, "whole, shifted": shift}.items():
+    framings |= {
+        "whole, shifted": shift,
+        "whole, then hidden": stand_in_front,
+        "hidden, then whole": partial(stand_in_front, at_first=True),
+        "a turned and shrunk copy first": copy_first,
+    }
+    for name, frames_of in framings.items():
         feeds = [count_stacks(detector, frames_of(picture)) for picture in pictures]
         panned = np.array([len(feed.logs) for feed in feeds])
         errors = np.abs(panned - whole) / np.maximum(whole, 1)

@@ -6,6 +6,7 @@ On the face most of the slope of the light goes too, which leaves cracks, pith a
 """
 
 import math
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -56,6 +57,7 @@ _BEARINGS = _POINTS.mean(axis=1) / np.abs(_POINTS.mean(axis=1))
 _BEARINGS[GRAIN:] = 0  # Around the face, a slope of brightness is part of the pattern.
 
 
+@cache
 def cell_order(quarter_turns: int, *, mirrored: bool = False) -> NDArray[np.int64]:
     """Reorders a pattern's cells into those of its picture, mirrored and then turned clockwise."""
     rings = np.split(np.arange(PATTERN), _RING_STARTS[1:-1])

@@ -26,6 +26,8 @@ QUERY_ENDS = (48, 12, 12, 12)
 """At each quarter turn. Turned pictures are rare, and mostly copies, whose grain is plain."""
 ALIKE_BITS = 72
 """Of 192. Unrelated ends differ in 96, give or take 9."""
+SEED_BITS = 64
+"""A face is worth trying only from a pair as alike as this."""
 VOTE_BITS = 10
 """What a pair weighs just for being in its place."""
 SLACK = 0.2
@@ -179,18 +181,9 @@ def _votes(
 ) -> Float32Array:
     """For each face, the weight of its best set of like pairs that agree on scale and shift."""
     votes = np.zeros(len(stored_codes), np.float32)
-    nearest = np.empty(stored_codes.shape[2], np.uint64)
-    pairs = np.empty((len(nearest), 3), np.int64)
+    nearest, pairs = np.empty(ANCHORS, np.uint64), np.empty((ANCHORS, 3), np.int64)
     for face in range(len(stored_codes)):
-        first, second, third = stored_codes[face, 0], stored_codes[face, 1], stored_codes[face, 2]
-        nearest[:] = PATTERN << 8
-        for end in range(len(codes)):
-            one, two, three = codes[end, 0], codes[end, 1], codes[end, 2]
-            for anchor in range(len(nearest)):
-                bits = _bit_count(one ^ first[anchor]) + _bit_count(two ^ second[anchor])
-                bits += _bit_count(three ^ third[anchor])
-                # The distance and the end in one number, so that the loop has no branch.
-                nearest[anchor] = min(nearest[anchor], (bits << np.uint64(8)) | np.uint64(end))
+        _find_nearest(codes, stored_codes[face], nearest)
         count = 0
         for anchor in range(len(nearest)):
             distance, end = np.int64(nearest[anchor]) >> 8, np.int64(nearest[anchor]) & 255
@@ -202,10 +195,27 @@ def _votes(
 
 
 @subroutine
+def _find_nearest(
+    codes: NDArray[np.uint64], anchors: NDArray[np.uint64], nearest: NDArray[np.uint64]
+) -> None:
+    """For each anchor, the distance and the end in one number, so that the loop has no branch."""
+    for anchor in range(ANCHORS):
+        nearest[anchor] = PATTERN << 8
+    for end in range(len(codes)):
+        one, two, three = codes[end, 0], codes[end, 1], codes[end, 2]
+        for anchor in range(ANCHORS):
+            bits = _bit_count(one ^ anchors[0, anchor]) + _bit_count(two ^ anchors[1, anchor])
+            bits += _bit_count(three ^ anchors[2, anchor])
+            nearest[anchor] = min(nearest[anchor], (bits << np.uint64(8)) | np.uint64(end))
+
+
+@subroutine
 def _best_agreement(pairs: Indices, spots: Float32Array, anchors: Float32Array) -> float:
     """Each pair of (end, anchor, distance) is tried as the seed that the others must agree with."""
     best = 0.0
     for seed in range(len(pairs)):
+        if pairs[seed, 2] >= SEED_BITS:
+            continue
         here, there = spots[pairs[seed, 0]], anchors[pairs[seed, 1]]
         scale, total = there[DIAMETER] / here[DIAMETER], 0.0
         for pair in range(len(pairs)):
