@@ -14,6 +14,7 @@ from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
 from millsight.events.base import Topic, derive_id
 from millsight.events.deliveries import FROM_FILE
+from millsight.events.frame_headers import FrameHeaders
 from millsight.events.manifests import Manifest
 from millsight.manifests.files import ManifestWatcher
 from millsight.streams.messages import Message
@@ -35,6 +36,9 @@ class PacedPublisher:
         self._in_line: dict[str, deque[tuple[Receipt, float]]] = defaultdict(deque)
 
     async def publish(self, message: Message) -> Receipt:
+        is_notice = message.topic == Topic.FRAMES and not message.value
+        if is_notice and FrameHeaders.parse(message.headers).is_call:
+            return (await self._pipeline.broadcast(message))[0]
         # A live conveyor would shed more frames in a slow disk write than a crash could lose.
         is_live_belt = message.urgent and not _is_recorded(message)
         pipeline = self._pipeline

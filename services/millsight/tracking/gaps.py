@@ -71,6 +71,10 @@ class Gaps:
     def note_refusal(self, cause: str, load_id: str | None, time: datetime) -> None:
         self._add(Gap("refusal", f"a picture could not be read ({cause})", load_id, time, time))
 
+    def note_late_start(self, load_id: str, opened_at: datetime, first_frame_at: datetime) -> None:
+        if (first_frame_at - opened_at).total_seconds() > UNSTEADY_OUTAGE_S:
+            self._add(Gap("outage", "no frames came", load_id, opened_at, first_frame_at))
+
     def note_silence(self, last_at: datetime, sight: Sight) -> None:
         """A producer falls silent when it has finished; a live camera or a running belt has not."""
         if (self.is_live or sight.is_running) and not self.ended_load:

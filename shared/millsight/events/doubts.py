@@ -13,6 +13,7 @@ class DoubtCode(StrEnum):
     NO_SECOND_LOOK = "no_second_look"
     UNJOINED = "unjoined"
     STACKS_MISSING = "stacks_missing"
+    LEFT_OPEN = "left_open"
     FRAMES_MISSING = "frames_missing"
     BELT_NOT_FOLLOWED = "belt_not_followed"
     SCALE_CHANGED = "scale_changed"

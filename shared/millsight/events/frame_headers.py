@@ -10,6 +10,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from millsight.errors import InputError, explain
@@ -48,7 +49,9 @@ class FrameHeaders(Record):
     mm_per_px: MmPerPx | None = None
     marker_mm: MarkerMm | None = None
     log_length_m: LogLength | None = None
-    closes: Literal["source_end", "quiet"] | None = None
+    opens: bool = False
+    """The message holds no picture: until it is closed, frames with no `load_id` take this one."""
+    closes: Literal["source_end", "quiet", "load_end"] | None = None
     """The message holds no picture: it closes the camera's open load, for this reason."""
     refused: str | None = None
     """The message holds no picture: it stands for a file that could not be read, and says why."""
@@ -57,6 +60,17 @@ class FrameHeaders(Record):
     @classmethod
     def _present_unless_denied(cls, value: object) -> bool:
         return str(value).strip().lower() not in _DENIALS
+
+    @model_validator(mode="after")
+    def _opens_a_named_load(self) -> Self:
+        if self.opens and not self.load_id:
+            raise ValueError("opens: it needs a load_id")
+        return self
+
+    @property
+    def is_call(self) -> bool:
+        """The weighbridge opens or closes a load."""
+        return self.opens or self.closes == "load_end"
 
     @classmethod
     def parse(cls, headers: Mapping[str, str]) -> Self:

@@ -75,6 +75,11 @@ class Pipeline:
         """Return once the message is stored."""
         return await self._transport.publish(message)
 
+    async def broadcast(self, message: Message) -> list[Receipt]:
+        """Store it on every partition: another producer may have put its key on any of them."""
+        numbers = [partition.number for partition in self._transport.partitions(message.topic)]
+        return await asyncio.gather(*(self._transport.publish(message, n) for n in numbers))
+
     async def hand_over(self, message: Message) -> Receipt:
         """Return once the stages can read the message, which may be before it is stored."""
         return await self._transport.hand_over(message)

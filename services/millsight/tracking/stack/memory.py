@@ -12,6 +12,7 @@ from typing import Self
 from millsight.tracking.faces import OpenFace
 from millsight.tracking.saved import Saved, Store
 from millsight.tracking.stack.logs import SavedLogs, signature_of
+from millsight.tracking.stack.view import STRAY_LOGS
 from millsight.vision.reidentification.comparison import Wood, compare
 from millsight.vision.reidentification.geometry import CUT
 from millsight.vision.reidentification.signature import MOST_ENDS, Signature
@@ -71,6 +72,23 @@ class StackMemory(Saved):
             if may_resume and stack.shared_with(signature) >= SAME_LOAD_SHARE:
                 return stack.load_id
         return None
+
+    def repeats(
+        self, load_id: str, face: OpenFace, signature: Signature, within: timedelta
+    ) -> bool:
+        """Whether this face shows no more than a stack that was just reported for that load."""
+        comparisons = (
+            compare(signature, Signature.from_bytes(stack.signature))
+            for stack in self.stacks
+            if stack.load_id == load_id and stack.signature
+            if abs(face.started_at - stack.seen_at) <= within
+        )
+        return any(
+            found.wood is Wood.SAME
+            and found.share_of_one >= SAME_LOAD_SHARE
+            and len(found.beyond_other) <= STRAY_LOGS
+            for found in comparisons
+        )
 
     def number_of(self, face: OpenFace, signature: Signature) -> int | None:
         """Of the stack of this face's load that shares most wood with it."""
