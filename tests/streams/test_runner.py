@@ -7,6 +7,7 @@ import pytest
 from prometheus_client import REGISTRY
 from tests.streams.stages import (
     PATIENCE_S,
+    Count,
     Counting,
     Summing,
     eventually,
@@ -186,3 +187,33 @@ async def test_one_cameras_backlog_does_not_delay_another(embedded):
         stage.gates["slow"].set()
         await pipeline.drain()
     assert values(pipeline).index("1:live") < 10
+
+
+class Recalling(Counting):
+    """Would need its messages again from the latest one that says "key"."""
+
+    def apply(self, message, state):
+        if message.is_recalled:
+            return [Message(self.output, message.key, b"again:" + message.value)]
+        if message.value == b"key":
+            state.put("key", Count(total=message.offset))
+        return super().apply(message, state)
+
+    def needed_from(self, state):
+        return (key := state.get("key", Count)) and key.total
+
+
+async def test_a_stage_is_shown_again_the_messages_that_it_still_needs(either):
+    frames = [frame("a", value) for value in (b"key", b"1", b"key", b"2")]
+    await run_through(either(), frames, Recalling())
+    second = await run_through(either(), [frame("a", b"3")], Recalling())
+    assert values(second) == ["again:key", "again:2", "5:3"]
+
+
+async def test_messages_that_a_stage_keeps_do_not_fill_the_log(embedded):
+    frames = [frame("a", b"key"), *[frame("a", bytes(100_000))] * 8]
+    settings = embedded(embedded_log_mb=0.25, checkpoint_interval_s=0.02)
+    async with asyncio.timeout(PATIENCE_S):
+        await run_through(settings, frames, Recalling())
+        second = await run_through(settings, frames[1:], Recalling())
+    assert len(values(second)) == 9 + 8

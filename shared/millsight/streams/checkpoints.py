@@ -26,6 +26,8 @@ class Progress(BaseModel):
     version: Literal[1] = 1
     offsets: dict[str, int] = {}
     """Of each queue."""
+    needed_from: dict[str, int] = {}
+    """Of the queues whose finished messages the stage would need again."""
     dead_letters_in_a_row: int = 0
     """Saved so that restarting a stage does not drain a flood bit by bit."""
 
@@ -66,19 +68,26 @@ class Checkpointer:
         changes: dict[str, bytes | None] = {}
         queue_offsets: dict[str, int] = {}
         finished: dict[Partition, int] = {}
+        queue_needs: dict[str, int] = {}
+        needed: dict[Partition, int] = {}
         for prefix, task in self.tasks.items():
-            offsets, changed = await task.snapshot()
+            offsets, changed, needed_from = await task.snapshot()
             changes |= {prefix + key: value for key, value in changed.items()}
             for queue, offset in offsets:
                 queue_offsets[_queue_key(queue.partition, queue.urgent)] = offset
                 finished[queue.partition] = min(offset, finished.get(queue.partition, offset))
+                if needed_from is not None:
+                    queue_needs[_queue_key(queue.partition, queue.urgent)] = needed_from
+                    needed[queue.partition] = min(needed_from, needed.get(queue.partition, offset))
         if not (changes or queue_offsets != self._saved_offsets or even_if_unchanged):
             return
         in_a_row = self._context.processor.dead_letters_in_a_row
-        progress = Progress(offsets=queue_offsets, dead_letters_in_a_row=in_a_row)
+        progress = Progress(
+            offsets=queue_offsets, needed_from=queue_needs, dead_letters_in_a_row=in_a_row
+        )
         changes[_PROGRESS_KEY] = progress.model_dump_json().encode()
         with metrics.WORK.labels(self._context.stage.name, "checkpoint").time():
-            await self._assignment.save(Checkpoint(self._shard, changes, finished))
+            await self._assignment.save(Checkpoint(self._shard, changes, finished, needed))
         self._saved_offsets, self._saved_at = queue_offsets, time.monotonic()
 
 
@@ -113,8 +122,14 @@ async def _open_queues(
         for urgent in (True, False)
     }
     intact = await assignment.intact_until(partition, max(saved.values()))
-    queues = [InputQueue(partition, urgent, min(saved[urgent], intact)) for urgent in saved]
-    assignment.seek(partition, min(queue.start for queue in queues))
+    queues = []
+    for urgent, offset in saved.items():
+        start = min(offset, intact)
+        needed_from = max(
+            progress.needed_from.get(_queue_key(partition, urgent), start), first_offset
+        )
+        queues.append(InputQueue(partition, urgent, start, min(needed_from, start)))
+    assignment.seek(partition, min(queue.recall_from for queue in queues))
     return queues
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from millsight.errors import InputError
@@ -85,8 +86,9 @@ class Consumer:
             for message in await self.assignment.fetch():
                 partition = Partition(message.topic, message.partition)
                 task, queue = self._routes[partition, self._is_urgent(message)]
-                if message.offset >= queue.start:
-                    task.add(queue, message)
+                if message.offset >= queue.recall_from:
+                    is_new = message.offset >= queue.start
+                    task.add(queue, message if is_new else replace(message, is_recalled=True))
                     self._apply_backpressure(partition)
             self._on_progress()
 

@@ -35,6 +35,12 @@ def expiry_letter(stage: str, topic_name: str, partition: int, lost: range) -> M
     return Message(Topic.DEAD_LETTERS, "", b"", dict(zip(_OUR_HEADERS, facts, strict=True)))
 
 
+def damage_letter(source: Received, stage: str, topic_name: str, reason: str) -> Message:
+    """For a message of which a stage could use all but a part."""
+    facts = (reason[:_LONGEST_TEXT], stage, topic_name, str(source.partition), str(source.offset))
+    return Message(Topic.DEAD_LETTERS, source.key, b"", dict(zip(_OUR_HEADERS, facts, strict=True)))
+
+
 def letter_id(letter: Message) -> str:
     """The same for every copy that a replay wrote."""
     return f"{letter.headers.get('stage', '')}:{source_of(letter)}"

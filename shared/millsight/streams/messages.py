@@ -47,3 +47,5 @@ class Received(Message):
     offset: int
     written_at: datetime
     """When the message entered the topic: the same on every replay."""
+    is_recalled: bool = False
+    """The restored state has it already: see `Stage.needed_from`."""

@@ -32,6 +32,8 @@ class InputQueue:
     urgent: bool
     start: int
     """Earlier messages are in the restored state already."""
+    recall_from: int
+    """At or before `start`: the first message that the stage wants to see again."""
     entries: deque[Entry] = field(default_factory=deque)
     size_bytes: int = 0
 
@@ -44,7 +46,7 @@ class InputQueue:
 
     def next_offset(self, fetched_up_to: int) -> int:
         """The queue's first message that is not finished."""
-        return self.entries[0].message.offset if self.entries else max(self.start, fetched_up_to)
+        return max(self.start, self.entries[0].message.offset if self.entries else fetched_up_to)
 
 
 def urgency_name(urgent: bool) -> str:

@@ -74,5 +74,13 @@ class Stage(ABC, Generic[Prepared]):
         """Give up waiting: the sources of a `run --once` have ended, and all input is applied."""
         return ()
 
+    def needed_from(self, state: State) -> int | None:
+        """For a partitioned stage: the offset of the first message that it would need again.
+
+        What cannot be saved, such as a video decoder, is rebuilt from these. After a restart they
+        come first, marked `is_recalled`, unless the transport no longer holds them.
+        """
+        return None
+
     def flush(self) -> None:
         """Make the side effects of `apply` durable. Called before offsets are committed."""

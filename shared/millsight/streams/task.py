@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice, repeat, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -42,6 +42,13 @@ class StageContext:
     transport: Transport
     settings: StreamSettings
     on_output: Callable[[Message], None]
+
+
+class TaskSnapshot(NamedTuple):
+    offsets: list[tuple[InputQueue, int]]
+    changes: dict[str, bytes | None]
+    """Of the state, up to exactly those offsets."""
+    needed_from: int | None
 
 
 class Task:
@@ -94,20 +101,19 @@ class Task:
         async with self._turn:
             await self._emit(lambda: self._stage.finish(self.state))
 
-    async def snapshot(self) -> tuple[list[tuple[InputQueue, int]], dict[str, bytes | None]]:
-        """Each queue's offset, and the changes of state up to exactly there."""
-
-        def flush_and_serialise() -> dict[str, bytes | None]:
+    async def snapshot(self) -> TaskSnapshot:
+        def flush_and_serialise() -> TaskSnapshot:
             self._stage.flush()
-            return self.state.take_changes()
+            needed_from = self._stage.needed_from(self.state)
+            return TaskSnapshot(offsets, self.state.take_changes(), needed_from)
 
         async with self._turn:
             positions = self._assignment.positions
             offsets = [(each, each.next_offset(positions[each.partition])) for each in self.queues]
             if self._is_unused() and not (self._has_applied or self.state.has_changes):
-                return offsets, {}
+                return TaskSnapshot(offsets, {}, None)
             self._has_applied = False
-            return offsets, await self._scheduler.apply(flush_and_serialise, urgent=self._urgent)
+            return await self._scheduler.apply(flush_and_serialise, urgent=self._urgent)
 
     def abandon(self) -> None:
         """Drop what is still queued. Whoever holds the partitions next reads it again."""

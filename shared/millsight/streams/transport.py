@@ -4,7 +4,7 @@ import asyncio
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from millsight.errors import InputError
@@ -56,6 +56,8 @@ class Checkpoint:
     """None deletes a key."""
     offsets: Mapping[Partition, int]
     """Every message before these is finished."""
+    needed_from: Mapping[Partition, int] = field(default_factory=dict)
+    """A transport that deletes finished messages keeps them from here on."""
 
 
 class Assignment(ABC):

@@ -84,7 +84,12 @@ class LogStore:
         }
 
     def sizes(self) -> Counter[Partition]:
-        rows = self._db.execute("SELECT topic, part, sum(size) FROM messages GROUP BY 1, 2")
+        """Without the finished messages that a reader has asked to keep."""
+        rows = self._db.execute(
+            "SELECT topic, part, sum(size) FROM messages AS held WHERE position >= (SELECT "
+            "coalesce(min(position), 0) FROM readers WHERE (topic, part) = (held.topic, held.part))"
+            " GROUP BY 1, 2"
+        )
         return Counter({Partition(Topic(topic), part): size for topic, part, size in rows})
 
     def finished_offsets(self, reader: str) -> dict[Partition, int]:
@@ -139,7 +144,8 @@ class LogStore:
                     freed += self._save(*entry)
             for partition, excess in drop.items():
                 if oldest := self.read(partition, 0, excess):
-                    freed[partition] += self._delete_before(partition, oldest[-1].offset)
+                    freed[partition] += self._size(partition, 0, oldest[-1].offset)
+                    self._delete_before(partition, oldest[-1].offset)
         return freed
 
     def _append(self, message: Received) -> None:
@@ -160,17 +166,34 @@ class LogStore:
                 self._db.execute("REPLACE INTO states VALUES (?, ?, ?, ?)", [*row, value])
         freed: Counter[Partition] = Counter()
         for partition, offset in checkpoint.offsets.items():
+            former = self._slowest(partition)
             self._db.execute(
                 "REPLACE INTO readers VALUES (?, ?, ?, ?)", [*partition, reader, offset]
             )
-            (slowest,) = self._db.execute(
-                "SELECT min(position) FROM readers WHERE topic = ? AND part = ?", partition
-            ).fetchone()
-            freed[partition] = self._delete_before(partition, slowest)
+            slowest = self._slowest(partition)
+            # What is kept takes no room from the sources, or they could wait on it for ever.
+            freed[partition] = self._size(partition, former, slowest)
+            self._delete_before(
+                partition, min(slowest, checkpoint.needed_from.get(partition, slowest))
+            )
         return freed
 
-    def _delete_before(self, partition: Partition, offset: int) -> int:
-        rows = "FROM messages WHERE topic = ? AND part = ? AND position < ?"
-        (size,) = self._db.execute(f"SELECT total(size) {rows}", [*partition, offset]).fetchone()
-        self._db.execute(f"DELETE {rows}", [*partition, offset])
+    def _slowest(self, partition: Partition) -> int:
+        (position,) = self._db.execute(
+            "SELECT min(position) FROM readers WHERE topic = ? AND part = ?", partition
+        ).fetchone()
+        return int(position or 0)
+
+    def _size(self, partition: Partition, start: int, stop: int) -> int:
+        (size,) = self._db.execute(
+            "SELECT total(size) FROM messages "
+            "WHERE topic = ? AND part = ? AND position >= ? AND position < ?",
+            [*partition, start, stop],
+        ).fetchone()
         return int(size)
+
+    def _delete_before(self, partition: Partition, offset: int) -> None:
+        self._db.execute(
+            "DELETE FROM messages WHERE topic = ? AND part = ? AND position < ?",
+            [*partition, offset],
+        )

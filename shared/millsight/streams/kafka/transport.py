@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
+from itertools import chain
 
 import structlog
 from aiokafka import AIOKafkaConsumer
@@ -112,6 +113,23 @@ class KafkaTransport(Transport):
             async with aclosing(read_up_to(self._clients, ends)) as records:
                 async for record in records:
                     yield from_record(record, topic)
+
+    async def follow(self, topic: Topic) -> AsyncGenerator[Received, None]:
+        """What is written to a topic from now on. Raises Interrupted if the broker is away."""
+        partitions = [self.broker.theirs(partition) for partition in self.partitions(topic)]
+        ends = await self.broker.end_offsets(partitions)
+        consumer = await self._clients.consumer()
+        try:
+            consumer.assign(partitions)
+            for partition, end in ends.items():
+                consumer.seek(partition, end)
+            while True:
+                async with self._clients.deadline(JOINING_S):
+                    batches = await consumer.getmany(timeout_ms=500)
+                for record in chain.from_iterable(batches.values()):
+                    yield from_record(record, topic)
+        finally:
+            await close(consumer)
 
     async def assignments(self, reader: Reader) -> AsyncGenerator[Assignment, None]:
         consumer = await self._join(reader)
