@@ -60,7 +60,7 @@ def _checked(frame: Frame, store: Store) -> Frame:
     is_resampled = _has_same_shape(first.size, frame.size)
     # A photograph of a stack may have been cropped, which leaves its scale as it was.
     may_be_crop = camera.kind == "truck" and not is_resampled
-    shares_side = first.size[0] == frame.size[0] or first.size[1] == frame.size[1]
+    shares_side = not set(first.size).isdisjoint(frame.size)
     if may_be_crop and (shares_side or headers.mm_per_px):
         return frame
     has_scale = bool(headers.mm_per_px or camera.mm_per_px)

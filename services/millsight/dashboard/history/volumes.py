@@ -13,7 +13,7 @@ from millsight.dashboard.periods import Period, local_time
 from millsight.events.base import CameraKind
 
 
-class Wood(BaseModel):
+class WoodTotals(BaseModel):
     log_count: int = 0
     volume_m3: float = 0
     logs_without_volume: int = 0
@@ -26,16 +26,16 @@ class Wood(BaseModel):
         return self
 
 
-class WoodInStep(Wood):
+class WoodInStep(WoodTotals):
     start: datetime
 
 
-class NamedWood(Wood):
+class NamedWood(WoodTotals):
     name: str | None
     """Null is an unknown species, or a load with no supplier."""
 
 
-class Volumes(Wood):
+class Volumes(WoodTotals):
     load_count: int
     loads_to_review: int = 0
     volume_to_review_m3: float = 0

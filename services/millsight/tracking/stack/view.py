@@ -167,7 +167,7 @@ class StackView(Saved):
         moved = moved_pairs(logs, new_spots, frame.descriptors[is_new])
         is_hidden = np.zeros(len(rows), bool)
         is_hidden[in_sight], hidden_spots = find_hidden(
-            logs, due[in_sight], frame, scale, has_moved=moved.any(axis=1)
+            logs, due[in_sight], frame, scale, has_moved=np.asarray(moved.any(axis=1))
         )
         self.logs["hidden"][rows] += is_hidden
         self.logs["misses"][rows] += in_sight & ~is_hidden

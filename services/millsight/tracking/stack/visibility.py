@@ -97,7 +97,7 @@ def _has_end_on(logs: StackLogs, due: Points, frame: Frame, scale: float) -> Mas
 
 def _is_covered(logs: StackLogs, due: Points, frame: Frame, scale: float) -> Mask:
     """Whether the frame shows something else where each of these missing logs is due."""
-    ellipses = logs["outline"] / np.float32([1, 1, scale, scale, 1])
+    ellipses = logs["outline"] / np.array([1, 1, scale, scale, 1], np.float32)
     ellipses[:, 0], ellipses[:, 1] = due.real, due.imag
     now, before = descriptors_of(frame.picture, ellipses)[:, :PATTERN], descriptors_in(logs)
     weighted = before * np.where(np.arange(PATTERN) < GRAIN, 1, OCCLUSION.surround_weight)

@@ -33,24 +33,36 @@ from millsight.vision.reidentification.likeness import IN_STACK, end_likeness
 
 MOST_COMPARED_ENDS = 600
 """With every log, to find seeds. All the ends of a huge picture would take gigabytes."""
-SEEDS_TRIED = 24
-SEEDS_GROWN = 4
-NEIGHBOURS = 8
-LEAST_SUPPORT, AMPLE_SUPPORT = 1.0 * NEIGHBOURS, 5.0 * NEIGHBOURS
-ANCHOR_GAIN = 1.5
-REACH = 1.0
-"""In diameters, up or down from an end's predicted place."""
-SIDEWAYS = 0.45
-"""Cameras and trucks move sideways, and so does parallax: a miss that way counts for less."""
-SAME_PLACE = 0.45
-WORST_GAIN = -1.0
-SURE_EVIDENCE = 12.0
-FEW_PAIRINGS = 1000
-"""Ends times logs. Beyond this, chance has more ways to agree, and more evidence is asked."""
-LEAST_GRAIN, SURE_GRAIN = 0.18, 0.38
-"""Unrelated even stacks reach 0.34 by chance. Neighbours in a walk mostly give 0.45 or more."""
 
-_SEED_WEIGHTS = np.where(np.arange(PATTERN) < GRAIN, 1, 0.4).astype(np.float32)
+
+class RegistrationRules(NamedTuple):
+    """Fitted on pans of forest-piles/train, the walks of mill-yard, and simulated even stacks."""
+
+    seeds_tried: int = 24
+    seeds_grown: int = 4
+    seed_surround_weight: float = 0.4
+    neighbours: int = 8
+    least_support: float = 8.0
+    ample_support: float = 40.0
+    """The summed gain of a seed's neighbours. With ample support, no further seed is tried."""
+    anchor_gain: float = 1.5
+    reach: float = 1.0
+    """In diameters, up or down from an end's predicted place."""
+    sideways: float = 0.45
+    """Cameras and trucks move sideways, and so does parallax: a miss that way counts for less."""
+    same_place: float = 0.45
+    worst_gain: float = -1.0
+    sure_evidence: float = 12.0
+    few_pairings: int = 1000
+    """Ends times logs. Beyond this, chance has more ways to agree, and more evidence is asked."""
+    least_grain: float = 0.18
+    sure_grain: float = 0.38
+    """Unrelated even stacks reach 0.34 by chance. Neighbours in a walk mostly give 0.45 or more."""
+
+
+RULES = RegistrationRules()
+
+_SEED_WEIGHTS = np.where(np.arange(PATTERN) < GRAIN, 1, RULES.seed_surround_weight).astype("f4")
 
 
 class _Both(NamedTuple):
@@ -97,13 +109,15 @@ def register(
     weights = proof_weights(spots)
     seeds, seed_logs = _seeds(descriptors, log_descriptors, weights)
     supports = _supports(both, seeds, seed_logs)
-    least_support = LEAST_SUPPORT if min(len(spots), len(log_spots)) >= NEIGHBOURS else 0.0
+    least_support = (
+        RULES.least_support if min(len(spots), len(log_spots)) >= RULES.neighbours else 0.0
+    )
     matches: list[Registration] = []
     for index in np.argsort(-supports, kind="stable"):
         seed, log = seeds[index], seed_logs[index]
         share = 0.7 if any(match.is_sure for match in matches) else 0.4
         outdone = supports[index] < max(share * supports.max(), least_support)
-        if outdone or len(matches) == SEEDS_GROWN:
+        if outdone or len(matches) == RULES.seeds_grown:
             break
         if not any(match.log_of_end[seed] == log for match in matches):
             matches.append(_match_from(both, seed, log, weights))
@@ -121,7 +135,7 @@ def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Regi
         else 0.0
     )
     needed = max(_sure_evidence(len(both.spots), len(both.log_spots)), 0.7 * len(anchored))
-    is_sure = evidence >= needed and grain >= LEAST_GRAIN
+    is_sure = evidence >= needed and grain >= RULES.least_grain
     return Registration(log_of_end, anchored, evidence, scale, grain, is_sure)
 
 
@@ -130,11 +144,12 @@ def _best(matches: list[Registration]) -> Registration | None:
 
     So when several matches have evidence, only the grain can make one of them sure.
     """
-    if sum(match.evidence > SURE_EVIDENCE / 2 for match in matches) > 1:
+    if sum(match.evidence > RULES.sure_evidence / 2 for match in matches) > 1:
         matches = [
-            replace(match, is_sure=match.is_sure and match.grain >= SURE_GRAIN) for match in matches
+            replace(match, is_sure=match.is_sure and match.grain >= RULES.sure_grain)
+            for match in matches
         ]
-    alike = (match for match in matches if match.grain >= LEAST_GRAIN)
+    alike = (match for match in matches if match.grain >= RULES.least_grain)
     return max(alike, key=lambda match: (match.is_sure, match.evidence), default=None)
 
 
@@ -144,14 +159,14 @@ def _seeds(
     """The ends that most resemble a log, and those logs."""
     ends = np.arange(0, len(descriptors), len(descriptors) // MOST_COMPARED_ENDS + 1)
     likeness = (descriptors[ends, :PATTERN] * _SEED_WEIGHTS) @ log_descriptors[:, :PATTERN].T
-    best = np.argsort(-weights[ends] * likeness.max(axis=1), kind="stable")[:SEEDS_TRIED]
+    best = np.argsort(-weights[ends] * likeness.max(axis=1), kind="stable")[: RULES.seeds_tried]
     return ends[best], likeness[best].argmax(axis=1)
 
 
 def _sure_evidence(ends: int, logs: int) -> float:
     """A few ends can give little evidence, but have as few ways to agree by chance."""
-    crowding = math.log(max(ends * logs / FEW_PAIRINGS, 1))
-    return min(SURE_EVIDENCE + crowding, 1 + 4.0 * min(ends, logs))
+    crowding = math.log(max(ends * logs / RULES.few_pairings, 1))
+    return min(RULES.sure_evidence + crowding, 1 + 4.0 * min(ends, logs))
 
 
 @kernel
@@ -171,7 +186,7 @@ def _grain(
 
 @subroutine
 def _is_within_reach(offset: complex, size_px: float) -> bool:
-    return (SIDEWAYS * offset.real) ** 2 + offset.imag**2 < (REACH * size_px) ** 2
+    return (RULES.sideways * offset.real) ** 2 + offset.imag**2 < (RULES.reach * size_px) ** 2
 
 
 @subroutine
@@ -180,7 +195,7 @@ def _gain(both: _Both, end: int, log: int, offset: complex, stretch: float) -> f
     cut = bool(both.spots[end, CUT] or both.log_spots[log, CUT])
     miss = offset / (max(log_diameter, 0.7 * diameter) * (1.5 if cut else 1))
     on_the_spot = 2.0 - 0.5 * (abs(miss) / 0.1) ** 2
-    nearby = 0.6 - 4.5 * math.hypot(SIDEWAYS * miss.real, miss.imag)
+    nearby = 0.6 - 4.5 * math.hypot(RULES.sideways * miss.real, miss.imag)
     # After a step sideways, a log that juts out is far to one side, but at just the same height.
     level = 0.6 - 0.5 * (miss.imag / 0.08) ** 2 - 0.5 * miss.real**2
     place = max(on_the_spot, nearby, level)
@@ -208,10 +223,10 @@ def _supports(both: _Both, seeds: Indices, seed_logs: Indices) -> Float32Array:
     for index in range(len(seeds)):
         seed, log = seeds[index], seed_logs[index]
         stretch = np.float64(logs[log, DIAMETER] / spots[seed, DIAMETER])
-        for end in nearest_first(centres, centres[seed], min(NEIGHBOURS, len(spots))):
+        for end in nearest_first(centres, centres[seed], min(RULES.neighbours, len(spots))):
             at = log_centres[log] + stretch * (centres[end] - centres[seed])
             supports[index] += max(_best_log(both, end, at, stretch)[1], 0.0)
-        if supports[index] > AMPLE_SUPPORT:
+        if supports[index] > RULES.ample_support:
             break
     return supports
 
@@ -224,12 +239,12 @@ def _grow(both: _Both, seed: int, seed_log: int, guess: float) -> tuple[Indices,
     sources, targets = np.empty(len(spots), np.complex128), np.empty(len(spots), np.complex128)
     count = 0
     for end in nearest_first(centres, centres[seed], len(spots)):
-        log, gain = seed_log, 2 * ANCHOR_GAIN
+        log, gain = seed_log, 2 * RULES.anchor_gain
         if count:
             size = np.float64(spots[end, DIAMETER])
             at, stretch = warp_point(centres[end], size, sources[:count], targets[:count], guess)
             log, gain = _best_log(both, end, at, stretch)
-        if gain > ANCHOR_GAIN and not taken[log]:
+        if gain > RULES.anchor_gain and not taken[log]:
             anchored[count], sources[count], targets[count] = end, centres[end], log_centres[log]
             taken[log] = True
             count += 1
@@ -254,7 +269,7 @@ def _settle(
                 among_logs[end] |= abs(offset) < 0.7 * larger
                 # Two logs cannot be in one place, however unlike the two views are.
                 smaller = min(stretch * size, logs[log, DIAMETER])
-                if gain > -1 or (abs(offset) < SAME_PLACE * larger and larger < 2 * smaller):
+                if gain > -1 or (abs(offset) < RULES.same_place * larger and larger < 2 * smaller):
                     offers.append((gain, end, log))
     log_of_end, end_of_log = np.full(len(spots), NONE), np.full(len(logs), NONE)
     pair_best_first(offers, log_of_end, end_of_log)
@@ -264,5 +279,7 @@ def _settle(
     evidence = 0.0
     for end in range(len(spots)):
         unexplained = among_logs[end] and log_of_end[end] == NONE
-        evidence += weights[end] * (WORST_GAIN if unexplained else max(gains[end], WORST_GAIN))
+        evidence += weights[end] * (
+            RULES.worst_gain if unexplained else max(gains[end], RULES.worst_gain)
+        )
     return log_of_end, evidence
