@@ -54,11 +54,15 @@ class VerificationWeights(NamedTuple):
     """By the logarithm of the usual log's brightness over its own."""
     raggedness: Penalty
     """How far its rim strays from a smooth curve, in radii."""
+    softness: Penalty
+    """By the share of its contrast that is lost within a tenth of a radius: a heap fades out."""
     holes: Penalty
     """The share of its radii along which the background shows through."""
     spills: Penalty
     """The share along which its colour runs on past the rim, as on part of a larger heap."""
     axis_ratio: Penalty
+    cut_by_edge: float
+    """In its place, for an end whose shape cannot be seen whole."""
     greyness: Penalty
     """By the logarithm of red over blue."""
     vividness: Penalty
@@ -90,9 +94,11 @@ WEIGHTS = VerificationWeights(
     contrast=Penalty(45.0, 20.0, 2.0),
     darkness=Penalty(0.5, 0.85, 1.0),
     raggedness=Penalty(0.028, 0.08, 1.5),
+    softness=Penalty(0.56, 0.4, 0.7),
     holes=Penalty(0.06, 0.3, 1.2),
     spills=Penalty(0.12, 0.35, 0.7),
     axis_ratio=Penalty(0.8, 0.55, 1.0),
+    cut_by_edge=0.5,
     greyness=Penalty(0.04, -0.04, 1.2),
     vividness=Penalty(0.9, 1.3, 2.0),
     patchiness=Penalty(0.27, 0.8, 2.0),
@@ -192,8 +198,10 @@ def _weigh(
     usual_px, usual_tone = belt.usual_px, belt.usual_tone
     for end in range(len(spots)):
         bearings = _unroll(picture, ellipses[end], samples)
-        faults[end] = _faults(samples, bearings, scratch) if bearings > _BEARINGS / 5 else 0.5
-        if not spots[end, CUT]:
+        faults[end] = _faults(samples, bearings, scratch) if bearings > _BEARINGS / 5 else 0.0
+        if spots[end, CUT]:
+            faults[end] += WEIGHTS.cut_by_edge
+        else:
             faults[end] += _cost(WEIGHTS.axis_ratio, ellipses[end, 3] / ellipses[end, 2])
         diameter_px, diameter_mm = spots[end, DIAMETER], readings[end, _DIAMETER_MM]
         score = readings[end, _SCORE]
@@ -212,15 +220,17 @@ def _weigh(
     for end in range(len(spots)):
         diameter_px = spots[end, DIAMETER]
         faults[end] += _cost(WEIGHTS.darkness, (usual_tone or _PALE_TONE) - descriptors[end, _TONE])
+        cost = smallness = 0.0
         if usual_px:
             share = diameter_px / usual_px
             cost = _cost(WEIGHTS.size, share) + _cost(WEIGHTS.tiny_size, share)
             smallness = _cost(WEIGHTS.smallness, share)
             off_lane_px = _off_lane_px(spots[end], places, belt.heading)
             cost += smallness * _cost(WEIGHTS.off_lane, off_lane_px / usual_px)
-        else:
-            cost = _slightness(diameter_px, readings[end, _DIAMETER_MM], belt.side_px)
-            smallness = min(cost, WEIGHTS.first_smallness)
+        if not belt.usual_px:
+            slightness = _slightness(diameter_px, readings[end, _DIAMETER_MM], belt.side_px)
+            cost = max(cost, slightness)
+            smallness = max(smallness, min(slightness, WEIGHTS.first_smallness))
         points[end] -= cost + faults[end] * (1 + WEIGHTS.small_factor * smallness)
     return points
 
@@ -309,8 +319,10 @@ def _shape_faults(
 ) -> float:
     blue, green, red = face[0] - around[0], face[1] - around[1], face[2] - around[2]
     squares, holes, spills = max(blue**2 + green**2 + red**2, 1.0), 0, 0
+    drops = rims[2 * bearings : 3 * bearings]
     for bearing in range(bearings):
         rims[bearing], reach, bare = 0, 1.0, 0
+        drops[bearing], before, last = 0, 0.0, 0.0
         for step in range(_RADII):
             # 1 for the face's colour, and 0 for that around it.
             share = blue * (samples[0, bearing, step] - around[0])
@@ -320,6 +332,8 @@ def _shape_faults(
             if step >= _RIM:
                 reach *= min(max((share - 0.3) / 0.3, 0.0), 1.0)
                 rims[bearing] += reach * _RADIUS_STEP
+                drops[bearing] = max(drops[bearing], before - share)
+            before, last = last, share
         holes += bare >= 2
         spills += rims[bearing] > (_AROUND + 1 - _RIM) * _RADIUS_STEP
     bends = rims[bearings : 2 * bearings]
@@ -332,6 +346,8 @@ def _shape_faults(
         total += bend if bend <= most else 0
     raggedness = total / (0.8 * bearings)
     faults = _cost(WEIGHTS.raggedness, raggedness) + _cost(WEIGHTS.holes, holes / bearings)
+    # The sharper side, since motion blurs the front and the back.
+    faults += _cost(WEIGHTS.softness, _quantile(drops, 0.65, 0.0, 2.0))
     return faults + _cost(WEIGHTS.spills, spills / bearings)
 
 
