@@ -6,6 +6,7 @@ from millsight.detector.finder import Detector
 from millsight.errors import InputError
 from millsight.events.alerts import Alert, Verdict
 from millsight.events.decisions import Decision
+from millsight.events.doubts import Doubt
 from millsight.events.frames import Ellipse, FrameResult, SeenEnd
 from millsight.events.loads import Load
 from millsight.events.logs import Candidate, Log
@@ -19,6 +20,7 @@ __all__ = [
     "Candidate",
     "Decision",
     "Detector",
+    "Doubt",
     "Ellipse",
     "FrameResult",
     "Identification",

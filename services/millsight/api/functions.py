@@ -24,9 +24,11 @@ PictureSource: TypeAlias = str | PathLike[str] | bytes | Picture
 """A file, its bytes, or an 8-bit array: grey, or in OpenCV's BGR order."""
 
 
-def detect(picture: PictureSource, detector: Detector | None = None) -> LogEnds:
-    """Find and outline the log ends, in pixels."""
-    return (detector or _shipped_detector()).detect(_as_picture(picture))
+def detect(
+    picture: PictureSource, detector: Detector | None = None, *, fast: bool = False
+) -> LogEnds:
+    """Find and outline the log ends, in pixels. `fast` leaves out the second look and doubts."""
+    return (detector or _shipped_detector()).detect(_as_picture(picture), fast=fast)
 
 
 def find_fault(picture: PictureSource, ends: LogEnds) -> str | None:

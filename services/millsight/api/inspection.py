@@ -16,7 +16,7 @@ from millsight.events.frames import SeenEnd
 from millsight.species.model import SpeciesModel
 from millsight.vision.calibration import find_plane, why_no_plane
 from millsight.vision.crops import cut_end, save_crop
-from millsight.vision.drawing import draw_ends
+from millsight.vision.drawing import draw_doubts, draw_ends, draw_settings
 from millsight.vision.files import find_pictures
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, encode_jpeg
@@ -65,7 +65,13 @@ class Inspection:
             pairs = zip(self.logs, outlines, strict=True)
             logs = [end.model_dump() | {"contour": outline} for end, outline in pairs]
         size = {"width": self.width, "height": self.height}
-        line = {"source": self.source, **size, "fault": self.fault, "logs": logs}
+        line = {
+            "source": self.source,
+            **size,
+            "fault": self.fault,
+            "doubts": self.ends.doubts,
+            "logs": logs,
+        }
         return to_json(line, ensure_ascii=True).decode()
 
 
@@ -74,13 +80,17 @@ class Inspector:
     detector: Detector
     species_model: SpeciesModel | None
     camera: CameraSettings
+    fast: bool
     mm_per_px: float | None
     marker_mm: float | None
     drawings: Drawings | None
     crops_folder: Path | None
 
     def inspect(self, path: Path, picture: Picture) -> Inspection:
-        ends = self.detector.detect(picture, self.camera.region, self.camera.diameter_range_px)
+        camera = self.camera
+        ends = self.detector.detect(
+            picture, camera.region, camera.diameter_range_px, fast=self.fast
+        )
         ends = ends.select(_reading_order(ends))
         logs = measure(
             picture,
@@ -92,7 +102,10 @@ class Inspector:
             species_model=self.species_model,
         )
         if self.drawings:
-            self.drawings.save(draw_ends(picture, ends, logs), path)
+            drawn = draw_ends(picture, ends, logs)
+            draw_settings(drawn, camera.region, camera.decision_line)
+            draw_doubts(drawn, ends.doubts)
+            self.drawings.save(drawn, path)
         if self.crops_folder:
             for row in np.flatnonzero(~ends.cut_by_edge):
                 crop = cut_end(picture, ends.ellipses[row])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from millsight.cli.console import print_json, print_table, progress_bar
-from millsight.cli.options import Json, Threads, claim_threads
+from millsight.cli.options import Fast, Json, Threads, claim_threads
 from millsight.errors import UsageError
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ def detector(
         bool, typer.Option("--by-scene", help="Keep each scene within one fold.")
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the patches and folds.")] = 0,
+    fast: Fast = False,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -90,7 +91,7 @@ def detector(
             if patches:
                 results = _score_patches(part, model, seed, folder)
             else:
-                results = [_score_pictures(part, model, workers, folder)]
+                results = [_score_pictures(part, model, fast, workers, folder)]
             for figures in results:
                 _report_figures({"source": str(path), "split": split, **figures}, as_json)
 
@@ -104,13 +105,17 @@ def _report_figures(figures: dict[str, object], as_json: bool) -> None:
 
 
 def _score_pictures(
-    pictures: "list[LabelledPicture]", model: Path | None, workers: int, out: Path | None
+    pictures: "list[LabelledPicture]",
+    model: Path | None,
+    fast: bool,
+    workers: int,
+    out: Path | None,
 ) -> Mapping[str, object]:
     from millsight.detector.evaluation.scoring import score_pictures
     from millsight.detector.finder import Detector
 
     with progress_bar("Detecting") as progress:
-        return score_pictures(Detector.load(model), pictures, out, workers, progress)
+        return score_pictures(Detector.load(model), pictures, out, workers, progress, fast=fast)
 
 
 def _score_patches(

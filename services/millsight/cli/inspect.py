@@ -1,6 +1,7 @@
 """millsight inspect"""
 
 import math
+import os
 from collections import Counter
 from pathlib import Path
 from statistics import median
@@ -50,6 +51,7 @@ def inspect(
     detector_model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A model from `train detector`.")
     ] = None,
+    fast: options.Fast = False,
     config: options.Config = None,
     camera: Annotated[
         str | None,
@@ -79,6 +81,7 @@ def inspect(
         detector=Detector.load(settings.detector_model),
         species_model=SpeciesModel.load(species_model) if species_model else None,
         camera=settings.camera(camera or ""),
+        fast=fast or not settings.second_look,
         mm_per_px=mm_per_px,
         marker_mm=marker_mm,
         drawings=Drawings(draw, paths) if draw else None,
@@ -86,7 +89,8 @@ def inspect(
     )
 
     is_one_picture = len(paths) == 1 and not paths[0].is_dir()
-    summaries = []
+    summaries, doubts = [], {}
+    folder = _common_folder(paths)
     try:
         for path, inspection in each_picture(paths, inspector.inspect, workers):
             if inspection.warning:
@@ -94,12 +98,34 @@ def inspect(
             if json:
                 print(inspection.as_json(contours=contours), flush=True)
                 continue
-            summaries.append(_summary(inspection))
+            name = inspection.source.removeprefix(folder)
+            summaries.append(_summary(name, inspection))
+            doubts[name] = inspection.ends.doubts
             if is_one_picture and inspection.logs:
                 _print_logs(inspection)
     finally:
         if summaries:
-            print_table(("Picture", "Logs", "Cut by the edge", "Diameters", "Species"), summaries)
+            _print_summaries(summaries, folder)
+        for name, doubt in ((name, doubt) for name in doubts for doubt in doubts[name]):
+            print(f"{name}: {doubt.code}: {doubt.message}")
+
+
+def _common_folder(paths: list[Path]) -> str:
+    """Said once above the table, it leaves room for the pictures' own names."""
+    folders = [os.path.join(path if path.is_dir() else path.parent, "") for path in paths]  # noqa: PTH118
+    shared = os.path.commonprefix(folders)
+    return (
+        os.fsencode(shared[: shared.rfind(os.sep) + 1])
+        .decode(errors="replace")
+        .removeprefix(f".{os.sep}")
+    )
+
+
+def _print_summaries(summaries: list[dict[str, object]], folder: str) -> None:
+    headings = [name for name in summaries[0] if any(row[name] is not None for row in summaries)]
+    if folder:
+        print(f"In {folder}")
+    print_table(headings, ([row[name] for name in headings] for row in summaries), whole_columns=1)
 
 
 def _print_logs(inspection: "Inspection") -> None:
@@ -122,17 +148,21 @@ def _remarks(end: "SeenEnd") -> str:
     return ", ".join(remark for remark, holds in remarks.items() if holds)
 
 
-def _summary(inspection: "Inspection") -> tuple[object, ...]:
+def _summary(name: str, inspection: "Inspection") -> dict[str, object]:
     whole = [end for end in inspection.logs if not end.cut_by_edge]
     in_mm = [end.diameter_mm for end in whole if end.diameter_mm]
     sizes, unit = (in_mm, "mm") if in_mm else ([end.diameter_px for end in whole], "px")
     species = Counter(end.species for end in inspection.logs if end.species)
-    return (
-        inspection.source,
-        f"camera fault: {inspection.fault}" if inspection.fault else len(inspection.logs),
-        len(inspection.logs) - len(whole),
+    diameters = (
         f"{min(sizes):.0f} to {max(sizes):.0f} {unit}, median {median(sizes):.0f}"
         if sizes
-        else None,
-        ", ".join(f"{count} {name}" for name, count in species.most_common()) or None,
+        else None
     )
+    return {
+        "Picture": name,
+        "Logs": f"camera fault: {inspection.fault}" if inspection.fault else len(inspection.logs),
+        "Cut by the edge": len(inspection.logs) - len(whole),
+        "Diameters": diameters,
+        "Species": ", ".join(f"{n} {kind}" for kind, n in species.most_common()) or None,
+        "Doubts": ", ".join(doubt.code for doubt in inspection.ends.doubts) or None,
+    }

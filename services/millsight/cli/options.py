@@ -13,6 +13,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line
 Threads = Annotated[
     int | None, typer.Option(min=1, help="Most computing threads. [default: every core]")
 ]
+Fast = Annotated[
+    bool, typer.Option("--fast", help="Leave out the second look at stacks, and its doubts.")
+]
 Config = Annotated[Path | None, typer.Option(help="The TOML settings file.", metavar="FILE")]
 SpeciesModelFile = Annotated[
     Path | None, typer.Option(help="A model from `train species`.", metavar="FILE")

@@ -70,3 +70,11 @@ def overlaps(boxes: Boxes, others: Boxes) -> NDArray[np.float32]:
             shared = shared_area(boxes, i, others, j)
             iou[i, j] = shared / (area(boxes, i) + area(others, j) - shared)
     return iou
+
+
+def paired_overlaps(boxes: Boxes, others: Boxes) -> NDArray[np.float32]:
+    """The intersection over union of each box with the other in its row."""
+    low = np.maximum(boxes[:, :2], others[:, :2])
+    high = np.minimum(boxes[:, :2] + boxes[:, 2:], others[:, :2] + others[:, 2:])
+    shared = np.maximum(high - low, 0).prod(axis=1)
+    return np.asarray(shared / (boxes[:, 2:].prod(axis=1) + others[:, 2:].prod(axis=1) - shared))

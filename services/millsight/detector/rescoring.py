@@ -24,17 +24,21 @@ _RIVAL_COST = 0.8
 
 def select_ends(boxes: Boxes, log_odds: Scores, candidates: Boxes) -> tuple[Boxes, Scores]:
     """Distinct boxes, with their log odds in the light of the rest of the picture."""
-    best = suppress(boxes, log_odds, _MAX_IOU)
-    best = best[_not_nested(boxes[best], log_odds[best])]
-    boxes, log_odds, size = boxes[best], log_odds[best], sizes(boxes[best])
-    context, support = _context(boxes, log_odds)
+    boxes, log_odds = distinct_ends(boxes, log_odds)
+    context, supported = neighbourhood(boxes, log_odds)
     context_cost = _POOR_CONTEXT_COST * np.maximum(_GOOD_CONTEXT - context, 0)
     # The more candidates of its size a picture offers, the likelier that one fools the check.
-    rivals = len(candidates) - np.searchsorted(np.sort(sizes(candidates)), size / 1.5)
+    rivals = len(candidates) - np.searchsorted(np.sort(sizes(candidates)), sizes(boxes) / 1.5)
     lone_cost = _RIVAL_COST * np.log1p(rivals)
-    supported = np.minimum(support / _FULL_SUPPORT, 1)
     cost = supported * context_cost + (1 - supported) * lone_cost
     return boxes, (log_odds - cost).astype(np.float32)
+
+
+def distinct_ends(boxes: Boxes, log_odds: Scores) -> tuple[Boxes, Scores]:
+    """The best of the boxes that overlap, or that lie one in another."""
+    best = suppress(boxes, log_odds, _MAX_IOU)
+    best = best[_not_nested(boxes[best], log_odds[best])]
+    return boxes[best], log_odds[best]
 
 
 def probability(log_odds: NDArray[np.floating]) -> Scores:
@@ -65,8 +69,10 @@ def _keep_nested(boxes: Boxes, pairs: Pairs) -> int:
     return count
 
 
-def _context(boxes: Boxes, log_odds: Scores) -> tuple[NDArray[np.floating], NDArray[np.number]]:
-    """The mean log odds of like-sized boxes a few steps around each, and how many adjoin it."""
+def neighbourhood(
+    boxes: Boxes, log_odds: Scores
+) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+    """The mean log odds of like-sized boxes a few steps around each, and its support, 0 to 1."""
     pairs = meeting_pairs(boxes_around(centres(boxes), boxes[:, 2:] * _NEIGHBOUR_REACH))
     one, other = np.concatenate([pairs, pairs[:, ::-1]], dtype=np.intp).T
     size = sizes(boxes)
@@ -75,4 +81,5 @@ def _context(boxes: Boxes, log_odds: Scores) -> tuple[NDArray[np.floating], NDAr
     context, counts = log_odds, 1 + np.bincount(one, minlength=len(boxes))
     for _ in range(_NEIGHBOUR_STEPS):
         context = (context + np.bincount(one, context[other], len(boxes))) / counts
-    return context, np.bincount(one, probability(log_odds)[other], len(boxes))
+    support = np.bincount(one, probability(log_odds)[other], len(boxes))
+    return context, np.minimum(support / _FULL_SUPPORT, 1)

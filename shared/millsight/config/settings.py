@@ -16,6 +16,8 @@ from millsight.config.streams import StreamSettings
 class Settings(Section):
     data_dir: SettingsPath = Path("millsight-data")
     detector_model: SettingsPath | None = None
+    second_look: bool = True
+    """A network checks the ends of stacks. Without it they are found faster, and with no doubts."""
     species_model: SettingsPath | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"

@@ -1,10 +1,14 @@
 """The log ends of one picture, as arrays."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from millsight.events.doubts import Doubt, DoubtCode
+
+_ARRAYS = "boxes", "scores", "contours", "ellipses", "under_bark", "cut_by_edge"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class LogEnds:
     """(n,): the measured boundary is that of the wood, not of the bark."""
     cut_by_edge: NDArray[np.bool_]
     """(n,): part of the end lies outside the picture."""
+    doubts: tuple[Doubt, ...] = ()
+    """Why the count may be wrong. Only the second look raises them."""
+    count_tolerance: float = 0.0
+    """The share by which missed and false ends may change the ends' area, 19 times in 20."""
 
     @property
     def diameters_px(self) -> NDArray[np.float32]:
@@ -34,4 +42,22 @@ class LogEnds:
 
     def select(self, rows: ArrayLike) -> Self:
         """The ends at these indices, or where this mask is true."""
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+
+
+def extent_of(boxes: NDArray[np.float32]) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom of some boxes, in whole pixels."""
+    left, top = np.floor(boxes[:, :2].min(axis=0)).tolist()
+    right, bottom = np.ceil((boxes[:, :2] + boxes[:, 2:]).max(axis=0)).tolist()
+    return left, top, right, bottom
+
+
+def cut_off_doubt(cut_boxes: NDArray[np.float32], log_count: int) -> Doubt | None:
+    """One cut end may be the stack's last, or a close-up. More mean that the stack goes on."""
+    if len(cut_boxes) < 2:
+        return None
+    message = (
+        f"The picture's edge cuts {len(cut_boxes)} of the {log_count} ends, so the stack may go on "
+        "beyond it. Step back, or add an overlapping photo."
+    )
+    return Doubt(code=DoubtCode.CUT_OFF, message=message, box=extent_of(cut_boxes))

@@ -24,13 +24,15 @@ def score_pictures(
     out: Path | None = None,
     threads: int = 1,
     progress: Callable[[float], None] = lambda _: None,
+    *,
+    fast: bool = False,
 ) -> dict[str, float | None]:
     """Total the hits and mistakes, and draw each picture that has a mistake into `out`."""
     root = os.path.commonpath([labelled.path.parent for labelled in pictures])
 
     def judge(labelled: LabelledPicture) -> Matching:
         picture = read_picture(labelled.path)
-        ends = detector.detect(picture)
+        ends = detector.detect(picture, fast=fast)
         matching = match(labelled, ends.boxes, ends.scores)
         if out and (len(matching.false) or len(matching.missed)):
             # The longer name can never be that of the photograph itself.

@@ -123,3 +123,16 @@ def _suited(settings: PassSettings, oval: Oval) -> PassSettings:
     """Much finer steps than the pixels would show nothing more."""
     step = max(settings.step, LEAST_STEP_PX / radius_px(oval))
     return PassSettings(step, settings.pull, settings.stiffness, settings.wariness)
+
+
+@kernel
+def describe_radii(
+    boxes: Float32Array, radii: Float32Array, contours: Float32Array, ellipses: Float32Array
+) -> None:
+    """Fill in the outlines that radii trace from the middle of boxes, where 1 reaches a side."""
+    for end in range(len(boxes)):
+        across, down = boxes[end, 2] / 2, boxes[end, 3] / 2
+        oval = Oval(boxes[end, 0] + across, boxes[end, 1] + down, across, 0.0, 0.0, down)
+        for ray in range(RAYS):
+            contours[end, ray, 0], contours[end, ray, 1] = point_on(oval, ray, radii[end, ray])
+        _store(describe_oval(oval_through(oval, radii[end])), ellipses[end])

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.detector.boxes import Float32Array
-from millsight.detector.training.scenes import log_uniform, smooth_noise
+from millsight.detector.boxes import Float32Array, centres, sizes
+from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 from millsight.vision.pictures import Picture
 
 Sprite = tuple[Float32Array, NDArray[np.bool_]]
@@ -59,6 +59,29 @@ def scatter_decoys(rng: np.random.Generator, background: Float32Array) -> Pictur
         under = picture[y : y + width, x : x + width]
         under[:] = under * kept[..., None] + (shades * alpha)[..., None] * tint.astype(np.float32)
     return np.asarray(cv2.convertScaleAbs(picture[150:-150, 150:-150]))
+
+
+def hang_board(rng: np.random.Generator, scene: TrainingScene) -> TrainingScene:
+    """A warning board or a plate in front of the logs, as on the back of a truck."""
+    (shades, covered), size = _sign(rng), np.median(sizes(scene.ends)) * rng.uniform(1.2, 2.4)
+    middle = centres(scene.ends)[rng.integers(len(scene.ends))] + rng.normal(0, size / 2, 2)
+    linear = cv2.getRotationMatrix2D((0, 0), rng.choice([0, 45, 135]), size / _SPRITE_PX)[:, :2]
+    matrix = np.c_[linear, middle - linear @ np.full(2, _SPRITE_PX / 2)]
+    paints = (
+        rng.uniform(0, (90, 200, 255)),
+        rng.uniform(170, 255) * np.array([rng.random() ** 0.3, 1, 1]),
+    )
+    board = np.where(shades[..., None] < 1, *paints).astype(np.uint8)
+    extent = scene.picture.shape[1::-1]
+    alpha = cv2.warpAffine(covered.astype(np.float32), matrix, extent)
+    picture = cv2.blendLinear(
+        cv2.warpAffine(board, matrix, extent), scene.picture, alpha, 1 - alpha
+    )
+    apart = np.linalg.norm(centres(scene.ends) - middle, axis=1) / size
+    ignored = np.concatenate([scene.ignored, scene.ends[(apart > 0.3) & (apart <= 0.55)]])
+    return TrainingScene(
+        np.asarray(picture), scene.ends[apart > 0.55], ignored, scene.complete, scene.exact
+    )
 
 
 def _stone(rng: np.random.Generator) -> Sprite:

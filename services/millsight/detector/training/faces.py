@@ -31,8 +31,11 @@ def cut_faces(scenes: Sequence[TrainingScene]) -> list[NDArray[np.uint8]]:
 
 def make_face(
     rng: np.random.Generator, photographed: Sequence[NDArray[np.uint8]], cracked: bool
-) -> Float32Array:
-    """A face whose outline is the circle that fits the square, as factors on a wood colour."""
+) -> tuple[Float32Array, float]:
+    """A face that fills the circle in its square, as factors on a wood colour.
+
+    With it comes the share of its radius that looks like wood, and not like bark.
+    """
     if photographed and rng.random() < 0.5:
         face: Float32Array = (
             photographed[int(rng.integers(len(photographed)))].astype(np.float32) + 4
@@ -43,10 +46,12 @@ def make_face(
         face = _draw_wood(rng)
     face *= blemishes(rng, cracked)
     if rng.random() < 0.45:
-        inner = 1 - log_uniform(rng, 0.03, 0.16) * (1 + 0.4 * _noise(rng, 6))
-        bark = rng.uniform(0.25, 0.95) * np.exp(rng.uniform(0.1, 0.45) * _noise(rng, 20))
+        thickness, shade = log_uniform(rng, 0.03, 0.16), rng.uniform(0.25, 0.95)
+        inner = 1 - thickness * (1 + 0.4 * _noise(rng, 6))
+        bark = shade * np.exp(rng.uniform(0.1, 0.45) * _noise(rng, 20))
         face *= np.where(inner < _RADIUS, bark, np.float32(1))[..., None]
-    return face
+        return face, 1 - thickness * (shade < 0.8)
+    return face, 1
 
 
 def blemishes(rng: np.random.Generator, cracked: bool) -> Float32Array:

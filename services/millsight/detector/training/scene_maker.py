@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from millsight.detector.boxes import clip_boxes, sizes
 from millsight.detector.training.augmentation import SCENE_PX, expose, obstruct, view
-from millsight.detector.training.decoys import scatter_decoys
+from millsight.detector.training.decoys import hang_board, scatter_decoys
 from millsight.detector.training.faces import FACE_PX, blemishes
 from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 from millsight.detector.training.stacks import Woodpile
@@ -53,7 +53,8 @@ class SceneMaker:
         kinds = {
             self._photographed_ends: self._from_photographs,
             self._photographed_background: 0.26 if self._empty else 0,
-            self._decoys: 0.05,
+            self._decoys: 0.06,
+            self._clutter: 0.08,
             self._simulated: 0.05 if self._simulations else 0,
             self._stack: 0.22,
             self._aslant_stack: 0.1,
@@ -62,6 +63,8 @@ class SceneMaker:
             self._close_up: 0.1,
         }
         scene = _choose(rng, list(kinds), list(kinds.values()))(rng)
+        if len(scene.ends) > 5 and rng.random() < 0.12:
+            scene = hang_board(rng, scene)
         return replace(scene, picture=obstruct(rng, scene.picture)) if rng.random() < 0.2 else scene
 
     def _photographed_ends(self, rng: np.random.Generator) -> TrainingScene:
@@ -69,7 +72,8 @@ class SceneMaker:
         counts = [len(scene.ends) * (1 if scene.complete else 0.05) for scene in self._with_ends]
         scene = _choose(rng, self._with_ends, np.sqrt(counts) * [s.weight for s in self._with_ends])
         typical_px = float(np.median(sizes(scene.ends)))
-        scene = view(rng, scene, min(log_uniform(rng, 18, self._greatest_end_px) / typical_px, 2))
+        scale = min(log_uniform(rng, 18, self._greatest_end_px) / typical_px, 2)
+        scene = view(rng, scene, scale, rng.uniform(0.35, 0.7) if rng.random() < 0.1 else None)
         return self._weather(rng, scene) if rng.random() < 0.5 else scene
 
     def _photographed_background(self, rng: np.random.Generator) -> TrainingScene:
@@ -86,13 +90,26 @@ class SceneMaker:
         picture = scatter_decoys(rng, self._background(rng, SCENE_PX, plain=0.3))
         return view(rng, TrainingScene(picture, exact=True), log_uniform(rng, 0.55, 1))
 
+    def _clutter(self, rng: np.random.Generator) -> TrainingScene:
+        """Grass, trees and ground from beside the piles, often under a tangle of stems."""
+        picture = np.asarray(cv2.convertScaleAbs(self._background(rng, 288, plain=0.05)))
+        for _ in range(rng.choice([0, 0, 2, 6])):
+            picture = obstruct(rng, picture)
+        contrast = log_uniform(rng, 1, 2.5)
+        picture = np.asarray(
+            cv2.addWeighted(picture, contrast, cv2.blur(picture, (31, 31)), 1 - contrast, 20)
+        )
+        return TrainingScene(picture, exact=True)
+
     def _simulated(self, rng: np.random.Generator) -> TrainingScene:
         scene = self._simulations[int(rng.integers(len(self._simulations)))]
         return view(rng, scene, log_uniform(rng, 22, 70) / float(np.median(sizes(scene.ends))))
 
     def _stack(self, rng: np.random.Generator) -> TrainingScene:
         background = self._background(rng, _CANVAS_PX, plain=0.1)
-        scene = self._woodpile.stack(rng, background, large=rng.random() < 0.3)
+        if rng.random() < 0.15:
+            background = scatter_decoys(rng, background).astype(np.float32)
+        scene = self._woodpile.stack(rng, background, large=rng.random() < 0.4)
         return view(rng, scene, log_uniform(rng, 0.45, 0.95))
 
     def _aslant_stack(self, rng: np.random.Generator) -> TrainingScene:

@@ -27,6 +27,8 @@ class TrainingScene:
     """The boxes were drawn with the picture, so none is missing."""
     weight: float = 1
     """How often it is shown, against other photographs of its kind."""
+    outlines: Float32Array = field(default_factory=lambda: np.empty((0, 1, 2), np.float32))
+    """(n, points, 2): around the wood of some of the ends, in no order."""
 
     def warped(self, matrix: NDArray[np.float64], width: int, height: int) -> Self:
         """The scene through an affine map. Beyond the picture lies black."""
@@ -54,7 +56,8 @@ class TrainingScene:
         clear = (end_shares > 0.45) & (ends[:, 2:].max(axis=1) >= 13)
         slivers = ends[~clear & (end_shares > 0.08)]
         ignored = np.concatenate([ignored[ignored_shares > 0.08], slivers])
-        return replace(self, picture=picture, ends=ends[clear], ignored=ignored)
+        outlines = (self.outlines @ linear.T + matrix[:, 2]).astype(np.float32)
+        return replace(self, picture=picture, ends=ends[clear], ignored=ignored, outlines=outlines)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

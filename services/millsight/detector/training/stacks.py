@@ -28,13 +28,16 @@ class Woodpile:
     """Faces to build stacks from: the first half sound, the second cracked."""
 
     faces: Float32Array
+    wood_shares: Float32Array
 
     @classmethod
     def gather(
         cls, rng: np.random.Generator, photographs: Sequence[TrainingScene], count: int
     ) -> Self:
         cut = cut_faces(photographs)
-        return cls(np.stack([make_face(rng, cut, i >= count // 2) for i in range(count)]))
+        made = [make_face(rng, cut, i >= count // 2) for i in range(count)]
+        faces, wood_shares = zip(*made, strict=True)
+        return cls(np.stack(faces), np.array(wood_shares, np.float32))
 
     def stack(
         self,
@@ -118,7 +121,7 @@ class Woodpile:
         owner, around = np.full(depth.shape, count, np.int32), np.zeros_like(depth)
         cast_rays(logs, distance, depth, owner, around)
         picture, light_angle = background.copy(), rng.uniform(0, 2 * np.pi)
-        bark = _bark(rng, peeled)
+        bark = _bark(rng, peeled) * _mottle(background) ** rng.uniform(-0.5, 0.8)
         paint_logs(logs, depth, owner, around, self.faces, bark, light_angle, picture)
         on_face = (owner >= 0) & (owner < count)
         light = (
@@ -133,9 +136,11 @@ class Woodpile:
         areas = np.pi * logs.radii**2 * (logs.outlines**2).mean(axis=1)
         seen = np.bincount(owner[on_face], minlength=count) / areas
         lit = np.bincount(owner[on_face], light[on_face], count) / areas
-        clear = (seen > 0.68) & (lit > 0.25)
+        clear = (seen > 0.58) & (lit > 0.25)
         ends, ignored = boxes[clear], boxes[~clear & (seen > 0.3)]
-        return TrainingScene(np.asarray(cv2.convertScaleAbs(picture)), ends, ignored, exact=True)
+        wood = logs.centres[:, None] + rims * self.wood_shares[logs.faces, None, None]
+        drawn = np.asarray(cv2.convertScaleAbs(picture))
+        return TrainingScene(drawn, ends, ignored, exact=True, outlines=_floats(wood[clear, ::2]))
 
 
 def _floats(array: NDArray[np.floating]) -> Float32Array:
@@ -169,6 +174,12 @@ def _bark(rng: np.random.Generator, peeled: bool) -> Float32Array:
     scales = smooth_noise(rng, 128, 256, int(rng.integers(10, 70)))
     roughness = rng.uniform(0, 0.12) if peeled else rng.uniform(0.1, 0.4)
     return np.asarray(np.exp(streaks * rng.uniform(0.04, 0.22) + scales * roughness))
+
+
+def _mottle(background: Float32Array) -> Float32Array:
+    """Shading for bark from a photograph's texture, which is richer than any noise."""
+    grey = cv2.resize(background.mean(axis=2), (128, 256), interpolation=cv2.INTER_AREA).clip(0) + 8
+    return np.asarray(grey / cv2.blur(grey, (21, 21)), np.float32)
 
 
 def _lay_snow(
