@@ -41,7 +41,7 @@ def against_yolo(detector: Detector, data: Path) -> None:
         paths = find_pictures(data / folder)
         totals = milliseconds(
             lambda paths=paths: [read_picture(path).shape for path in paths],
-            lambda paths=paths: [detector.detect(read_picture(path)) for path in paths],
+            lambda paths=paths: [detector.detect(read_picture(path), fast=True) for path in paths],
             lambda paths=paths: [yolo.run_on_file(session, path) for path in paths],
         )
         times = [f"{total / len(paths):.1f}" for total in totals]
@@ -58,8 +58,8 @@ def by_size(detector: Detector, photograph: Picture) -> None:
         size = (height * 4 // 3, height)
         for name, fill in (("repeated", _repeated), ("enlarged", cv2.resize)):
             picture = fill(photograph, size)
-            [took] = milliseconds(partial(detector.detect, picture), rounds=3)
-            count = len(detector.detect(picture))
+            [took] = milliseconds(partial(detector.detect, picture, fast=True), rounds=3)
+            count = len(detector.detect(picture, fast=True))
             peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
             rows.append(
                 (megapixels, name, count, f"{took:.0f}", f"{took / megapixels:.1f}", peak_mb)
@@ -86,7 +86,7 @@ def on_a_conveyor(detector: Detector) -> None:
         "diameter range and region": ((0, 340, 1920, 400), (150, 400)),
     }
     times = milliseconds(
-        *(partial(detector.detect, frame, *s) for s in settings.values()), rounds=21
+        *(partial(detector.detect, frame, *s, fast=True) for s in settings.values()), rounds=21
     )
     rows = [(name, f"{took:.1f}") for name, took in zip(settings, times, strict=True)]
     print_table(("Camera settings", "ms"), rows, "A simulated 1080p frame")

@@ -33,7 +33,7 @@ def train_detector(
     folders: Sequence[Path],
     out: Path,
     *,
-    method: Literal["adapt", "scratch", "paper"],
+    method: Literal["adapt", "scratch", "paper", "second-look"],
     base: Path | None,
     unlabelled: Sequence[Path],
     classes: Sequence[str],
@@ -42,10 +42,11 @@ def train_detector(
     threads: int,
     step: Step,
 ) -> TrainingSummary:
-    if out.is_dir():
+    if out.is_dir() and method != "second-look":
         raise UsageError(f"{out}: --out names a folder, and the model is one file")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=out.parent).close()  # Fail now, not after the training.
+    folder = out if method == "second-look" else out.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=folder).close()  # Fail now, not after the training.
     base_model = DetectorModel.load(base or SHIPPED_MODEL) if method == "adapt" else None
     found = [picture for folder in folders for picture in read_labels(folder, classes)]
     pictures = [picture for picture in found if picture.split in (None, "train")]
@@ -60,8 +61,15 @@ def train_detector(
         with_labels = {picture.path.resolve() for picture in found}
         others = [path for path in _pictures_in(unlabelled) if path.resolve() not in with_labels]
         sources = pictures, others, simulated_scenes(seed)
-        trainer = Trainer(*sources, effort=effort, seed=seed, threads=threads, step=step)
-        (trainer.adapt(base_model) if base_model else trainer.from_scratch()).save(out)
+        if method == "second-look":
+            try:
+                from millsight.detector.training.second_look.recipe import train_second_look
+            except ImportError as error:
+                raise UsageError(f"{error}: install millsight[training] for this method") from None
+            train_second_look(*sources, out, effort=effort, seed=seed, threads=threads, step=step)
+        else:
+            trainer = Trainer(*sources, effort=effort, seed=seed, threads=threads, step=step)
+            (trainer.adapt(base_model) if base_model else trainer.from_scratch()).save(out)
     ends = sum(len(picture.labels) for picture in pictures)
     return TrainingSummary(str(out), len(pictures), ends, len(found) - len(pictures))
 

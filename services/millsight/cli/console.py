@@ -14,14 +14,20 @@ def print_json(result: Mapping[str, object]) -> None:
     print(json.dumps(result, allow_nan=False), flush=True)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+def print_table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    title: str = "",
+    whole_columns: int = 0,
+) -> None:
+    """The first `whole_columns` are never folded: the others give way to them."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
     table = Table(title=title or None, title_justify="left", box=box.SIMPLE_HEAD)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
+    for index, heading in enumerate(headings):
+        table.add_column(heading, overflow="fold", no_wrap=index < whole_columns)
     for row in rows:
         table.add_row(*("-" if cell is None else str(cell) for cell in row))
     # File and species names are text, even with brackets or colons in them.

@@ -89,7 +89,7 @@ def inspect(
     )
 
     is_one_picture = len(paths) == 1 and not paths[0].is_dir()
-    summaries, doubts = [], {}
+    summaries, doubts = [], []
     folder = _common_folder(paths)
     try:
         for path, inspection in each_picture(paths, inspector.inspect, workers):
@@ -100,25 +100,22 @@ def inspect(
                 continue
             name = inspection.source.removeprefix(folder)
             summaries.append(_summary(name, inspection))
-            doubts[name] = inspection.ends.doubts
+            doubts += [f"{name}: {doubt.message}\n" for doubt in inspection.ends.doubts]
             if is_one_picture and inspection.logs:
                 _print_logs(inspection)
     finally:
         if summaries:
             _print_summaries(summaries, folder)
-        for name, doubt in ((name, doubt) for name in doubts for doubt in doubts[name]):
-            print(f"{name}: {doubt.code}: {doubt.message}")
+        print(*doubts, sep="", end="")
 
 
 def _common_folder(paths: list[Path]) -> str:
     """Said once above the table, it leaves room for the pictures' own names."""
-    folders = [os.path.join(path if path.is_dir() else path.parent, "") for path in paths]  # noqa: PTH118
-    shared = os.path.commonprefix(folders)
-    return (
-        os.fsencode(shared[: shared.rfind(os.sep) + 1])
-        .decode(errors="replace")
-        .removeprefix(f".{os.sep}")
-    )
+    folders = [path if path.is_dir() else path.parent for path in paths]
+    for shared in (folders[0], *folders[0].parents):
+        if shared.name and all(folder.is_relative_to(shared) for folder in folders):
+            return os.fsencode(shared).decode(errors="replace") + os.sep
+    return ""
 
 
 def _print_summaries(summaries: list[dict[str, object]], folder: str) -> None:

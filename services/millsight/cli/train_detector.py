@@ -19,10 +19,11 @@ def detector(
     ],
     out: Annotated[Path, typer.Option(help="The model file to write.", metavar="FILE")],
     method: Annotated[
-        Literal["adapt", "scratch", "paper"],
+        Literal["adapt", "scratch", "paper", "second-look"],
         typer.Option(
             help="Adapt the shipped model (about a minute), train one from scratch (about 20), "
-            "or train the paper's, which is slower and weaker."
+            "train the paper's, which is slower and weaker, or rebuild the second look's networks "
+            "into the folder --out, which needs PyTorch."
         ),
     ] = "adapt",
     base: Annotated[

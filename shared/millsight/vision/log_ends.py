@@ -40,7 +40,7 @@ class LogEnds:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def select(self, rows: ArrayLike) -> Self:
+    def select(self, rows: ArrayLike | slice) -> Self:
         """The ends at these indices, or where this mask is true."""
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
 

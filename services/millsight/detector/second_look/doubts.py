@@ -88,7 +88,7 @@ class CountEvidence:
         unsure = float(np.sum(1 - self.ends.scores) + np.sum(self.rejected_scores))
         if unsure > max(LIMITS.unsure_ends, LIMITS.unsure_share * count):
             places = np.concatenate([self.rejected, self.ends.boxes[self.ends.scores < 0.9]])
-            message = "Several ends are hard to make out, so some may be missed or false. Check them by hand."
+            message = "Several ends are hard to make out, and may be missed or false. Check them."
             return Doubt(
                 code=DoubtCode.ENDS_UNEXPLAINED,
                 message=message,
@@ -106,11 +106,14 @@ class CountEvidence:
         slant_deg = math.degrees(math.acos(math.exp(-abs(flattening.mean()))))
         if slant_deg < LIMITS.steepest_deg:
             return None
-        message = f"The ends are seen about {round(slant_deg / 5) * 5} degrees from square, so some hide others. Take the photo from in front of them."
+        message = (
+            f"The ends are seen about {round(slant_deg / 5) * 5} degrees from square, so some hide "
+            "others. Take the photo from in front of them."
+        )
         return Doubt(code=DoubtCode.ASLANT, message=message, box=extent_of(whole.boxes))
 
     def _stack_behind(self) -> Doubt | None:
-        """Thin logs lie among thick ones. Small ends that have only small neighbours are far off."""
+        """Thin logs lie among thick ones. Small ends with only small neighbours are far off."""
         boxes, diameters = self.ends.boxes, self.ends.diameters_px
         if len(boxes) <= LIMITS.behind_ends:
             return None
@@ -122,7 +125,10 @@ class CountEvidence:
         behind = nearby < LIMITS.behind_size_share * (diameters @ diameters) / diameters.sum()
         if behind.sum() < LIMITS.behind_ends:
             return None
-        message = f"{behind.sum()} of the counted ends seem to stand farther off, and would be measured too small. Leave them out, or set a region."
+        message = (
+            f"{behind.sum()} of the counted ends seem to stand farther off, and would be measured "
+            "too small. Leave them out, or set a region."
+        )
         return Doubt(code=DoubtCode.STACK_BEHIND, message=message, box=extent_of(boxes[behind]))
 
 

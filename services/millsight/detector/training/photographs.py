@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from millsight.detector.boxes import sizes
+from millsight.detector.finder import Detector
 from millsight.detector.labels import LabelledPicture
 from millsight.detector.model import DetectorModel
 from millsight.detector.training.scenes import TrainingScene
@@ -21,10 +22,11 @@ def labelled_scene(labelled: LabelledPicture) -> TrainingScene:
     return _shrunk(TrainingScene(read_picture(labelled.path), boxes, complete=labelled.complete))
 
 
-def model_labelled_scene(model: DetectorModel, picture: Picture) -> TrainingScene:
-    """Only what the model is sure of is taught, as an end or as background."""
-    boxes, scores = model.find(picture)
-    ignored = boxes[(scores > _POSSIBLE) & (scores <= _SURE)]
+def model_labelled_scene(detector: Detector, picture: Picture) -> TrainingScene:
+    """Only what the detector is sure of is taught, as an end or as background."""
+    found = detector.detect(picture, least_score=_POSSIBLE)
+    boxes, scores = found.boxes, found.scores
+    ignored = boxes[scores <= _SURE]
     return _shrunk(TrainingScene(picture, boxes[scores > _SURE], ignored, weight=0.5))
 
 

@@ -9,11 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from millsight.detector.boxes import overlaps, squared
+from millsight.detector.finder import Detector
 from millsight.detector.hog.cascade import Cascade
 from millsight.detector.labels import LabelledPicture
 from millsight.detector.model import DetectorModel, Provenance
 from millsight.detector.networks.network import COARSE, FINE
 from millsight.detector.pyramid import Pyramid
+from millsight.detector.second_look.fusion import OWN_MODEL_WEIGHTS
+from millsight.detector.second_look.look import SecondLook
 from millsight.detector.training.forests import grow_cascade
 from millsight.detector.training.hard_examples import MinedScene, train_networks
 from millsight.detector.training.optimiser import untrained_network
@@ -97,8 +100,10 @@ class Trainer:
         return self._train_networks(model, ADAPTATION)
 
     def _label_the_rest(self, model: DetectorModel) -> None:
+        """The second look knows more of the world than the model, and so teaches it."""
+        teacher = Detector(model, SecondLook(OWN_MODEL_WEIGHTS))
         for path in self._unlabelled:
-            scene = model_labelled_scene(model, read_picture(path))
+            scene = model_labelled_scene(teacher, read_picture(path))
             if len(scene.ends):  # Else it may be full of ends that the model cannot see.
                 self._photographs.append(scene)
 
