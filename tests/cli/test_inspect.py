@@ -58,3 +58,28 @@ def test_drawings_replace_neither_a_photograph_nor_each_other(millsight, tmp_pat
 )
 def test_wrong_usage_exits_2(millsight, stack_file, options):
     assert millsight("inspect", stack_file, *options.split(), status=2).stdout == ""
+
+
+def test_a_doubt_is_in_the_table_the_json_and_the_drawing(millsight, stack, tmp_path):
+    name = "a-long-name-from-the-weighbridge-camera-2026-03-02-0815.jpg"
+    photo = tmp_path / "north-gate/march" / name
+    photo.parent.mkdir(parents=True)
+    photo.write_bytes(encode_jpeg(stack.picture[:, : stack.picture.shape[1] // 2]))
+    table = millsight("inspect", photo.parent, "--draw", "out").stdout
+    assert f" {name} " in table
+    assert f"{name}: The picture's edge cuts" in table
+    [doubt] = lines(millsight("inspect", photo, "--json"))[0]["doubts"]
+    assert doubt["code"] == "cut_off"
+    left, top, _, bottom = map(int, doubt["box"])
+    blue, green, red = cv2.imread(tmp_path / "out" / name)[(top + bottom) // 2, left]
+    assert min(blue, red) > 200 > 130 > green
+    assert lines(millsight("inspect", photo, "--json", "--fast"))[0]["doubts"] == []
+
+
+def test_a_drawing_shows_the_region_and_the_line(millsight, stack_file, tmp_path):
+    camera = "[cameras.belt]\nregion = [20, 30, 300, 200]\ndecision_line = [[150, 0], [150, 10]]"
+    (tmp_path / "mill.toml").write_text(camera)
+    millsight("inspect", stack_file, "--config", "mill.toml", "--camera", "belt", "--draw", "out")
+    drawn = cv2.imread(tmp_path / "out/stack.jpg")
+    for blue, _, red in (drawn[130, 320], drawn[300, 150]):
+        assert blue > 200 > 80 > red
