@@ -26,8 +26,9 @@ class ToldDetector:
     """Reports the ends that it was last told of."""
 
     ends: LogEnds
+    second_look = None
 
-    def detect(self, picture, region, diameter_range_px, least_score):
+    def detect(self, picture, region, diameter_range_px, least_score, fast):
         return self.ends
 
 

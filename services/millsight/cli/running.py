@@ -42,6 +42,7 @@ def run(
     port: options.Port = None,
     host: options.Host = "127.0.0.1",
     save_crops: options.SaveCrops = None,
+    fast: options.Fast = False,
     once: Annotated[
         bool, typer.Option("--once", help="Exit when every frame has gone through every stage.")
     ] = False,
@@ -60,6 +61,7 @@ def run(
         kafka,
         cameras=camera_overrides(sources or [], kind, config),
         species_model=species_model,
+        second_look=False if fast else None,
         data_dir=data_dir,
     )
     cameras = {name for name, camera in settings.cameras.items() if camera.source}

@@ -22,6 +22,7 @@ from millsight.tracking.gaps import Gaps, Sight
 from millsight.tracking.saved import Saved, Store
 from millsight.tracking.scales import check_size
 from millsight.tracking.stack.gate import Gate, GateState
+from millsight.tracking.stack.key_frames import LookAgain
 from millsight.vision.faults import Fault
 
 KEY_PREFIX = "camera/"
@@ -84,6 +85,8 @@ class CameraState(Saved):
 @dataclass(frozen=True)
 class Cameras:
     state: Store
+    look_again: LookAgain | None = None
+    """The detector's second look, for some frames of truck cameras."""
 
     def get(self, camera_id: str) -> CameraState | None:
         return self.state.get(KEY_PREFIX + camera_id, CameraState)
@@ -94,12 +97,15 @@ class Cameras:
 
     def advance(self, frame: Frame) -> tuple[FrameResult, list[Report]]:
         """The frame's result, and every other report that comes of it."""
-        frame, camera = check_size(frame, self.state), self.get(frame.camera_id)
+        camera = self.get(frame.camera_id)
         reports: list[Report] = []
         if camera and camera.tracker.kind != frame.camera.kind:
             reports += self.close(camera, "source_end")
             camera = None
         camera = camera or _new_camera(frame.camera_id, frame.camera, frame.written_at)
+        if self.look_again and isinstance(camera.tracker, GateState):
+            frame = Gate(camera.tracker, self.state).with_second_look(frame, self.look_again)
+        frame = check_size(frame, self.state)
         camera.written_at, camera.quiet_s = frame.written_at, frame.quiet_s
         camera.latest_frame, camera.silence_told_at = frame.id, None
         fault = _judge(camera, frame)
@@ -240,5 +246,6 @@ def _result(frame: Frame, fault: Fault | None, picture_id: str | None) -> FrameR
         height=height,
         logs=frame.listed,
         fault=fault,
+        doubts=list(frame.ends.doubts),
         picture_id=picture_id,
     )

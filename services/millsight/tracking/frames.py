@@ -9,6 +9,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from millsight.config.cameras import QUIET_S, CameraSettings
 from millsight.errors import InputError
@@ -64,6 +65,18 @@ class Moment:
 
 
 @dataclass(frozen=True)
+class Corrections:
+    """How the second look's ends differ from the fast detector's."""
+
+    is_added: NDArray[np.bool_]
+    """For each end: the fast detector missed it, or outlined it otherwise."""
+    rejected: Float32Array
+    """The spots of the fast detector's other ends."""
+    is_photo: bool
+    """No other frame is likely to show the same."""
+
+
+@dataclass(frozen=True)
 class Frame:
     id: str
     """Depends on the picture too, since producers reuse their frame ids."""
@@ -86,6 +99,8 @@ class Frame:
     """The part of the picture that was searched."""
     checksum: int
     scale_doubt: Doubt | None = None
+    corrections: Corrections | None = None
+    """Set if the ends are the second look's."""
 
     @classmethod
     def measure(
@@ -125,6 +140,12 @@ class Frame:
             checksum=checksum,
             scale_doubt=scale_doubt,
         )
+
+    def with_ends(self, ends: LogEnds) -> Self:
+        sent = EncodedFrame(
+            self.camera_id, self.encoded, self.headers, self.moment.frame_id, self.written_at
+        )
+        return self.measure(sent, self.camera, self.picture, ends)
 
     def unmeasured(self) -> Self:
         """The same frame without millimetres."""

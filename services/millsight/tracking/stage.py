@@ -89,7 +89,8 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
         return Frame.measure(sent, camera, picture, self._find_ends(picture, camera))
 
     def apply(self, prepared: Frame | Closing | Unreadable, state: State) -> list[Message]:
-        cameras = Cameras(state)
+        looks_again = self._settings.second_look and self._detector.second_look
+        cameras = Cameras(state, self._look_again if looks_again else None)
         if isinstance(prepared, Closing):
             return [self._message(report) for report in self._close(cameras, prepared)]
         if isinstance(prepared, Unreadable):
@@ -111,9 +112,15 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
 
     def _find_ends(self, picture: Picture, camera: CameraSettings) -> LogEnds:
         ends = self._detector.detect(
-            picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind]
+            picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind], fast=True
         )
         return add_blobs(picture, ends, camera) if camera.kind == "conveyor" else ends
+
+    def _look_again(self, frame: Frame) -> LogEnds:
+        """In `apply`, since the state says which frames need it. Conveyors have another state."""
+        return self._detector.detect(
+            frame.picture, frame.camera.region, frame.camera.diameter_range_px
+        )
 
     def _camera(self, camera_id: str, headers: FrameHeaders) -> CameraSettings:
         camera = self._settings.camera(camera_id)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from millsight.events.base import CameraKind, Event, Record, Topic
+from millsight.events.doubts import Doubt
 
 
 class Ellipse(Record):
@@ -48,6 +49,8 @@ class FrameResult(Event):
     logs: list[SeenEnd]
     fault: str | None = None
     """Why the frame shows nothing usable: it is then not an empty belt."""
+    doubts: list[Doubt] = []
+    """Of a truck camera's frame that had the second look: why `logs` may be wrong."""
     picture_id: str | None = None
     """A preview on the pictures topic, about once a second."""
 

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
+from pydantic import Field
 
+from millsight.events.doubts import DoubtCode
 from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array, Saved, Store
+from millsight.tracking.stack.key_frames import KeyFrames, LookAgain, is_same_scene
 from millsight.tracking.stack.memory import StackMemory, memory_key, packed
 from millsight.tracking.stack.mosaic import JpegStore, MosaicTile
 from millsight.tracking.stack.open_views import OpenViews
@@ -25,8 +27,6 @@ from millsight.vision.reidentification.geometry import Placement
 
 MOST_OPEN_VIEWS = 10
 """Pictures of a stack may come in any order, so a later one may yet join two earlier views."""
-SAME_SCENE_LEVELS = 6.0
-"""Two frames whose grey levels mostly differ by less are from a camera that stood still."""
 
 
 class GateState(Saved):
@@ -45,6 +45,7 @@ class GateState(Saved):
     """A picture of the load, in case no log is found in it."""
     memory_key: str | None = None
     """Set once a stack has been reported."""
+    key_frames: KeyFrames = Field(default_factory=KeyFrames)
 
     @property
     def may_resume(self) -> bool:
@@ -55,6 +56,11 @@ class GateState(Saved):
 class Gate:
     saved: GateState
     state: Store
+
+    def with_second_look(self, frame: Frame, look_again: LookAgain) -> Frame:
+        """The frame to `advance` by: with the second look's ends, if it is due one."""
+        view = self._views[key] if (key := self._views.latest()) else None
+        return self.saved.key_frames.prepare(frame, view, self.saved.frame_number + 1, look_again)
 
     def advance(self, frame: Frame, faulty: bool) -> Iterator[Report]:
         """A faulty frame is left out: it would show too few ends, and deny those of the others."""
@@ -129,12 +135,14 @@ class Gate:
         if saved.load:
             saved.load.add_frame(frame)
             self._keep_empty_tile(frame, saved.load)
+            is_photo = frame.corrections and frame.corrections.is_photo
+            if is_photo and frame.ends.doubts and not len(frame.ends):
+                message = f"No end was found in {frame.moment.frame_id}, though it may show logs."
+                saved.load.doubt(DoubtCode.ENDS_UNEXPLAINED, f"{message} Count them by hand.")
         former, saved.thumbnail = saved.thumbnail, frame.quality.thumbnail
         if views.extend(frame, saved.frame_number):
             return
-        same_scene = former is not None and bool(
-            np.median(np.abs(saved.thumbnail - former)) < SAME_SCENE_LEVELS
-        )
+        same_scene = former is not None and is_same_scene(saved.thumbnail, former)
         if same_scene and (key := views.latest()):
             was_just_seen = views[key].frame_number == saved.frame_number - 1
             if was_just_seen and views[key].is_slight:
@@ -175,6 +183,7 @@ class Gate:
             face.load_id, face.load_id_given = load_id, is_named
             if self.saved.load:
                 face.faulty_frames, load.faulty_frames = load.faulty_frames, 0
+                face.doubts, load.doubts = tuple(dict.fromkeys(face.doubts + load.doubts)), ()
                 load.load_id, load.log_count = load_id, load.log_count + len(stack.logs)
             if not stack.view.stack_given:
                 number = memory.number_of(face, signature)

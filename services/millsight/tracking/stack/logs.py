@@ -31,6 +31,9 @@ WHOLE = 1.0
 CALIBRATED = 2.0
 """Added to the rank of a reading in millimetres."""
 
+FAST_ONLY, BOTH, SECOND_LOOK_ONLY = range(3)
+"""Which detectors found a log. A frame with no second look says nothing of the last kind."""
+
 STACK_LOG = np.dtype(
     [
         ("key", "U32"),  # names its crops in the store
@@ -47,6 +50,7 @@ STACK_LOG = np.dtype(
         ("outline", "f4", 5),  # its ellipse in the face's picture
         ("outline_rank", "f4"),
         ("crop_rank", "f4"),
+        ("found_by", "i1"),
     ]
 )
 _DIAMETER_MM, _SCORE = map(Reading._fields.index, ("diameter_mm", "score"))
@@ -112,6 +116,15 @@ def record(
     better = ranks > logs["ranks"][rows, worst]
     logs["ranks"][rows[better], worst[better]] = ranks[better]
     logs["readings"][rows[better], worst[better]] = frame.readings[better]
+
+
+def without_rejected(logs: StackLogs, rejected: Float32Array) -> StackLogs:
+    """Less the fast detector's ends at the spots where a second look found none."""
+    kept = np.ones(len(logs), bool)
+    for row in np.flatnonzero(logs["found_by"] == FAST_ONLY):
+        distances = np.abs(centres_of(rejected) - centres_of(logs["spot"][row : row + 1]))
+        kept[row] = not (distances < COUNTING.same_place * rejected[:, DIAMETER]).any()
+    return logs[kept]
 
 
 def descriptors_in(logs: StackLogs, rows: Indices | slice = slice(None)) -> Float32Array:

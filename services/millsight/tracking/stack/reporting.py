@@ -9,10 +9,17 @@ from millsight.events.base import derive_id
 from millsight.events.doubts import DoubtCode
 from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report, Snapshot
-from millsight.tracking.stack.logs import StackLogs, is_counted, readings_in, signature_of
+from millsight.tracking.stack.logs import (
+    StackLogs,
+    is_counted,
+    readings_in,
+    signature_of,
+    without_rejected,
+)
 from millsight.tracking.stack.memory import packed
 from millsight.tracking.stack.mosaic import JpegStore, Mosaic, MosaicTile, draw_face
-from millsight.tracking.stack.view import StackView
+from millsight.tracking.stack.view import StackView, place_doubt
+from millsight.vision.log_ends import cut_off_doubt
 from millsight.vision.reidentification.assignment import Indices
 from millsight.vision.reidentification.descriptors import Float32Array
 from millsight.vision.reidentification.geometry import CUT, X, Y, place_outlines
@@ -40,7 +47,8 @@ class StackFace:
 
 def stacks_of(view: StackView) -> list[StackFace]:
     """In the order in which they came into sight, or else from left to right."""
-    logs = view.logs[is_counted(view.logs)]
+    logs = without_rejected(view.logs, view.rejected)
+    logs = logs[is_counted(logs)]
     if not len(logs) or (view.denied and view.is_slight):
         return []
     parts = [logs] if view.stack_given else [logs[rows] for rows in _split_stacks(logs["outline"])]
@@ -83,6 +91,11 @@ def report_stack(stack: StackFace, jpegs: JpegStore, closed_by: ClosedBy) -> Ite
     yield (picture := _snapshot(face, mosaic))
 
     outlines = place_outlines(logs["outline"], mosaic.placement)
+    face.doubts = tuple(place_doubt(doubt, mosaic.placement) for doubt in face.doubts)
+    cut = outlines[logs["spot"][:, CUT] > 0]
+    boxes = np.c_[cut[:, :2] - cut[:, 2:3] / 2, cut[:, [2, 2]]]
+    if view.second_looks and (doubt := cut_off_doubt(boxes, len(logs))):
+        face.doubts += (doubt,)
     columns = logs[["key", "hits", "first_seen"]].tolist(), outlines.tolist(), readings_in(logs)
     counted = [
         face.next_log(
@@ -112,6 +125,8 @@ def report_empty(
         mosaic = draw_face([tile], jpegs, None)
         yield (picture := _snapshot(face, mosaic))
         shown = _shown_by(picture, mosaic)
+        message = "No log end was found. If the picture shows logs, count them by hand."
+        face.doubt(DoubtCode.ENDS_UNEXPLAINED, message)
     yield face.end(closed_by).model_copy(update=shown)
 
 

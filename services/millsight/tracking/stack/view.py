@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from millsight.events.doubts import Doubt, DoubtCode
 from millsight.tracking.faces import OpenFace
-from millsight.tracking.frames import Frame, Moment
+from millsight.tracking.frames import Corrections, Frame, Moment
 from millsight.tracking.saved import Array, Saved
 from millsight.tracking.stack.logs import (
+    BOTH,
     COUNTING,
+    SECOND_LOOK_ONLY,
     STACK_LOG,
     WHOLE,
     Mask,
@@ -71,6 +74,13 @@ class FrameFit:
         return cls(Placement(), np.full(len(frame.ends), NONE), nowhere, nowhere)
 
 
+def place_doubt(doubt: Doubt, placement: Placement) -> Doubt:
+    if doubt.box is None:
+        return doubt
+    corners = placement.to_face(np.array(doubt.box, np.float64).view(np.complex128))
+    return doubt.model_copy(update={"box": tuple(corners.view(np.float64).round(1).tolist())})
+
+
 class StackView(Saved):
     face: OpenFace
     stack_given: bool
@@ -91,6 +101,9 @@ class StackView(Saved):
     """Of the frames across the face, from one to the next."""
     frame_number: int = 0
     """The latest frame's, among the camera's frames."""
+    second_looks: int = 0
+    rejected: Array = Field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    """Spots on the face where the fast detector saw an end, and a second look did not."""
 
     @property
     def all_tiles(self) -> list[MosaicTile]:
@@ -133,6 +146,11 @@ class StackView(Saved):
             # An end at the border of what hides the stack is outlined too small.
             is_known = self.logs["outline_rank"][rows] > WHOLE
             ranks[is_known & is_beside(place_spots(frame.spots, fit.placement), hidden)] = 0
+        if frame.corrections:
+            self._note_second_look(frame, frame.corrections, rows, fit.placement)
+        else:
+            is_whole = self.logs["outline_rank"][rows] > WHOLE
+            ranks[is_whole & (self.logs["found_by"][rows] == SECOND_LOOK_ONLY)] = 0
         record(self.logs, rows, frame, ranks, fit.placement)
         self._note_motion(frame, frame_number, fit.placement)
         self.face.add_frame(frame)
@@ -147,6 +165,20 @@ class StackView(Saved):
             self.logs["crop_rank"][rows[end]] = ranks[end]
             jpegs.add(self.logs["key"][rows[end]], frame.crop(end))
         self._drop_refuted(jpegs)
+
+    def _note_second_look(
+        self, frame: Frame, corrections: Corrections, rows: Indices, placement: Placement
+    ) -> None:
+        self.second_looks += 1
+        self.logs["found_by"][rows] = np.where(corrections.is_added, SECOND_LOOK_ONLY, BOTH)
+        rejected = [self.rejected[-MOST_LOGS:], place_spots(corrections.rejected, placement)]
+        self.rejected = np.concatenate(rejected)
+        self.face.count_tolerance = max(self.face.count_tolerance, frame.ends.count_tolerance)
+        for doubt in frame.ends.doubts:
+            # Another frame may show what this one cuts off, so that is judged on the whole face.
+            if doubt.code != DoubtCode.CUT_OFF:
+                placed = place_doubt(doubt, placement)
+                self.face.doubt(DoubtCode(placed.code), placed.message, placed.box)
 
     def _note_missing(self, frame: Frame, fit: FrameFit) -> tuple[Mask, Float32Array]:
         """Note each log that the frame lacks as missed, or as hidden.
@@ -169,8 +201,9 @@ class StackView(Saved):
         is_hidden[in_sight], hidden_spots = find_hidden(
             logs, due[in_sight], frame, scale, has_moved=np.asarray(moved.any(axis=1))
         )
-        self.logs["hidden"][rows] += is_hidden
-        self.logs["misses"][rows] += in_sight & ~is_hidden
+        could_find = bool(frame.corrections) | (self.logs["found_by"][rows] != SECOND_LOOK_ONLY)
+        self.logs["hidden"][rows] += is_hidden & could_find
+        self.logs["misses"][rows] += in_sight & ~is_hidden & could_find
         # A missed log keeps its place among its neighbours, which move to where this frame has
         # them. A hidden one has none near, and would wander off with the errors of far ones.
         on_face = fit.placement.to_face(due[~is_hidden])

@@ -19,7 +19,7 @@ def export(
     torch.onnx.export(
         network.eval(),
         (torch.zeros(shape),),
-        encoded,  # type: ignore[arg-type]
+        encoded,
         input_names=["input"],
         dynamic_axes={"input": {axis: f"axis{axis}" for axis in free_axes}},
         dynamo=False,
