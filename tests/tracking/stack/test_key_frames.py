@@ -68,9 +68,9 @@ def test_ends_that_only_it_finds_outlast_the_frames_that_miss_them():
 
 def test_ends_that_it_rejects_stay_out_though_every_other_frame_has_them():
     detector = TwoLooks(second=without_largest)
-    [face] = film(detector, [STACK.picture] * 20).faces
+    feed = film(detector, [STACK.picture] * 20)
     assert detector.looks == 1
-    assert face.log_count == len(detector.detect(STACK.picture)) < 60
+    assert feed.faces[0].log_count == len(feed.frames[0].logs) < len(feed.frames[1].logs)
 
 
 def test_a_thing_that_it_rejects_at_an_empty_gate_is_no_load():
