@@ -87,7 +87,7 @@ class MapLevel:
 
     def trust(self, size_px: Float32Array) -> Float32Array:
         """From 0 to 1: how well the network knows ends of this size, at this zoom."""
-        return np.interp(np.log(size_px * self.zoom), _KNOWN_SIZES_PX, _TRUST).astype(np.float32)
+        return np.asarray(np.interp(np.log(size_px * self.zoom), _KNOWN_SIZES_PX, _TRUST), "f4")
 
 
 @dataclass(frozen=True)

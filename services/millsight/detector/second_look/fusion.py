@@ -42,7 +42,7 @@ def fuse(
     fast = _log_odds(_best_match(boxes, fast_boxes, fast_scores))
     fused = weights.map_weight * _log_odds(reading.scores) + weights.bias
     fused += weights.fast_weight * fast.clip(weights.least_fast, weights.most_fast)
-    log_odds = fast + reading.trust * (fused - fast)
+    log_odds = np.asarray(fast + reading.trust * (fused - fast), np.float32)
     hopeful = log_odds > -4
     boxes, log_odds = distinct_ends(boxes[hopeful], log_odds[hopeful])
     context, supported = neighbourhood(boxes, log_odds)

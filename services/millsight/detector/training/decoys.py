@@ -63,7 +63,10 @@ def scatter_decoys(rng: np.random.Generator, background: Float32Array) -> Pictur
 
 def hang_board(rng: np.random.Generator, scene: TrainingScene) -> TrainingScene:
     """A warning board or a plate in front of the logs, as on the back of a truck."""
-    (shades, covered), size = _sign(rng), np.median(sizes(scene.ends)) * rng.uniform(1.2, 2.4)
+    (shades, covered), size = (
+        _sign(rng),
+        float(np.median(sizes(scene.ends))) * rng.uniform(1.2, 2.4),
+    )
     middle = centres(scene.ends)[rng.integers(len(scene.ends))] + rng.normal(0, size / 2, 2)
     linear = cv2.getRotationMatrix2D((0, 0), rng.choice([0, 45, 135]), size / _SPRITE_PX)[:, :2]
     matrix = np.c_[linear, middle - linear @ np.full(2, _SPRITE_PX / 2)]

@@ -92,7 +92,7 @@ class SceneMaker:
 
     def _clutter(self, rng: np.random.Generator) -> TrainingScene:
         """Grass, trees and ground from beside the piles, often under a tangle of stems."""
-        picture = np.asarray(cv2.convertScaleAbs(self._background(rng, 288, plain=0.05)))
+        picture = np.asarray(cv2.convertScaleAbs(self._background(rng, 288, plain=0.05)), np.uint8)
         for _ in range(rng.choice([0, 0, 2, 6])):
             picture = obstruct(rng, picture)
         contrast = log_uniform(rng, 1, 2.5)

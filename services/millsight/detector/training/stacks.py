@@ -139,7 +139,7 @@ class Woodpile:
         clear = (seen > 0.58) & (lit > 0.25)
         ends, ignored = boxes[clear], boxes[~clear & (seen > 0.3)]
         wood = logs.centres[:, None] + rims * self.wood_shares[logs.faces, None, None]
-        drawn = np.asarray(cv2.convertScaleAbs(picture))
+        drawn = np.asarray(cv2.convertScaleAbs(picture), np.uint8)
         return TrainingScene(drawn, ends, ignored, exact=True, outlines=_floats(wood[clear, ::2]))
 
 

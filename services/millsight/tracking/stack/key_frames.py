@@ -98,7 +98,7 @@ class KeyFrames(Saved):
         unchecked = len(frame.ends) - self.rejected_count
         if view and fit:
             rows = fit.row_of_end[fit.row_of_end != NONE]
-            unchecked -= np.count_nonzero(view.logs["found_by"][rows] != FAST_ONLY)
+            unchecked -= int(np.sum(view.logs["found_by"][rows] != FAST_ONLY))
             many = max(RULES.many_ends, RULES.many_share * len(frame.ends))
             return unchecked >= (RULES.few_ends if has_waited else many)
         if view and len(view.logs) <= STRAY_LOGS:  # Too few to follow.
@@ -111,7 +111,7 @@ class KeyFrames(Saved):
         rejected = frame.spots[~agree.any(axis=0)]
         self.looked_at, self.looked_thumbnail = frame.moment.captured_at, frame.quality.thumbnail
         self.rejected_count = len(rejected)
-        corrections = Corrections(~agree.any(axis=1), rejected, is_photo)
+        corrections = Corrections(agree.sum(axis=1) == 0, rejected, is_photo)
         return replace(frame.with_ends(ends), corrections=corrections)
 
 

@@ -221,6 +221,9 @@ class StackView(Saved):
             spots = place_spots(frame.spots[ends], fit.placement)
             new["margin"] = margins_in(frame)[ends]
             new["earlier"] = frames_showing(self.footprints, spots, new["margin"])
+            if frame.corrections:
+                added = frame.corrections.is_added[ends]
+                new["earlier"][added] = np.minimum(new["earlier"][added], self.second_looks)
             # What has only moved is in the table already, and is dropped again at once.
             new["misses"][has_moved] = np.iinfo(np.int16).max
             rows[ends] = len(self.logs) + np.arange(len(ends))

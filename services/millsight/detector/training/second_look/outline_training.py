@@ -92,7 +92,9 @@ def _altered(rng: np.random.Generator, example: Example, other: Picture) -> Exam
         + bend * smooth_noise(rng, CROP_PX, CROP_PX, int(rng.integers(3, 7)))
         for across, down in rotation * stretch
     ]  # fmt: skip
-    x, y = np.float32(maps)
-    crop = np.asarray(cv2.remap(crop, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+    x, y = np.array(maps, np.float32)
+    crop = np.asarray(
+        cv2.remap(crop, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.uint8
+    )
     small = cv2.resize(cv2.remap(mask, x, y, cv2.INTER_LINEAR), (MASK_PX, MASK_PX))
     return expose(rng, crop) if rng.random() < 0.8 else crop, np.asarray(small, np.float32)

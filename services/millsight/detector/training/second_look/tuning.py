@@ -39,4 +39,4 @@ class FineTuning:
         loss.backward()
         self._optimiser.step()
         self._schedule.step()
-        return loss.item()
+        return float(loss.item())
