@@ -1,7 +1,7 @@
 """The log ends of one picture, as arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,6 +43,12 @@ class LogEnds:
     def select(self, rows: ArrayLike | slice) -> Self:
         """The ends at these indices, or where this mask is true."""
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+
+    def joined(self, other: Self) -> Self:
+        """These ends, and then the other's."""
+        parts = {name: [getattr(self, name), getattr(other, name)] for name in _ARRAYS}
+        arrays: dict[str, Any] = {name: np.concatenate(both) for name, both in parts.items()}
+        return replace(self, **arrays)
 
 
 def extent_of(boxes: NDArray[np.float32]) -> tuple[float, float, float, float]:

@@ -3,8 +3,6 @@
 They get a score of 0, so that one counts only if it looks like wood and rides with the belt.
 """
 
-from dataclasses import fields, replace
-
 import cv2
 import numpy as np
 
@@ -29,15 +27,7 @@ def add_blobs(picture: Picture, ends: LogEnds, camera: CameraSettings) -> LogEnd
     if not boxes:
         return ends
     blobs = fit_outlines(picture, boxes, np.zeros(len(boxes)))
-    columns = {field.name: getattr(ends, field.name) for field in fields(ends)}
-    return replace(
-        ends,
-        **{
-            name: np.concatenate([column, getattr(blobs, name)])
-            for name, column in columns.items()
-            if isinstance(column, np.ndarray)
-        },
-    )
+    return ends.joined(blobs)
 
 
 def _find_blobs(picture: Picture, ends: LogEnds, camera: CameraSettings) -> list[list[float]]:

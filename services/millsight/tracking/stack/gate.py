@@ -99,7 +99,11 @@ class Gate:
         is_resumed = bool(self._memory(load.camera_id).of_load(load))
         if saved.owes_end or (load.frame_count and not load.log_count):
             tile = None if saved.owes_end or is_resumed else saved.empty_tile
-            yield from report_empty(replace(load, log_count=0), tile, jpegs, closed_by)
+            empty = replace(load, log_count=0)
+            if tile and saved.key_frames.looked_at:
+                message = "No log end was found. If the picture shows logs, count them by hand."
+                empty.doubt(DoubtCode.ENDS_UNEXPLAINED, message)
+            yield from report_empty(empty, tile, jpegs, closed_by)
         if saved.empty_tile:
             jpegs.discard([saved.empty_tile.key])
         load.frame_count, saved.owes_end, saved.empty_tile = 0, False, None
@@ -183,7 +187,8 @@ class Gate:
             face.load_id, face.load_id_given = load_id, is_named
             if self.saved.load:
                 face.faulty_frames, load.faulty_frames = load.faulty_frames, 0
-                face.doubts, load.doubts = tuple(dict.fromkeys(face.doubts + load.doubts)), ()
+                face.doubts += tuple(d for d in load.doubts if d.code == DoubtCode.ENDS_UNEXPLAINED)
+                load.doubts = tuple(doubt for doubt in load.doubts if doubt not in face.doubts)
                 load.load_id, load.log_count = load_id, load.log_count + len(stack.logs)
             if not stack.view.stack_given:
                 number = memory.number_of(face, signature)

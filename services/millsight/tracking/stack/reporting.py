@@ -125,8 +125,6 @@ def report_empty(
         mosaic = draw_face([tile], jpegs, None)
         yield (picture := _snapshot(face, mosaic))
         shown = _shown_by(picture, mosaic)
-        message = "No log end was found. If the picture shows logs, count them by hand."
-        face.doubt(DoubtCode.ENDS_UNEXPLAINED, message)
     yield face.end(closed_by).model_copy(update=shown)
 
 
