@@ -59,10 +59,11 @@ def test_a_folder_run_twice_shows_its_results_again_and_is_counted_once(
     millsight, gate, transport, tmp_path
 ):
     command = ("run", gate, "--kind", "truck", "--once", "--json", *transport)
-    first = lines(millsight(*command))
+    # In both runs: it gives loads a doubt, and so would rightly revise those of a run without it.
+    (gate / "broken.jpg").write_bytes(b"not a picture")
+    first = lines(millsight(*command, status=1))
     assert Counter(event["type"] for event in first) == {"frame": 3, "log": 24, "load": 3}
 
-    (gate / "broken.jpg").write_bytes(b"not a picture")
     second = millsight(*command, status=1)
     assert "broken.jpg" in second.stderr
     assert {(e["id"], e.get("revision")) for e in lines(second)} == {
