@@ -179,7 +179,9 @@ def _outcome(messages: Iterable[Message], settings: Settings) -> Outcome:
     """Every copy of a frame or log must agree. Of a load or alert, the last revision counts."""
     outcome: Outcome = {kind: {} for kind in ("frame", "log", "decision", "load", "alert")}
     events = (
-        json.loads(message.value) for message in messages if message.headers.get("type") in outcome
+        json.loads(message.value, object_hook=_without_doubts_of_poison)
+        for message in messages
+        if message.headers.get("type") in outcome
     )
     for event in sorted(events, key=lambda event: event.get("revision", 0)):
         found = outcome[event["type"]]
@@ -198,6 +200,17 @@ def _outcome(messages: Iterable[Message], settings: Settings) -> Outcome:
         counts = history.execute("SELECT load_id, count(*) FROM logs GROUP BY 1")
         approved = "SELECT id, volume_m3 FROM load_summaries WHERE status = 'approved'"
         return outcome | {"stored load": dict(counts), "approval": dict(history.execute(approved))}
+
+
+def _without_doubts_of_poison(part: dict) -> dict:
+    """A damaged frame rightly gives its load a doubt, and only the run with faults has any."""
+    if "doubts" in part:
+        part["doubts"] = [
+            doubt
+            for doubt in part["doubts"]
+            if not (doubt["code"] == "frames_missing" and "could not be read" in doubt["message"])
+        ]
+    return part
 
 
 def _is_evidence_of(alert: dict, load: dict) -> bool:
