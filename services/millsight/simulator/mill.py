@@ -44,7 +44,9 @@ class Delivery:
     def shots(self, start: datetime) -> Iterator[Shot]:
         """The truck at the gate, then each of its logs on the belt."""
         truck = self.bunk.draw(self.number, MM_PER_PX)
-        yield Shot(GATE, truck.picture, self._headers(0, start, is_last=True))
+        # Each truck is drawn at a size of its own, and a camera's scale holds for one size only.
+        headers = self._headers(0, start, is_last=True).model_copy(update={"mm_per_px": MM_PER_PX})
+        yield Shot(GATE, truck.picture, headers)
 
         random = np.random.default_rng(self.number)
         sizes_px = self.bunk.tops_mm / MM_PER_PX

@@ -10,7 +10,7 @@ from millsight.tracking.belt.audit import BeltAudit, Trouble
 from millsight.tracking.belt.gallery import UNKNOWN_SIDE, Gallery, GalleryLog
 from millsight.tracking.belt.motion import Expected, follow_belt
 from millsight.tracking.belt.tracks import Track
-from millsight.tracking.belt.verification import Verifier
+from millsight.tracking.belt.verification import EndVerifier
 from millsight.tracking.frames import LISTED_SCORE, Frame
 from millsight.vision.reidentification.assignment import NONE
 
@@ -50,7 +50,7 @@ class BeltTracker:
     )
     audit: BeltAudit = field(default_factory=BeltAudit)
     counted: int = 0
-    verifier: Verifier = field(default_factory=Verifier)
+    verifier: EndVerifier = field(default_factory=EndVerifier)
     velocity: complex = 0j
     cruise_px: float = 0.0
     """The belt's full speed, as lately seen."""

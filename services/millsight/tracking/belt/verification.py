@@ -127,7 +127,7 @@ _FACE, _RIM, _AROUND = 13, 8, 21
 
 
 @dataclass
-class Verifier:
+class EndVerifier:
     """Knows the size and the paths of the belt's latest logs. Points are complex: x + iy."""
 
     usual_diameter_px: float = 0.0
