@@ -21,10 +21,10 @@ class FirstSize(Saved):
     """The signature of a stack's picture, while no other has come at this size."""
 
 
-def check_size(frame: Frame, store: Store) -> Frame:
+def check_size(frame: Frame, store: Store, *, in_open_load: bool) -> Frame:
     """The frame, with a doubt if its size is not that of its scale, and without wrong figures."""
     part = f"calibration of camera {frame.camera_id}"
-    frame = _checked(frame, store)
+    frame = _checked(frame, store, in_open_load)
     if frame.scale_doubt:
         health.report(part, frame.scale_doubt.message)
     elif frame.plane:
@@ -32,7 +32,7 @@ def check_size(frame: Frame, store: Store) -> Frame:
     return frame
 
 
-def _checked(frame: Frame, store: Store) -> Frame:
+def _checked(frame: Frame, store: Store, in_open_load: bool) -> Frame:
     camera, headers = frame.camera, frame.headers
     is_declared = camera.calibration and camera.calibration.picture_size
     if headers.mm_per_px:
@@ -48,7 +48,9 @@ def _checked(frame: Frame, store: Store) -> Frame:
         return frame
     key = f"{KEY_PREFIX}{key}{frame.camera_id}"
     first = store.get(key, FirstSize)
-    if first is None or first.settings != settings or _is_original_of(frame, first):
+    # In a later load, the same wood at a larger size means that the camera was changed.
+    is_original = first is not None and in_open_load and _is_original_of(frame, first)
+    if first is None or first.settings != settings or is_original:
         is_stack = camera.kind == "truck" and len(frame.ends) <= MOST_ENDS
         stack = Signature(frame.spots, frame.descriptors).to_bytes() if is_stack else None
         store.put(key, FirstSize(settings=settings, size=frame.size, only_stack=stack))
