@@ -90,14 +90,14 @@ def measure_load(detector, seed, *ends_seen):
         "calibration": {"marker_mm": MARKER_MM},
     }
     settings = Settings(cameras={end: camera | {"end_seen": end} for end in ends_seen})
-    headers = FrameHeaders(load_id=str(seed), load_end=True).write()
+    headers = FrameHeaders(load_id=str(seed), stack=1, load_end=True).write()
     frames = []
     for back, camera_id in enumerate(ends_seen):
         scene = bunk.draw(seed, MM_PER_PX, back=bool(back), marker_px=MARKER_PX)
         picture = scene.tilted(seed * 7 % 51 - 25).picture
         frames.append(Message(Topic.FRAMES, camera_id, encode_jpeg(picture), headers))
     logs = without_species(through(DetectorStage(settings, detector), frames))
-    *_, load = through(VolumeStage(settings), logs)
+    *_, load = (sent for sent in through(VolumeStage(settings), logs) if sent.topic == Topic.LOADS)
     return bunk, load.parse(Load)
 
 

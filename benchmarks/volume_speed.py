@@ -17,10 +17,12 @@ import cv2
 import numpy as np
 
 from millsight.config.settings import Settings
+from millsight.events.base import Topic
 from millsight.events.frames import Ellipse
 from millsight.events.logs import FaceEnd, Log
 from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import draw_stack
+from millsight.streams.messages import Received
 from millsight.streams.state import State
 from millsight.vision.calibration import describe_ends, find_plane
 from millsight.vision.calibration.markers import DICTIONARY
@@ -67,19 +69,20 @@ def time_stage(log_count):
         under_bark=True,
     )
     stage = VolumeStage(Settings(cameras={"belt": {"log_length_m": 4}}))
+    sent = Received(Topic.LOGS, "1", b"", partition=0, offset=0, written_at=NOON)
     state, applying_s = State(), 0.0
     for number, size_mm in enumerate(np.random.default_rng(0).uniform(120, 520, log_count), 1):
         varying = {"number": number, "diameter_mm": size_mm, "species": SPECIES[number % 4]}
         log = first.model_copy(update=varying | {"id": f"{number:024}"})
         started = time.process_time()
-        stage.apply((log, NOON), state)
+        stage.apply((log, sent), state)
         applying_s += time.process_time() - started
     saved_kb = sum(map(len, state.take_changes().values())) / 1000
     times = {"started_at": NOON, "ended_at": NOON}
     end = FaceEnd(**where, **times, id="2", log_count=log_count, ends_load=True, closed_by="quiet")
     print(
         f"a load of {log_count} logs: {1e6 * applying_s / log_count:.0f} us a log, state "
-        f"{saved_kb:.0f} kB, totals {best_ms(partial(stage.apply, (end, NOON), state), 3):.0f} ms"
+        f"{saved_kb:.0f} kB, totals {best_ms(partial(stage.apply, (end, sent), state), 1):.0f} ms"
     )
 
 

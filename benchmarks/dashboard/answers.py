@@ -16,7 +16,7 @@ PATHS = [
     *WATCHED,
     f"/loads/{USUAL_LOAD}/ticket",
     f"/loads/{LARGE_LOAD}",
-    f"/loads/{derive_id('load', 'conveyor', 'L-0')}",
+    f"/loads/{derive_id('load', 'conveyor', 'B-0')}",
     f"/alerts/{derive_id('alert', 'L-0')}",
     "/loads?q=supplier+7&status=suspect",
     "/loads?q=nothing",

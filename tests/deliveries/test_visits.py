@@ -59,13 +59,20 @@ def test_a_second_reading_without_a_misfiled_photo_replaces_the_first(site):
     assert counts(site, "misfiled") == [30]
 
 
+def test_a_second_reading_that_shares_no_picture_is_added_with_a_doubt(site):
+    site.send(wood(32).face("swap", reading="1"), wood(33, 20).face("swap", reading="2"))
+    assert (counts(site, "swap"), doubts(site.loads("swap")[0])) == ([50], ["unjoined"])
+
+
 def test_stacks_of_one_load_are_added_whatever_comes_between(site):
     site.send(wood(3).face("L1"), wood(4, 20).face("L2"), wood(5).face("L1"))
     assert (counts(site, "L1"), counts(site, "L2")) == ([60], [20])
 
 
 def test_two_cameras_add_other_stacks_and_combine_the_same_one(site):
-    site.send(wood(6).face("two"), wood(8).face("two", camera_id="rear"))
+    *_, end = wood(6).face("two", photo="empty")
+    nothing = end.model_copy(update={"log_count": 0, "signature": None})
+    site.send(nothing, wood(6).face("two"), wood(8).face("two", camera_id="rear"))
     site.send(wood(6).face("two", camera_id="rear", photo="also"))
     assert counts(site, "two") == [60]
 

@@ -27,7 +27,6 @@ from millsight.simulator.stacks import draw_stack
 from millsight.streams.messages import Message
 from millsight.streams.opening import choose_transport
 from millsight.streams.pipeline import Pipeline
-from millsight.vision.reidentification.descriptors import descriptors_of
 from millsight.vision.reidentification.signature import Signature
 
 MORNING = datetime(2026, 6, 15, 8, tzinfo=UTC)
@@ -285,8 +284,5 @@ class Wood:
 @cache
 def wood(seed, log_count=30):
     scene = draw_stack(seed, log_count, (36, 70))
-    ends = scene.log_ends()
-    spots = np.zeros((len(ends), 4), np.float32)
-    spots[:, :2], spots[:, 2] = ends.ellipses[:, :2], ends.diameters_px
-    grain = descriptors_of(scene.picture, np.ascontiguousarray(ends.ellipses))
-    return Wood(f"{seed} {log_count}", scene.picture.shape[1::-1], Signature(spots, grain))
+    signature = Signature.of(scene.picture, scene.log_ends())
+    return Wood(f"{seed} {log_count}", scene.picture.shape[1::-1], signature)

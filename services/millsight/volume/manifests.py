@@ -32,7 +32,7 @@ def take_manifest(register: Register, manifest: Manifest, headers: Mapping[str, 
         Declaration(
             manifest=manifest,
             at=register.now,
-            late=may_move and register.now - since > register.visit,
+            late=may_move and (register.now - since > register.visit or not _is_open(delivery)),
             renumbers=may_move and _other_document(earlier, manifest),
         )
     )
@@ -100,6 +100,7 @@ def _is_repeat(
         return False
     way, digest = ("file", headers[FROM_FILE]) if FROM_FILE in headers else ("topic", manifest.id)
     is_unchanged = label.last_sent.get(way, digest) == digest
+    # Several files may name one load. If any has changed, all are applied again, to the last.
     if digest.endswith(manifest.id):
         label.last_sent[way] = digest
     # With no document, a lorry that comes every day may well have the same manifest every day.

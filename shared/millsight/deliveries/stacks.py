@@ -7,7 +7,7 @@ from itertools import count
 from statistics import median
 
 from millsight.deliveries.faces import CorrectedFace
-from millsight.events.deliveries import LoadEnd
+from millsight.events.deliveries import UPLOAD_CAMERA, LoadEnd
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.events.logs import FaceEnd
 from millsight.vision.reidentification.comparison import Comparison, Wood, compare
@@ -49,7 +49,7 @@ def place_on_truck(
     placed = [PlacedFace(face, list(face.ends)) for face in faces]
     stacks = _connected(placed, _are_one_stack)
     used = set(taken)
-    for stack in sorted(stacks, key=lambda stack: not any(p.face.end.stack_given for p in stack)):
+    for stack in sorted(stacks, key=_turn_to_be_numbered):
         wanted = max(stack, key=lambda each: each.face.end.stack_given).face.end.stack
         number = next(number for number in count(wanted) if number not in used)
         used.add(number)
@@ -77,12 +77,18 @@ def _compare(one: bytes, other: bytes) -> Comparison:
     return compare(Signature.from_bytes(one), Signature.from_bytes(other))
 
 
+def _turn_to_be_numbered(stack: Sequence[PlacedFace]) -> tuple[bool, bool]:
+    """A number that the user gave comes first, and a picture with no ends last."""
+    is_given = any(each.face.end.stack_given for each in stack)
+    return not is_given, not any(each.ends for each in stack)
+
+
 def _are_one_stack(one: FaceEnd, other: FaceEnd) -> bool:
     by_number = one.load_id == other.load_id and one.stack == other.stack
-    if not (one.signature and other.signature):
-        return by_number
     if one.stack_given and other.stack_given and one.load_id == other.load_id:
         return by_number
+    if not (one.signature and other.signature):
+        return by_number and bool(one.log_count) == bool(other.log_count)
     return show_same_stack(one, other)
 
 
@@ -158,6 +164,17 @@ def _note_likeness(earlier: PlacedFace, later: PlacedFace, *, all_declared: bool
             "is counted apart: if it does, discard this face"
         )
         later.doubts.append(Doubt(code=DoubtCode.UNJOINED, message=message))
+    elif _from_other_readings(one, other) and not all_declared:
+        message = (
+            f"it and stack {earlier.stack} come from two readings of {one.camera_id} that share no "
+            "picture, and are added: if one was meant to replace the other, discard that face"
+        )
+        later.doubts.append(Doubt(code=DoubtCode.UNJOINED, message=message))
+
+
+def _from_other_readings(one: FaceEnd, other: FaceEnd) -> bool:
+    is_one_source = one.camera_id == other.camera_id != UPLOAD_CAMERA
+    return is_one_source and bool(one.reading and other.reading) and one.reading != other.reading
 
 
 def _same_pass(one: FaceEnd, other: FaceEnd) -> bool:

@@ -105,7 +105,7 @@ class Declaration(Record):
     manifest: Manifest
     at: AwareDatetime
     late: bool = False
-    """It came hours after the wood, so the label's next delivery may prove to be nearer."""
+    """It came when the visit was over, so the label's next delivery may prove to be nearer."""
     renumbers: bool = False
     """It came after the wood with another document number, perhaps that of the next delivery."""
 

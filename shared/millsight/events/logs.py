@@ -116,6 +116,8 @@ class FaceEnd(InLoad):
     scale_error: float = 0.0
     """The standard error of the calibration's scale at these logs, as a share of it."""
     scale_source: ScaleSource = "camera"
+    detector_model: str | None = None
+    """The version of the model that found its ends."""
     count_tolerance: float = 0.0
     """The share by which the count may be off, 19 times in 20."""
     reading: str | None = None
