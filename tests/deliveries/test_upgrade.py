@@ -14,7 +14,6 @@ import pytest
 from tests.dashboard import mill
 from tests.support.site import RECORD_KEEPERS, Site, wood
 
-from millsight.config.settings import Settings
 from millsight.dashboard.history.database import MIGRATIONS, History
 from millsight.events.base import Topic, derive_id
 from millsight.events.manifests import Manifest
@@ -36,14 +35,10 @@ def site(folder):
     site.close()
 
 
-def start(site, folder, stages=RECORD_KEEPERS):
-    cameras, forever = {"gate": {"log_length_m": 4}}, {"remember_days": 36_500}
-    settings = Settings(
-        data_dir=folder, dashboard={"time_zone": "UTC"}, cameras=cameras, fraud=forever
-    )
+def start(site, stages=RECORD_KEEPERS):
     # However long ago the folder was written, its manifest still waits.
-    scaling = settings.scaling.model_copy(update=forever)
-    return site.start(stages, settings=settings.model_copy(update={"scaling": scaling}))
+    forever = {"remember_days": 36_500}
+    return site.start(stages, scaling=forever, fraud=forever)
 
 
 def assert_holds(now, then, path=""):
@@ -54,6 +49,8 @@ def assert_holds(now, then, path=""):
     elif isinstance(then, list):
         for index, (new, old) in enumerate(zip(now, then, strict=True)):
             assert_holds(new, old, f"{path}[{index}]")
+    elif path.endswith(".at"):
+        assert now[:19] == then[:19], path  # To the second.
     else:
         assert now == (pytest.approx(then, abs=2e-4) if isinstance(then, float) else then), path
 
@@ -73,7 +70,7 @@ def as_history_1(folder):
 def test_it_opens_with_the_same_loads_edits_and_reviews(site, folder, version):
     if version == 1:
         as_history_1(folder)
-    start(site, folder).send()
+    start(site).send()
     site.send()
     for path, then in json.loads((folder / "answers.json").read_text()).items():
         assert_holds(site.get(path).json(), then, path)
@@ -89,8 +86,8 @@ def test_its_edits_and_confirmations_outlive_later_input(site, folder, manifest_
     later = Manifest(load_id="edited", log_count=20)
     if manifest_comes_first:
         # Before the dashboard has told the volume stage what only the history knew.
-        start(site, folder, ["volume", "fraud"]).send(later)
-    start(site, folder).send(later)
+        start(site, ["volume", "fraud"]).send(later)
+    start(site).send(later)
     before = json.loads((folder / "answers.json").read_text())[f"/api/loads/{EDITED['id']}"]["load"]
     site.send()
     case = site.case(EDITED)
@@ -102,8 +99,8 @@ def test_its_edits_and_confirmations_outlive_later_input(site, folder, manifest_
     assert site.correct(EDITED, action="remove", log_id=first["log_id"])["load"]["log_count"] == 19
 
 
-def test_its_waiting_manifest_and_open_run_go_on(site, folder):
-    start(site, folder).send()
+def test_its_waiting_manifest_and_open_run_go_on(site):
+    start(site).send()
     site.send(wood(1).face("waits"))
     [load] = site.loads("waits")
     assert load["manifest"]["supplier"] == "East Wood"

@@ -7,6 +7,7 @@ import json
 import threading
 import uuid
 import zlib
+from concurrent.futures import wait
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -50,10 +51,10 @@ class Site:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def start(self, stages=RECORD_KEEPERS, settings=None, **changes):
+    def start(self, stages=RECORD_KEEPERS, **changes):
         """Or restart."""
         self.stop()
-        self.settings = settings or Settings.model_validate(self._usual | changes)
+        self.settings = Settings.model_validate(self._usual | changes)
         self._run(self._start([build_stage(name, self.settings) for name in stages]))
         return self
 
@@ -156,7 +157,13 @@ class Site:
                 )
 
     def _run(self, work):
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result(timeout=300)
+        result = asyncio.run_coroutine_threadsafe(work, self._loop)
+        for _ in range(600):
+            if wait([result], 0.5).done:
+                break
+            if (running := self._running) and running.done():
+                running.result()  # A stage has failed, and the work would wait for ever.
+        return result.result(timeout=0)
 
     async def _start(self, stages):
         transport, ready = choose_transport(self.settings), asyncio.Event()
@@ -179,6 +186,8 @@ class Site:
 
         self._running = asyncio.create_task(host())
         await ready.wait()
+        if self._running.done():
+            await self._stop()
 
     async def _stop(self):
         self._stopping.set()

@@ -28,7 +28,7 @@ class ScalingSettings(Section):
     """A standard, or the top diameters in millimetres at which the mill's own classes start."""
     visit_hours: float = Field(default=6, gt=0, le=240)
     """Other wood that comes under a load's label after this long is a new delivery."""
-    remember_days: float = Field(default=14, gt=0, le=366)
+    remember_days: float = Field(default=14, gt=0, le=36_500)
     """How long a load or manifest with no news is kept, to be matched with a later one."""
 
     @field_validator("diameter_classes")

@@ -5,6 +5,7 @@ Their figures stay as they were. The one function is run only to give each log i
 
 import json
 import sqlite3
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from pydantic import TypeAdapter
@@ -21,6 +22,7 @@ from millsight.events.deliveries import (
     Declaration,
     Delivery,
     FaceRecord,
+    LoadEnd,
     LoadRecord,
     Measurements,
     RevisedLoad,
@@ -106,9 +108,7 @@ def _upgrade_load(
     if made.correction_count and not edited:
         stored = made  # It was still on its way to the history, and its edits are not in it.
     counted = [end for end in ends if end.counted]
-    share_out(counted, [end.volume_m3 or 1.0 for end in counted], stored.volume_m3 or 0.0)
-    for end in counted if stored.volume_m3 is None else ():
-        end.volume_m3 = None
+    _share_as_stored(counted, stored)
     leading = {face.face_id for face in made.faces if face.counted}
     stacks = [
         stack.model_copy(
@@ -131,6 +131,21 @@ def _upgrade_load(
         measured=original if made.correction_count else None,
         ends=ends if original.kind == "truck" else None,
     )
+
+
+def _share_as_stored(ends: list[LoadEnd], load: Load) -> None:
+    """Each species keeps its volume. What none of them holds goes to the last, unknown if any."""
+    by_species: dict[str | None, list[LoadEnd]] = defaultdict(list)
+    for end in sorted(ends, key=lambda end: end.species is None):
+        by_species[end.species].append(end)
+    stored_m3 = {tally.species: tally.volume_m3 or 0.0 for tally in load.species_mix}
+    rest_m3 = load.volume_m3 or 0.0
+    for number, (species, alike) in enumerate(by_species.items(), 1):
+        part_m3 = rest_m3 if number == len(by_species) else stored_m3.get(species, 0.0)
+        share_out(alike, [end.volume_m3 or 1.0 for end in alike], part_m3)
+        rest_m3 -= part_m3
+    for end in ends if load.volume_m3 is None else ():
+        end.volume_m3 = None
 
 
 def _faces(db: sqlite3.Connection, load: Load) -> tuple[list[FaceRecord], dict[str, Measurements]]:

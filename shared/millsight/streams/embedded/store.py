@@ -59,11 +59,14 @@ class LogStore:
             self._db.close()
 
     def register(self, reader: str, partitions: Iterable[Partition]) -> None:
+        places = {(*partition, reader) for partition in partitions}
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
+            self._db.executemany("INSERT OR IGNORE INTO readers VALUES (?, ?, ?, 0)", places)
+            # Its place in a topic that it no longer reads would keep every later message.
             self._db.executemany(
-                "INSERT OR IGNORE INTO readers VALUES (?, ?, ?, 0)",
-                [(*partition, reader) for partition in partitions],
+                "DELETE FROM readers WHERE (topic, part, reader) = (?, ?, ?)",
+                {(*partition, reader) for partition in self.finished_offsets(reader)} - places,
             )
 
     def read_topics(self) -> set[Topic]:
