@@ -105,7 +105,11 @@ class Cameras:
         camera = camera or _new_camera(frame.camera_id, frame.camera, frame.written_at)
         if self.look_again and isinstance(camera.tracker, GateState):
             frame = Gate(camera.tracker, self.state).with_second_look(frame, self.look_again)
-        frame = check_size(frame, self.state)
+        known = self.get(frame.camera_id)
+        in_open_load = bool(
+            known and known.has_open_load and known.tracker.load_id == frame.headers.load_id
+        )
+        frame = check_size(frame, self.state, in_open_load=in_open_load)
         camera.written_at, camera.quiet_s = frame.written_at, frame.quiet_s
         camera.latest_frame, camera.silence_told_at = frame.id, None
         fault = _judge(camera, frame)
