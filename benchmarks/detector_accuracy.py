@@ -1,7 +1,14 @@
-"""The detector in poor conditions: python -m benchmarks.detector_accuracy"""
+"""Counts, doubts and intervals on the test photographs: python -m benchmarks.detector_accuracy
 
+With --conditions, the photographs are also made grey, dark, blurred and large.
+"""
+
+import csv
 import os
+import sys
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -9,52 +16,112 @@ import numpy as np
 
 from millsight.cli.console import print_table
 from millsight.detector.boxes import overlaps
-from millsight.detector.evaluation.matching import match, summarise
+from millsight.detector.evaluation.matching import Matching, is_counted, match, summarise
 from millsight.detector.finder import Detector
 from millsight.detector.labels import LabelledPicture, read_labels
 from millsight.vision.files import read_picture
+from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 
-SITES = ("forest-piles", "pole-bundles")
+Detect = Callable[[Picture], LogEnds]
+
+SITES = ("forest-piles", "pole-bundles", "empty-trucks")
 CONDITIONS: dict[str, Callable[[Picture], Picture]] = {
-    "as taken": lambda picture: picture,
-    "greyscale": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)[..., None].repeat(3, 2),
+    "greyscale": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY),
     "a quarter of the brightness": lambda picture: picture // 4,
     "blurred by 1.5 px": lambda picture: cv2.GaussianBlur(picture, (0, 0), 1.5),
     "enlarged 4 times": lambda picture: cv2.resize(picture, None, fx=4, fy=4),
 }
 
 
-def figures(
-    detector: Detector, pictures: list[LabelledPicture], alter: Callable[[Picture], Picture]
-) -> dict[str, float | None]:
-    matchings = []
-    for labelled in pictures:
-        picture = alter(read_picture(labelled.path))
-        ends, zoom = detector.detect(picture), picture.shape[1] / labelled.width
-        matchings.append(match(labelled, ends.boxes / np.float32(zoom), ends.scores))
-    return summarise(matchings)
+def judge(
+    detect: Detect, labelled: LabelledPicture, alter: Callable[[Picture], Picture] = np.asarray
+) -> tuple[LogEnds, Matching]:
+    picture = alter(read_picture(labelled.path))
+    ends, zoom = detect(picture), picture.shape[1] / labelled.width
+    return ends, match(labelled, ends.boxes / np.float32(zoom), ends.scores)
 
 
-def close_up_recall(detector: Detector, pictures: list[LabelledPicture]) -> float:
-    fits = [
-        overlaps(labelled.boxes, detector.detect(read_picture(labelled.path)).boxes).max(initial=0)
-        for labelled in pictures
+def is_doubted(ends: LogEnds) -> bool:
+    return any(doubt.code != "cut_off" for doubt in ends.doubts)
+
+
+def area_error(ends: LogEnds, matching: Matching) -> float:
+    """What missed and false ends do to the labelled area, and so to the volume."""
+    labels = matching.picture.boxes[is_counted(matching.picture.boxes, matching.picture)]
+    false, missed, whole = (
+        boxes[:, 2:].prod(axis=1).sum()
+        for boxes in (ends.boxes[matching.false], matching.missed, labels)
+    )
+    return float((false - missed) / whole)
+
+
+def stacks(detect: Detect, data: Path) -> None:
+    rows, stacks_judged = [], []
+    for site in SITES:
+        started = time.process_time()
+        judged = [judge(detect, labelled) for labelled in read_labels(data / site / "test")]
+        took_s = (time.process_time() - started) / len(judged)
+        figures = summarise([matching for _, matching in judged])
+        shown = [figures[name] for name in ("f1", "recall", "missed", "false", "count_error")]
+        rows.append([site, *shown, sum(is_doubted(ends) for ends, _ in judged), f"{took_s:.3f}"])
+        stacks_judged += judged * bool(figures["ends"])
+    print_table(
+        ("", "F1", "recall", "missed", "false", "count error", "doubted", "s a photo"), rows
+    )
+    close = [
+        is_doubted(ends)
+        for ends, m in stacks_judged
+        if abs(len(m.false) - len(m.missed)) <= 0.02 * (len(m.hits) + len(m.missed))
     ]
-    return float(np.mean(np.array(fits) >= 0.5))
+    held = [
+        abs(area_error(e, m)) <= e.count_tolerance for e, m in stacks_judged if not is_doubted(e)
+    ]
+    print(f"Counted within 2%, yet doubted: {sum(close)} of {len(close)}")
+    print(f"Not doubted, and within the tolerance: {sum(held)} of {len(held)}")
+
+
+def close_ups(detect: Detect, data: Path) -> None:
+    for site in ("single-ends", "end-cutouts"):
+        fits = [
+            overlaps(labelled.boxes, detect(read_picture(labelled.path)).boxes).max(initial=0)
+            for labelled in read_labels(data / site / "test")
+        ]
+        print(f"Found in {site}: {np.sum(np.array(fits) >= 0.5)} of {len(fits)}")
+
+
+def first_photos(detect: Detect, folder: Path) -> None:
+    rows = []
+    for row in csv.DictReader((folder / "counts.csv").read_text().splitlines()):
+        ends = detect(read_picture(folder / row["file"]))
+        codes = ", ".join(doubt.code for doubt in ends.doubts)
+        rows.append([row["file"], f"{row['least']} to {row['most']}", len(ends), codes])
+    print_table(("first-photos", "right", "counted", "doubts"), rows)
+
+
+def in_poor_conditions(detect: Detect, data: Path) -> None:
+    rows = []
+    for name, alter in CONDITIONS.items():
+        *piles, trucks = (
+            summarise([judge(detect, one, alter)[1] for one in read_labels(data / site / "test")])
+            for site in SITES
+        )
+        rows.append((name, *(figures["f1"] for figures in piles), trucks["false"]))
+    print_table(("", "F1, forest", "F1, poles", "false, trucks"), rows)
 
 
 def main() -> None:
     cv2.setNumThreads(1)
     data, detector = Path(os.environ["MILLSIGHT_TEST_DATA"]), Detector.load()
-    *sites, trucks = (read_labels(data / name / "test") for name in (*SITES, "empty-trucks"))
-    rows = []
-    for name, alter in CONDITIONS.items():
-        f1s = [figures(detector, site, alter)["f1"] for site in sites]
-        rows.append((name, *f1s, figures(detector, trucks, alter)["false"]))
-    print_table(("Photographs", *(f"F1, {site}" for site in SITES), "False, empty-trucks"), rows)
-    recall = close_up_recall(detector, read_labels(data / "end-cutouts/test"))
-    print(f"Recall on ends that fill the frame: {recall:.3f}")
+    detector.detect(read_picture(data / "first-photos/test/oak.jpg"))
+    for name, fast in (("With the second look", False), ("Fast", True)):
+        print(f"\n{name}")
+        detect = partial(detector.detect, fast=fast)
+        stacks(detect, data)
+        close_ups(detect, data)
+        first_photos(detect, data / "first-photos/test")
+        if "--conditions" in sys.argv:
+            in_poor_conditions(detect, data)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Find and outline the log ends of a picture."""
 
+import hashlib
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Self
@@ -24,17 +25,25 @@ _OTHER_KINDS = {"paper detector": "millsight.papers.detector.model:PaperModel"}
 class Detector:
     """It keeps nothing between pictures, so any number of threads may share one."""
 
-    def __init__(self, model: EndFinder, second_look: SecondLook | None = None) -> None:
+    def __init__(
+        self, model: EndFinder, second_look: SecondLook | None = None, file: Path | None = None
+    ) -> None:
         self.model, self.second_look = model, second_look
+        self.name = (
+            f"{file.name} {hashlib.sha256(file.read_bytes()).hexdigest()[:12]}" if file else None
+        )
+        """The model's file and its digest, so that a load can say what counted it."""
 
     @classmethod
     def load(cls, path: Path | None = None) -> Self:
         """Open a model from `train detector`, or the shipped one. A paper's runs as published."""
         if path is None:
-            return cls(DetectorModel.load(SHIPPED_MODEL), SecondLook(SHIPPED_WEIGHTS))
+            return cls(
+                DetectorModel.load(SHIPPED_MODEL), SecondLook(SHIPPED_WEIGHTS), SHIPPED_MODEL
+            )
         if reader := _OTHER_KINDS.get(kind_of(path)):
-            return cls(resolve_name(reader).load(path))
-        return cls(DetectorModel.load(path), SecondLook(OWN_MODEL_WEIGHTS))
+            return cls(resolve_name(reader).load(path), None, path)
+        return cls(DetectorModel.load(path), SecondLook(OWN_MODEL_WEIGHTS), path)
 
     def warm_up(self) -> None:
         """Compile or load the fast path's kernels now, so that the first frame does not wait."""

@@ -14,7 +14,7 @@ from millsight.events.doubts import Doubt, DoubtCode
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 
-_POSSIBLE = 0.08
+_POSSIBLE = 0.15
 
 
 @dataclass(frozen=True)
