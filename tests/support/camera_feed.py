@@ -26,7 +26,7 @@ class ToldDetector:
     """Reports the ends that it was last told of."""
 
     ends: LogEnds
-    second_look = None
+    name = second_look = None
 
     def detect(self, picture, region, diameter_range_px, least_score, fast):
         return self.ends

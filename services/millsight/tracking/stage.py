@@ -135,6 +135,7 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
         if isinstance(report, CountedLog):
             _LOGS.labels(report.end.kind).inc()
             return Message.of(self._with_volume(report), urgent=report.end.kind == "conveyor")
+        report = report.model_copy(update={"detector_model": self._detector.name})
         return Message.of(report, urgent=report.kind == "conveyor")
 
     def _with_volume(self, log: CountedLog) -> End:

@@ -17,7 +17,7 @@ HEIGHT, WIDTH = STACK.picture.shape[:2]
 class TwoLooks:
     """The real fast detector serves for both looks, each altered as a test says."""
 
-    second_look = True
+    name, second_look = "two looks", True
 
     def __init__(self, first=lambda ends: ends, second=lambda ends: ends):
         self._detector, self._first, self._second, self.looks = Detector.load(), first, second, 0
@@ -83,7 +83,7 @@ def test_its_doubts_and_tolerance_reach_the_frame_and_the_face():
     detector = TwoLooks(second=lambda ends: replace(ends, doubts=(doubt,), count_tolerance=0.04))
     feed = film(detector, [STACK.picture], load_id="L1")
     assert feed.frames[0].doubts == feed.faces[0].doubts == [doubt]
-    assert feed.faces[0].count_tolerance == 0.04
+    assert (feed.faces[0].count_tolerance, feed.faces[0].detector_model) == (0.04, "two looks")
 
 
 @pytest.mark.parametrize(("lefts", "codes"), [((0,), ["cut_off"]), ((0, WIDTH // 3), [])])
