@@ -1,6 +1,7 @@
 import pytest
 from tests.dashboard.mill import Dashboard
 
+from millsight.dashboard import accounts
 from millsight.dashboard.web import feeds
 from millsight.telemetry import health
 
@@ -10,6 +11,7 @@ def open_dashboard(tmp_path, monkeypatch):
     # Nothing else runs here that a live page should rest for.
     for pace, value in {"CHECK_EVERY_S": 0.05, "LEAST_REST_S": 0, "REST_FACTOR": 0}.items():
         monkeypatch.setattr(feeds, pace, value)
+    monkeypatch.setattr(accounts, "SCRYPT_COST", (16, 1, 1))
     opened = []
 
     def open_one(folder="mill", **settings):

@@ -6,8 +6,10 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import groupby
 
 import httpx
 import uvicorn
@@ -90,15 +92,25 @@ class Dashboard:
             self.stage.flush()
 
     def serve(self):
-        app = create_app(self.stage, self, parse_manifests)
+        app = self.app = create_app(self.stage, self, parse_manifests)
+        self.accounts = app.state.site.accounts
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
-        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
+        self._clients = []
+        self.http = self.client()
         return self
+
+    def client(self, role=None):
+        """With a role, it has a token named "the ROLE". Tokens do not make others sign in."""
+        token = role and self.accounts.add_token(f"the {role}", role)
+        headers = {"authorization": f"Bearer {token}"} if token else {}
+        options = {"timeout": 60, "trust_env": False, "verify": False}
+        self._clients.append(httpx.Client(base_url=self.url, headers=headers, **options))
+        return self._clients[-1]
 
     def get(self, path, **query):
         return self.http.get(path, params=query or None).raise_for_status()
@@ -108,7 +120,8 @@ class Dashboard:
         with ThreadPoolExecutor(1) as thread:
             thread.submit(asyncio.run, self.stage.stop()).result()
         if self._server:
-            self.http.close()
+            for client in self._clients:
+                client.close()
             self._server.should_exit = True
             self._thread.join()
             self.stage.history.close()
@@ -118,6 +131,15 @@ def received(result, written_at=None):
     message = result if isinstance(result, Message) else Message.of(result)
     fields = (message.topic, message.key, message.value, message.headers)
     return Received(*fields, partition=0, offset=0, written_at=written_at or datetime.now(UTC))
+
+
+@contextmanager
+def following(client, path):
+    """Each version of a live page, until its feed ends."""
+    with client.stream("GET", path, headers={"accept": "text/event-stream"}) as response:
+        lines = response.raise_for_status().iter_lines()
+        events = ("\n".join(event) for _, event in groupby(lines, bool))
+        yield (event for event in events if "<html" in event)
 
 
 def wait_until(condition):

@@ -9,6 +9,7 @@ from millsight.dashboard.web import feeds
 class Page:
     def __init__(self):
         self.version, self.drawn, self.stopped = 1, [], False
+        self.admitted = True
         self.feeds = feeds.Feeds(lambda: self.stopped)
 
     def draw(self):
@@ -18,14 +19,16 @@ class Page:
         return f"version {self.version}"
 
     def open(self):
-        return self.feeds.follow("/", lambda: self.version, self.draw)
+        return self.feeds.follow("/", lambda: self.version, self.draw, lambda: self.admitted)
 
 
 async def next_of(viewers):
     return set(await asyncio.gather(*(anext(viewer, None) for viewer in viewers)))
 
 
-@pytest.mark.parametrize("ending", [{"stopped": True}, {"version": 0}], ids=["stop", "deleted"])
+@pytest.mark.parametrize(
+    "ending", [{"stopped": True}, {"version": 0}, {"admitted": False}], ids=str
+)
 async def test_each_version_is_drawn_once_for_all_viewers(monkeypatch, ending):
     monkeypatch.setattr(feeds, "LEAST_REST_S", 0)
     page = Page()
@@ -34,6 +37,8 @@ async def test_each_version_is_drawn_once_for_all_viewers(monkeypatch, ending):
         (event,) = await next_of(viewers)
         assert f"version {page.version}" in event.decode()
     vars(page).update(ending)
+    if not page.admitted:
+        page.feeds.check_viewers()
     assert await next_of(viewers) == {None}
     assert page.drawn == [1, 2]
 

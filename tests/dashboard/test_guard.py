@@ -1,21 +1,11 @@
 import pytest
 
 from millsight.dashboard.app import create_app
-from millsight.dashboard.web import guard
 from millsight.errors import UsageError
 from millsight.manifests.files import parse_manifests
 
 PASSWORD = "a long pässword"
 SHEET = {"file": ("m.csv", b"load_id,species\nT-1,oak")}
-
-
-@pytest.fixture
-def locked(open_dashboard):
-    return open_dashboard(password=PASSWORD).serve()
-
-
-def sign_in(dashboard, password=PASSWORD, **query):
-    return dashboard.http.post("/sign-in", data={"password": password}, params=query)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "mill.example"])
@@ -56,40 +46,9 @@ def test_another_site_may_link_to_a_page_and_nothing_else(dashboard):
     assert dashboard.http.post("/api/manifests", files=SHEET, headers=own).status_code == 202
 
 
-def test_every_route_needs_the_password(locked):
-    bearer = {"authorization": f"Bearer {PASSWORD}".encode()}
-    routes = locked.http.get("/api/openapi.json", headers=bearer).json()["paths"]
-    pages = {
-        path: ["get"] for path in ("/", "/cameras", "/api/openapi.json", "/static/%2e%2e/app.py")
-    }
-    for path, methods in (routes | pages).items():
-        for method in methods:
-            status = locked.http.request(method, path).status_code
-            assert status == (404 if path.startswith("/static") else 401), path
-
-
-def test_a_session_outlives_a_restart_but_not_a_new_password_or_its_time(
-    open_dashboard, locked, monkeypatch
-):
-    def status(dashboard, session):
-        cookie = {"cookie": f"{guard.SESSION_COOKIE}={session}"}
-        return dashboard.http.get("/api/loads", headers=cookie).status_code
-
-    session = sign_in(locked).cookies[guard.SESSION_COOKIE]
-    assert status(open_dashboard(password=PASSWORD).serve(), session) == 200
-    assert status(open_dashboard(password="another one").serve(), session) == 401
-    assert status(locked, "9" + session) == 401
-    monkeypatch.setattr(guard, "SESSION_S", -1)
-    sign_in(locked)
-    assert locked.http.get("/api/loads").status_code == 401
-
-
-def test_guessing_is_slowed(locked):
-    statuses = [sign_in(locked, "wrong").status_code for _ in range(guard.GUESSES_A_MINUTE + 1)]
-    assert statuses == [401] * guard.GUESSES_A_MINUTE + [429]
-    assert locked.http.get("/", headers={"authorization": "Bearer wrong"}).status_code == 429
-
-
-def test_signing_in_never_leads_to_another_site(locked):
-    for wanted in ("//other.example", "/\\other.example", "/\t/other.example", "http://a.example"):
-        assert sign_in(locked, next=wanted).headers["location"] == "/"
+def test_a_user_is_enough_for_any_address_but_a_token_is_not(dashboard):
+    dashboard.accounts.add_token("ERP", "administrator")
+    with pytest.raises(UsageError, match="millsight users add"):
+        create_app(dashboard.stage, dashboard, parse_manifests, "0.0.0.0")
+    dashboard.accounts.add_user("chief", "administrator", PASSWORD)
+    assert create_app(dashboard.stage, dashboard, parse_manifests, "0.0.0.0").title == "millsight"

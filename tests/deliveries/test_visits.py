@@ -156,14 +156,14 @@ def test_another_scale_is_a_revision_with_both_and_keeps_its_day_and_corrections
 def test_removed_ends_stay_removed_under_a_scalers_scale(site):
     site.send(face := wood(17, 46).face("stick"))
     [load] = site.loads("stick")
-    site.correct(load, action="remove", log_ids=[face[0].id, face[1].id], by="Scaler 1")
+    site.correct(load, action="remove", log_ids=[face[0].id, face[1].id])
     stick = {"x1": 10, "y1": 10, "x2": 210, "y2": 10, "distance_mm": 800}
     case = site.correct(load, action="set_scale", face_id=face[0].face_id, **stick)
     kept = wood(17, 46).part(range(2, 46))
     assert (case["load"]["log_count"], case["load"]["volume_m3"]) == (44, m3(kept.volume_m3(4)))
     assert case["original"]["volume_m3"] == load["volume_m3"]
     assert case["load"]["arrived_at"] == load["arrived_at"]
-    assert [each["by"] for each in case["revisions"]] == [None, "Scaler 1", None]
+    assert [each["by"] for each in case["revisions"]] == [None, "local user", None]
     assert "Removed ends" in site.get(f"/loads/{load['id']}/ticket").text
 
 
@@ -238,11 +238,11 @@ def test_an_approved_load_is_frozen_until_it_is_reopened(site):
     site.send(papers("paid"), face := wood(25).face("paid"))
     [load] = site.loads("paid")
     assert "has changed" in site.refusal(load, action="approve", revision=9)
-    site.correct(load, action="approve", by="Scaler 1", revision=1)
+    site.correct(load, action="approve", revision=1)
     assert "is approved" in site.refusal(load, action="remove", log_id=face[0].id)
     site.send(papers("paid", log_lengths_m=[6]), wood(26, 20).face("paid"))
     frozen, other = site.loads("paid")
-    assert (frozen["volume_m3"], frozen["approval"]["by"]) == (load["volume_m3"], "Scaler 1")
+    assert (frozen["volume_m3"], frozen["approval"]["by"]) == (load["volume_m3"], "local user")
     assert (frozen["proposal"]["volume_m3"], other["log_count"]) == (
         m3(wood(25).volume_m3(5, 6)),
         20,

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from millsight.cli import (
+    accounts,
     calibrate,
     check,
     evaluate_detector,
@@ -37,6 +38,8 @@ train = _group("Make a model from your own pictures.")
 calibration = _group("Teach a camera millimetres, and print markers.")
 evaluate = _group("Score a model or a method on labelled pictures.")
 letters = _group("See and replay the messages that stages gave up on.")
+users = _group("Manage who can sign in to the dashboard.")
+tokens = _group("Manage the tokens of scripts.")
 
 app.command()(running.demo)
 app.command()(inspect.inspect)
@@ -59,6 +62,15 @@ for command in calibrate.COMMANDS:
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 app.add_typer(letters, name="dead-letters")
+users.command("add")(accounts.add_user)
+users.command("list")(accounts.list_users)
+users.command("change")(accounts.change_user)
+users.command("remove")(accounts.remove_user)
+tokens.command("add")(accounts.add_token)
+tokens.command("list")(accounts.list_tokens)
+tokens.command("remove")(accounts.remove_token)
+app.add_typer(users, name="users")
+app.add_typer(tokens, name="tokens")
 
 
 def main() -> None:

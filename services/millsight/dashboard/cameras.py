@@ -21,6 +21,8 @@ CameraState: TypeAlias = Literal[
 SILENT_AFTER = timedelta(seconds=10)
 # A preview and its outlines come on two topics, and either may be a few frames ahead.
 PREVIEWS_KEPT = 4
+# A browser on a slow link asks for a preview well after it was the newest.
+RECENT_PREVIEW_BYTES = 20_000_000
 # Any producer can name a camera, so there is a limit; the longest silent goes first.
 MAX_CAMERAS = 200
 
@@ -91,6 +93,8 @@ class LiveCameras:
     def __init__(self, configured: Mapping[str, CameraSettings]) -> None:
         self._lock = threading.Lock()
         self._cameras = OrderedDict((name, _Camera(c.kind)) for name, c in configured.items())
+        self._recent: OrderedDict[str, bytes] = OrderedDict()
+        self._recent_bytes = 0
 
     def note_frame(self, frame: FrameResult, arrived_at: datetime) -> None:
         with self._lock:
@@ -106,6 +110,10 @@ class LiveCameras:
             camera = self._heard_from(camera_id)
             camera.pictures.append((picture_id, jpeg))
             camera.pair_up()
+            self._recent_bytes += len(jpeg) - len(self._recent.pop(picture_id, b""))
+            self._recent[picture_id] = jpeg
+            while self._recent_bytes > RECENT_PREVIEW_BYTES:
+                self._recent_bytes -= len(self._recent.popitem(last=False)[1])
 
     def note_status(self, status: CameraStatus) -> None:
         with self._lock:
@@ -121,9 +129,7 @@ class LiveCameras:
             for camera in self._cameras.values():
                 if camera.preview and camera.preview[0].picture_id == picture_id:
                     return camera.preview[1]
-                if jpeg := dict(camera.pictures).get(picture_id):
-                    return jpeg
-        return None
+            return self._recent.get(picture_id)
 
     def _heard_from(self, camera_id: str) -> _Camera:
         camera = self._cameras.setdefault(camera_id, _Camera())

@@ -18,6 +18,10 @@ class Person:
     def may(self, needed: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(needed)
 
+    @property
+    def has_account(self) -> bool:
+        return self not in (LOCAL_USER, PASSWORD_HOLDER)
+
 
 LOCAL_USER = Person("local user", "administrator")
 """Whoever sits at this computer, while there is neither a password nor an account."""

@@ -22,9 +22,11 @@ class Review(BaseModel):
     outcome: Literal["confirmed", "dismissed", "open"]
     note: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
     name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)] = ""
+    """Only for a caller with no account."""
 
 
 class StoredReview(Review):
+    name: str = ""
     at: datetime
 
 

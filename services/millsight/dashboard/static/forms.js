@@ -1,29 +1,45 @@
-// Every change goes through the JSON API. A form with `data-post` sends its fields there.
+// Every change goes through the JSON API. A form with `data-post` sends its fields there,
+// by `data-method` if it has one, and once `data-confirm` has been answered with yes.
 
 import { follow } from "./live.js";
 
-/** Post, and show any refusal in `problem`. Resolves to the answer, or to null. */
-export async function post(address, body, problem) {
+const CAUSES = {
+  401: "your session has ended. Sign in again",
+  413: "the upload is over the limit",
+};
+
+/** Send, and show any refusal in `problem`. Resolves to the answer, or to null. */
+export async function post(address, body, problem, method = "POST") {
   const request = body instanceof FormData
     ? { body }
     : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-  let cause;
+  problem.textContent = "";
   try {
-    const response = await fetch(address, { method: "POST", ...request });
-    const answer = response.status === 413 ? {} : await response.json();
+    const response = await fetch(address, { method, ...request });
+    const answer = response.status in CAUSES ? { detail: CAUSES[response.status] } : await response.json();
     if (response.ok) {
       // A change that is stored but not yet applied says so.
       problem.textContent = answer.detail ? `Sent: ${answer.detail}.` : "";
       follow();
       return answer;
     }
-    cause = response.status === 413 ? "the upload is over the limit" : answer.detail;
+    problem.textContent = `Not saved: ${withLabels(answer.detail, problem.closest("form"))}.`;
   } catch {
-    cause = "millsight did not answer";
+    problem.textContent = "millsight did not answer. See whether this was saved before you try again.";
   }
-  problem.textContent = `Not saved: ${cause}.`;
   problem.scrollIntoView({ block: "nearest" });
   return null;
+}
+
+/** A refusal names fields as the API does. A person knows them by their labels. */
+function withLabels(cause, form) {
+  return cause.replace(/(?<=^|; )(\w+):/g, (whole, name) => {
+    const field = form?.elements.namedItem(name);
+    const label = field?.labels?.[0];
+    if (!label) return whole;
+    field.ariaInvalid = "true";
+    return `${label.firstChild.textContent.trim()}:`;
+  });
 }
 
 /** Where a pointer is in the picture's own pixels, however it is shown. */
@@ -44,12 +60,13 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!form.dataset.post) return;
   event.preventDefault();
-  if (form.ariaBusy) return;
+  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  for (const field of form.elements) field.ariaInvalid = null;
   const fields = new FormData(form, event.submitter);
   for (const [name, value] of [...fields]) if (value === "") fields.delete(name);
   const body = form.enctype === "multipart/form-data" ? fields : Object.fromEntries(fields);
   form.ariaBusy = "true";
-  const answer = await post(form.dataset.post, body, form.querySelector("[role=alert]"));
+  const answer = await post(form.dataset.post, body, form.querySelector("[role=alert]"), form.dataset.method);
   form.ariaBusy = null;
   if (!answer) return;
   form.reset();

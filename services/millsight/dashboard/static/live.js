@@ -1,29 +1,96 @@
 // Keeps the page up to date: its own address, asked for as server-sent events, sends it anew.
 
-const offline = document.getElementById("offline");
+import { morph } from "./morph.js";
+import { announce, mayStayConnected } from "./windows.js";
+
+const SILENCE_MS = 9000; // The server speaks every three seconds.
+const RETRY_MS = 2000;
+const PICTURE_MS = 15000;
+
 let source = null;
-let updates = Promise.resolve();
+let timer = null;
+let unshown = null;
+let isShowing = false;
+let trouble = null;
 
 /** Start following afresh. The first event is always the page as it is now. */
 export function follow() {
-  source?.close();
-  // A browser has only six connections to a server, so a hidden tab gives its own back.
+  stop();
+  announce(!document.hidden);
   if (document.hidden) return;
-  const opened = (source = new EventSource(location.href));
-  opened.onmessage = ({ data }) => {
-    offline.hidden = true;
-    updates = updates.then(() => show(data));
+  source = new EventSource(location.href);
+  source.onmessage = ({ data }) => {
+    heard();
+    unshown = data;
+    showLatest();
   };
-  opened.onerror = () => {
-    offline.hidden = false;
-    // After an error status the browser gives up; a proxy sends one while we restart.
-    if (opened.readyState === EventSource.CLOSED) setTimeout(follow, 5000);
-  };
+  source.addEventListener("unchanged", heard);
+  source.onerror = explainLoss;
+  timer = setTimeout(giveUp, SILENCE_MS);
 }
 
-async function show(html) {
-  const fresh = new DOMParser().parseFromString(html, "text/html");
-  await fetchPictures(fresh);
+function stop() {
+  source?.close();
+  source = null;
+  clearTimeout(timer);
+}
+
+function followLater() {
+  stop();
+  timer = setTimeout(follow, RETRY_MS);
+}
+
+function heard() {
+  setTrouble(null);
+  if (!mayStayConnected()) return followLater();
+  clearTimeout(timer);
+  timer = setTimeout(giveUp, SILENCE_MS);
+}
+
+/** A cut cable or a hung server raises no error. */
+function giveUp() {
+  setTrouble("offline");
+  followLater();
+}
+
+/** An EventSource does not tell why it was refused. */
+async function explainLoss() {
+  stop();
+  const answer = await fetch("/api/me", { signal: AbortSignal.timeout(RETRY_MS) }).catch(() => null);
+  if (source) return;
+  setTrouble(answer?.status === 401 ? "signed-out" : "offline");
+  followLater();
+}
+
+function setTrouble(banner) {
+  trouble = banner;
+  for (const id of ["offline", "signed-out"]) document.getElementById(id).hidden = id !== trouble;
+  document.body.classList.toggle("stale", Boolean(trouble));
+  if (!trouble) return;
+  unshown = null;
+  for (const badge of document.querySelectorAll(".badge[data-state=live]")) {
+    badge.className = "badge";
+    badge.replaceChildren("Unknown");
+  }
+}
+
+/** On a slow link, pages that are out of date before their turn are skipped. */
+async function showLatest() {
+  if (isShowing) return;
+  isShowing = true;
+  try {
+    while (unshown !== null) {
+      const fresh = new DOMParser().parseFromString(unshown, "text/html");
+      unshown = null;
+      await Promise.all([...fresh.querySelectorAll("#page svg image[href]")].map(fetchPicture));
+      if (!trouble) show(fresh);
+    }
+  } finally {
+    isShowing = false;
+  }
+}
+
+function show(fresh) {
   document.title = fresh.title;
   for (const id of ["navigation", "page"]) {
     morph(document.getElementById(id), fresh.getElementById(id));
@@ -33,53 +100,27 @@ async function show(html) {
   if (onward) location.replace(onward.href);
 }
 
-/** Outlines must change together with their picture, not ahead of it. */
-function fetchPictures(fresh) {
-  const loading = [...fresh.querySelectorAll("svg image[href]")].map((element) => {
-    const picture = new Image();
-    picture.src = element.getAttribute("href");
-    return picture.decode();
+/** Outlines change together with their picture. If a preview does not come, the last one stays. */
+async function fetchPicture(image) {
+  const picture = new Image();
+  picture.src = image.getAttribute("href");
+  const late = setTimeout(() => (picture.src = ""), PICTURE_MS);
+  await picture.decode().catch(() => {
+    const fresh = image.closest("[data-preview]");
+    const shown = [...document.querySelectorAll("[data-preview]")];
+    const last = shown.find((view) => view.dataset.preview === fresh?.dataset.preview);
+    if (last) fresh.replaceWith(fresh.ownerDocument.importNode(last, true));
   });
-  return Promise.allSettled(loading);
+  clearTimeout(late);
 }
 
-/** Change only what differs, so that focus, scrolling and half-typed text stay. */
-function morph(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  }
-  const named = new Map([...old.children].map((child) => [child.id, child]));
-  const wanted = new Set([...fresh.children].map((child) => child.id));
-  let place = old.firstChild;
-  for (const child of [...fresh.childNodes]) {
-    const match = child.id ? named.get(child.id) : place;
-    while (place?.id && !wanted.has(place.id) && place !== match) place = drop(place);
-    if (match?.nodeName === child.nodeName && match.id === child.id) {
-      while (place && place !== match) place = drop(place);
-      if (place) place = match.nextSibling;
-      else old.append(match);
-      morph(match, child);
-    } else {
-      old.insertBefore(child, place);
-    }
-  }
-  while (place) place = drop(place);
-}
-
-function drop(node) {
-  const next = node.nextSibling;
-  node.remove();
-  return next;
-}
-
+setInterval(() => announce(!document.hidden), RETRY_MS);
 document.addEventListener("visibilitychange", follow);
 window.addEventListener("pageshow", follow);
-window.addEventListener("pagehide", () => source?.close());
+window.addEventListener("pagehide", () => {
+  stop();
+  announce(false);
+});
+
+const more = document.getElementById("more");
+more.addEventListener("click", () => (more.ariaExpanded = more.ariaExpanded !== "true"));

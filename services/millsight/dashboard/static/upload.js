@@ -31,11 +31,15 @@ async function decoded(blob) {
   return picture;
 }
 
-/** Most browsers cannot show HEIC or TIFF. */
-async function converted(file) {
+/** Browsers turn a JPEG upright as the server does. Other formats they show unturned, or not at all. */
+async function preview(file) {
+  const [first, second] = new Uint8Array(await file.slice(0, 2).arrayBuffer());
+  const own = first === 0xff && second === 0xd8 && (await decoded(file).catch(() => null));
+  if (own) return own;
   const body = new FormData();
   body.set("photo", file);
   const response = await fetch("/api/photos/preview", { method: "POST", body });
+  if (!response.ok) throw new Error((await response.json()).detail);
   return decoded(await response.blob());
 }
 
@@ -44,20 +48,27 @@ elements.photo.addEventListener("change", async () => {
   nextPoint = 1;
   view.parentElement.hidden = true;
   const [file] = elements.photo.files;
+  const problem = photoForm.querySelector("[role=alert]");
+  problem.textContent = "";
   if (!file) return;
-  // A browser turns a phone photo upright as the server does, so their pixels agree.
-  const picture = await decoded(file).catch(() => converted(file)).catch(() => new Image());
+  const picture = await preview(file).catch((error) => error);
   if (file !== elements.photo.files[0]) return;
+  if (picture instanceof Error) {
+    problem.textContent = `${file.name} cannot be shown: ${picture.message}.`;
+    return problem.scrollIntoView({ block: "nearest" });
+  }
   const size = { width: picture.naturalWidth, height: picture.naturalHeight };
   svg.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
   setAttributes(svg.querySelector("image"), { href: picture.src, ...size });
-  view.parentElement.hidden = !size.width;
+  view.parentElement.hidden = false;
   paint();
 });
 
 svg.addEventListener("click", (event) => {
   if (elements.scale.value !== "points") return;
   const { x, y } = pointIn(svg, event);
+  const { width, height } = svg.viewBox.baseVal;
+  if (x < 0 || y < 0 || x > width || y > height) return;
   elements[`x${nextPoint}`].value = x.toFixed(1);
   elements[`y${nextPoint}`].value = y.toFixed(1);
   nextPoint = 3 - nextPoint;
@@ -74,12 +85,18 @@ photoForm.addEventListener("saved", ({ detail }) => {
   location.assign(`/upload/sent?${new URLSearchParams(detail)}`);
 });
 
+const outcome = manifestForm.querySelector("[role=status]");
+for (const type of ["change", "submit"]) manifestForm.addEventListener(type, () => outcome.replaceChildren());
+
 manifestForm.addEventListener("saved", ({ detail: { load_ids: loads, problems, notes } }) => {
   const notice = (text, tone) =>
     Object.assign(document.createElement("p"), { textContent: text, className: `notice ${tone}` });
   const shown = loads.slice(0, 10).join(", ") + (loads.length > 10 ? " …" : "");
-  manifestForm.querySelector("[role=status]").replaceChildren(
-    notice(`Sent ${loads.length} manifest${loads.length === 1 ? "" : "s"}: ${shown}`, "good"),
+  const sent = `Sent ${loads.length} manifest${loads.length === 1 ? "" : "s"}: ${shown}`;
+  outcome.replaceChildren(
+    loads.length
+      ? notice(sent, problems.length ? "warn" : "good")
+      : notice("Nothing was sent: the file has no manifest that could be read.", "bad"),
     ...problems.map((problem) => notice(`Not read: ${problem}`, "warn")),
     ...notes.map((note) => notice(note, "")),
   );

@@ -27,12 +27,12 @@ from millsight.dashboard.history.sorting import SortingLine, sorting_line
 from millsight.dashboard.history.tallies import Tallies
 from millsight.dashboard.history.volumes import Volumes, volumes
 from millsight.dashboard.periods import Day, Period, today
+from millsight.dashboard.web.access import Caller, needs
 from millsight.dashboard.web.site import ThisSite, found
 from millsight.errors import InputError, explain
 from millsight.events.alerts import AlertReview
 from millsight.events.base import CameraKind
 from millsight.events.corrections import Change, Reason
-from millsight.events.manifests import Name
 from millsight.streams.messages import Message
 
 router = APIRouter(prefix="/api")
@@ -77,17 +77,19 @@ def get_load(site: ThisSite, event_id: str) -> LoadCase:
         return found(load_case(db, event_id), "load")
 
 
-class Author(BaseModel):
-    by: Name | None = None
+class Grounds(BaseModel):
     reason: Reason = ""
     revision: int | None = None
 
 
 @router.post("/loads/{event_id}/edits")
-async def edit_load(request: Request, site: ThisSite, event_id: str, change: Change) -> LoadCase:
-    """Correct a load. Beside the change, give `by`, `reason`, and the `revision` that was seen."""
+@needs("scaler")
+async def edit_load(
+    request: Request, site: ThisSite, caller: Caller, event_id: str, change: Change
+) -> LoadCase:
+    """Correct a load. Beside the change, give a `reason`, and the `revision` that was seen."""
     try:
-        author = Author.model_validate(await request.json())
+        grounds = Grounds.model_validate(await request.json())
     except ValidationError as error:
         raise InputError(explain(error)) from None
 
@@ -97,7 +99,7 @@ async def edit_load(request: Request, site: ThisSite, event_id: str, change: Cha
             return next(db.execute(query, [event_id]), None)
 
     delivery_id, kind = found(await asyncio.to_thread(whose), "load")
-    await site.correct(delivery_id, kind, change, **dict(author))
+    await site.correct(delivery_id, kind, change, by=caller.name, **dict(grounds))
     return await asyncio.to_thread(get_load, site, event_id)
 
 
@@ -121,8 +123,13 @@ def get_alert(site: ThisSite, alert_id: str) -> AlertCase:
 
 
 @router.post("/alerts/{alert_id}/reviews")
-async def review_alert(site: ThisSite, alert_id: str, review: Review) -> AlertCase:
+@needs("scaler")
+async def review_alert(site: ThisSite, caller: Caller, alert_id: str, review: Review) -> AlertCase:
     """Confirm, dismiss or reopen an alert, with a note. Earlier reviews are kept."""
+    # Only those who have no account may say who they are, and it shows that they had none.
+    is_claimed = review.name and not caller.has_account
+    name = f"{review.name} ({caller.name})" if is_claimed else caller.name
+    review = review.model_copy(update={"name": name})
 
     def store() -> list[AlertReview]:
         with site.history.writing() as db:

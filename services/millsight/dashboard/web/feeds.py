@@ -16,8 +16,10 @@ CHECK_EVERY_S = 0.25
 LEAST_REST_S = 0.9
 # A page rests this many times as long as it took to draw.
 REST_FACTOR = 200
-KEEP_ALIVE_S = 15
-_KEEP_ALIVE = format_sse_event(comment="no change")
+KEEP_ALIVE_S = 3
+"""live.js takes a silence of three times this for a lost connection."""
+# An event, since a script never hears of a comment.
+_KEEP_ALIVE = format_sse_event(event="unchanged", data_str="-")
 
 
 class _Feed:
@@ -51,7 +53,7 @@ class _Feed:
         self._rests_until = time.monotonic() + max(LEAST_REST_S, REST_FACTOR * cost_s)
         if event != self.event:
             self.event = event
-            self._wake_viewers()
+            self.wake_viewers()
 
     def _draw_event(self) -> tuple[bytes, float]:
         started = time.thread_time()
@@ -64,13 +66,13 @@ class _Feed:
                     if time.monotonic() >= self._rests_until:
                         await self.bring_up_to_date()
                     if time.monotonic() - self._woke_viewers_at > KEEP_ALIVE_S:
-                        self._wake_viewers()
+                        self.wake_viewers()
                     # All feeds wake together, and so wake the event loop once.
                     await asyncio.sleep(CHECK_EVERY_S - time.monotonic() % CHECK_EVERY_S)
         finally:
-            self._wake_viewers()
+            self.wake_viewers()
 
-    def _wake_viewers(self) -> None:
+    def wake_viewers(self) -> None:
         self._woke_viewers_at = time.monotonic()
         for woken in self.viewers:
             woken.set()
@@ -82,10 +84,19 @@ class Feeds:
         self._feeds: dict[str, _Feed] = {}
         self._drawing = asyncio.Lock()
 
+    def check_viewers(self) -> None:
+        """Somebody's session has ended. Without this, their feeds end at the next keep-alive."""
+        for feed in self._feeds.values():
+            feed.wake_viewers()
+
     async def follow(
-        self, address: str, version: Callable[[], Hashable], draw: Callable[[], str]
+        self,
+        address: str,
+        version: Callable[[], Hashable],
+        draw: Callable[[], str],
+        is_admitted: Callable[[], bool],
     ) -> AsyncIterator[bytes]:
-        """Server-sent events: the page as it is now, and then each time that it changes."""
+        """Server-sent events: the page now, and each time that it changes, while `is_admitted`."""
         if address not in self._feeds:
             self._feeds[address] = _Feed(version, draw, self._drawing, self._is_stopped)
         feed, woken, sent = self._feeds[address], asyncio.Event(), b""
@@ -94,7 +105,7 @@ class Feeds:
             with suppress(HTTPException):
                 # A browser connects anew after an edit, and must see it at once.
                 await feed.bring_up_to_date()
-            while feed.event and not feed.watcher.done():
+            while feed.event and not feed.watcher.done() and is_admitted():
                 woken.clear()
                 yield _KEEP_ALIVE if feed.event == sent else (sent := feed.event)
                 await woken.wait()

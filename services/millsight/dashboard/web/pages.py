@@ -15,6 +15,7 @@ from millsight.dashboard.history.sorting import sorting_line
 from millsight.dashboard.history.uploads import SentPhoto, outcome_of
 from millsight.dashboard.history.volumes import latest_wood_at, volumes
 from millsight.dashboard.periods import Day, Period, local_time, today
+from millsight.dashboard.web.access import needs
 from millsight.dashboard.web.site import Site, ThisSite, found
 from millsight.dashboard.wording import PLACES
 
@@ -105,12 +106,14 @@ def alerts(
 @router.get("/alerts/{alert_id}")
 def alert(request: Request, site: ThisSite, alert_id: str) -> Response:
     def gather(db: sqlite3.Connection) -> Context:
-        return {"case": found(alert_case(db, alert_id), "alert")}
+        case = found(alert_case(db, alert_id), "alert")
+        return {"case": case, "asks_name": not site.accounts.has_users}
 
     return site.page(request, "alert.html", gather, "loads", "logs", "pictures")
 
 
 @router.get("/upload")
+@needs("scaler")
 def upload(request: Request, site: ThisSite) -> Response:
     return site.page(request, "upload.html", lambda db: {})
 

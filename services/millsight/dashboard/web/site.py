@@ -13,12 +13,14 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, Response
 from fastapi.sse import EventSourceResponse
 
+from millsight.dashboard.accounts import Accounts
 from millsight.dashboard.history.alerts import count_alerts
 from millsight.dashboard.history.deliveries import find_delivery, with_measurements
+from millsight.dashboard.people import LOCAL_USER, Person
 from millsight.dashboard.periods import today
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.web.feeds import Feeds
-from millsight.dashboard.web.guard import Lock
+from millsight.dashboard.web.lock import Lock
 from millsight.dashboard.web.templates import load_templates
 from millsight.dashboard.web.thumbnails import thumbnail
 from millsight.errors import InputError
@@ -57,7 +59,7 @@ class Site:
         stage: DashboardStage,
         publisher: Publisher,
         parse_manifests: ManifestParser,
-        lock: Lock | None,
+        accounts: Accounts,
     ) -> None:
         self.stage = stage
         self.settings = stage.settings
@@ -65,11 +67,12 @@ class Site:
         self.zone = stage.settings.dashboard.time_zone
         self.publisher = publisher
         self.parse_manifests = parse_manifests
-        self.lock = lock
+        self.accounts = accounts
+        self.lock = Lock(accounts)
         self.sending_photos = asyncio.Lock()
         """One upload at a time: its pixels can take hundreds of MB, and its frames must not mix."""
         self.thumbnail = lru_cache(maxsize=64)(partial(thumbnail, stage.history))
-        self._feeds = Feeds(lambda: stage.stopped)
+        self.feeds = Feeds(lambda: stage.stopped)
         self._templates = load_templates(stage.settings)
 
     def page(
@@ -79,12 +82,14 @@ class Site:
 
         It can change when one of `tables` does, at midnight, or, if `ticking`, at any time.
         """
+        person: Person = request.state.person
 
-        def draw() -> str:
+        def draw(signed_in: Person | None = None) -> str:
             with self.history.reading() as db:
                 context = {"alert_counts": count_alerts(db), **gather(db)}
             page = self._templates.get_template(template)
-            return page.render(context, url=request.url, problems=health.problems())
+            frame = {"url": request.url, "problems": health.problems(), "signed_in": signed_in}
+            return page.render(context, **frame, may=person.may)
 
         def version() -> Hashable:
             changes = [self.stage.changes[table] for table in ("alerts", *tables)]
@@ -92,8 +97,12 @@ class Site:
             return *changes, *health.problems().items(), now
 
         if "text/event-stream" not in request.headers.get("accept", ""):
-            return HTMLResponse(draw())
-        events = self._feeds.follow(f"{request.url.path}?{request.url.query}", version, draw)
+            return HTMLResponse(draw(None if person == LOCAL_USER else person))
+        # It is drawn once for all who have the role, so without anybody's name.
+        address = f"{person.role} {request.url.path}?{request.url.query}"
+        events = self.feeds.follow(
+            address, version, draw, lambda: self.lock.holder(request) == person
+        )
         return EventSourceResponse(events, headers={"x-accel-buffering": "no"})
 
     async def publish(self, message: Message) -> None:
@@ -108,7 +117,7 @@ class Site:
         kind: CameraKind,
         change: Change,
         *,
-        by: str | None = None,
+        by: str,
         reason: str = "",
         revision: int | None = None,
     ) -> None:

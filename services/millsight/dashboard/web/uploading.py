@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from millsight.dashboard.history.uploads import SentPhoto, UploadOutcome, outcome_of
 from millsight.dashboard.uploads import PhotoDetails, frames_of_photos
+from millsight.dashboard.web.access import Caller, needs
 from millsight.dashboard.web.site import ThisSite
 from millsight.events.deliveries import SENT_BY
 from millsight.events.frame_headers import picture_limit_bytes
@@ -35,6 +36,7 @@ class SentManifests(BaseModel):
 
 
 @router.post("/photos", status_code=202)
+@needs("scaler")
 async def upload_photo(
     site: ThisSite, upload: Annotated[PhotoUpload, Form(media_type="multipart/form-data")]
 ) -> SentPhoto:
@@ -49,6 +51,7 @@ async def upload_photo(
 
 
 @router.post("/photos/preview", response_class=Response)
+@needs("scaler")
 async def preview_photo(site: ThisSite, photo: UploadFile) -> Response:
     """A photo as an upright JPEG of the same size, for a browser that cannot show its format."""
     async with site.sending_photos:
@@ -64,19 +67,20 @@ def get_upload(site: ThisSite, sent: Annotated[SentPhoto, Query()]) -> UploadOut
 
 
 @router.post("/manifests", status_code=202)
-async def upload_manifests(site: ThisSite, file: UploadFile) -> SentManifests:
+@needs("scaler")
+async def upload_manifests(site: ThisSite, caller: Caller, file: UploadFile) -> SentManifests:
     """Send manifests as CSV, JSON or a workbook. A later one corrects the earlier."""
     name = file.filename or "the manifest"
     parsed = await asyncio.to_thread(site.parse_manifests, await file.read(), name)
     for start in range(0, len(parsed.manifests), MANIFESTS_AT_A_TIME):
         some = parsed.manifests[start : start + MANIFESTS_AT_A_TIME]
-        await asyncio.gather(*(site.publish(sent_by_hand(manifest)) for manifest in some))
+        await asyncio.gather(*(site.publish(sent_by_hand(each, caller.name)) for each in some))
     load_ids = [manifest.load_id for manifest in parsed.manifests]
     return SentManifests(
         load_ids=load_ids, problems=list(parsed.problems), notes=list(parsed.notes)
     )
 
 
-def sent_by_hand(manifest: Manifest, by: str = "") -> Message:
+def sent_by_hand(manifest: Manifest, by: str) -> Message:
     message = Message.of(manifest)
     return replace(message, headers={**message.headers, SENT_BY: by})
