@@ -98,3 +98,13 @@ def test_a_named_photo_with_no_ends_is_kept_for_a_count_by_hand():
     [face] = film(detector, [STACK.picture], load_id="L1").faces
     assert (face.log_count, face.doubts[0].code) == (0, "ends_unexplained")
     assert face.picture_id
+
+
+def test_a_glimpse_of_an_arriving_stack_does_not_speak_for_the_whole():
+    def unsure_of_few(ends):
+        doubts = (Doubt(code="ends_unexplained", message="few"),) * (len(ends) < 10)
+        return replace(ends, doubts=doubts, count_tolerance=0.8 if doubts else 0.04)
+
+    feed = film(TwoLooks(second=unsure_of_few), driving_past())
+    assert any(frame.doubts and frame.logs for frame in feed.frames)
+    assert [(face.doubts, face.count_tolerance) for face in feed.faces] == [([], 0.04)]

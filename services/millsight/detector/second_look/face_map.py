@@ -41,6 +41,8 @@ _LAST_LEVEL_SIDE_PX = 130
 _MOST_LEVEL_PIXELS = 3e6
 _MOST_ZOOM = 1.7
 _SMALL_END_PX = 24
+_TINY_END_PX, _FEWEST_TINY_ENDS = 15, 4
+"""Beyond the picture's own resolution a level shows nothing new, so it takes more to earn one."""
 _KNOWN_SIZES_PX, _TRUST = np.log([8, 16, 28, 80, 130, 200]), [0, 0.3, 1, 1, 0.4, 0]
 _LEAST_PEAK = 0.12
 _PROBES = np.array(list(product((-0.12, 0, 0.12), repeat=2)), np.float32)
@@ -172,9 +174,10 @@ def _unresolved(
 ) -> tuple[slice, slice] | None:
     """Rows and columns around the ends that are too small for this level."""
     boxes = np.concatenate([likely_ends, level.peaks(0.3)])
-    small = boxes[sizes(boxes) * level.zoom < _SMALL_END_PX]
+    small_px, fewest = (_SMALL_END_PX, 1) if level.zoom < 0.9 else (_TINY_END_PX, _FEWEST_TINY_ENDS)
+    small = boxes[sizes(boxes) * level.zoom < small_px]
     small = small[area.holds(small)]
-    if not len(small) or area.least_px * level.zoom >= _SMALL_END_PX:
+    if len(small) < fewest or area.least_px * level.zoom >= small_px:
         return None
     margin = 2 * _SMALL_END_PX / level.zoom
     left, top = np.maximum(centres(small).min(axis=0) - margin, 0).astype(int).tolist()

@@ -11,7 +11,7 @@ from millsight.tracking.saved import Store
 from millsight.tracking.stack.localisation import follow, has_left, is_close_behind, search
 from millsight.tracking.stack.logs import is_measured, signature_of
 from millsight.tracking.stack.mosaic import JpegStore
-from millsight.tracking.stack.view import FrameFit, StackView, place_doubt
+from millsight.tracking.stack.view import FrameFit, StackView
 from millsight.vision.reidentification.assignment import NONE
 from millsight.vision.reidentification.comparison import Comparison, Wood, compare_turned
 from millsight.vision.reidentification.geometry import X, Y, place_outlines, place_spots
@@ -105,10 +105,7 @@ class OpenViews:
     def _start_again(self, key: str, frame: Frame, frame_number: int) -> None:
         former = self[key]
         self._discard_pictures(former)
-        # A doubt with a place is about the picture that is given up.
-        doubts = tuple(
-            one for one in former.face.doubts if one.code != DoubtCode.SCALE_CHANGED and not one.box
-        )
+        doubts = tuple(one for one in former.face.doubts if one.code != DoubtCode.SCALE_CHANGED)
         face = replace(former.face, doubts=doubts, scale_error=0.0)
         view = StackView(face=face, stack_given=former.stack_given, denied=former.denied)
         view.add(frame, frame_number, FrameFit.unmatched(frame), JpegStore(self.state))
@@ -179,10 +176,9 @@ def _merge(
     view.face.frame_count += other.face.frame_count
     view.face.faulty_frames += other.face.faulty_frames
     view.face.add_fingerprints(other.face.fingerprints)
-    view.second_looks += other.second_looks
+    view.second_looks += [note.placed(across) for note in other.second_looks]
     view.rejected = np.concatenate([view.rejected, place_spots(other.rejected, across)])
-    view.face.count_tolerance = max(view.face.count_tolerance, other.face.count_tolerance)
-    for doubt in (place_doubt(doubt, across) for doubt in other.face.doubts):
+    for doubt in other.face.doubts:
         view.face.doubt(DoubtCode(doubt.code), doubt.message, doubt.box)
     view.face.scale_error = max(view.face.scale_error, other.face.scale_error)
 

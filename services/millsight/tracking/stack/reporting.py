@@ -18,7 +18,7 @@ from millsight.tracking.stack.logs import (
 )
 from millsight.tracking.stack.memory import packed
 from millsight.tracking.stack.mosaic import JpegStore, Mosaic, MosaicTile, draw_face
-from millsight.tracking.stack.view import StackView, place_doubt
+from millsight.tracking.stack.view import LookNote, StackView
 from millsight.vision.log_ends import cut_off_doubt
 from millsight.vision.reidentification.assignment import Indices
 from millsight.vision.reidentification.descriptors import Float32Array
@@ -30,6 +30,7 @@ EDGE_STRIP_LOGS = 3
 STACK_GAP = 1.5
 """In usual diameters. A clear gap of this width, from top to bottom, parts two stacks."""
 LEAST_STACK_LOGS = 5
+FULL_FRAME_SHARE = 0.7
 COLUMNS_A_DIAMETER = 8
 
 
@@ -91,11 +92,11 @@ def report_stack(stack: StackFace, jpegs: JpegStore, closed_by: ClosedBy) -> Ite
     yield (picture := _snapshot(face, mosaic))
 
     outlines = place_outlines(logs["outline"], mosaic.placement)
-    face.doubts = tuple(place_doubt(doubt, mosaic.placement) for doubt in face.doubts)
-    cut = outlines[logs["spot"][:, CUT] > 0]
-    boxes = np.c_[cut[:, :2] - cut[:, 2:3] / 2, cut[:, [2, 2]]]
-    if view.second_looks and (doubt := cut_off_doubt(boxes, len(logs))):
-        face.doubts += (doubt,)
+    if view.second_looks:
+        _weigh_second_looks(face, view.second_looks, mosaic)
+        cut = outlines[logs["spot"][:, CUT] > 0]
+        boxes = np.c_[cut[:, :2] - cut[:, 2:3] / 2, cut[:, [2, 2]]]
+        face.doubts += (doubt,) if (doubt := cut_off_doubt(boxes, len(logs))) else ()
     columns = logs[["key", "hits", "first_seen"]].tolist(), outlines.tolist(), readings_in(logs)
     counted = [
         face.next_log(
@@ -114,6 +115,19 @@ def report_stack(stack: StackFace, jpegs: JpegStore, closed_by: ClosedBy) -> Ite
         "signature": packed(signature_of(logs, outlines)),
     }
     yield face.end(closed_by).model_copy(update=shown)
+
+
+def _weigh_second_looks(face: OpenFace, notes: Sequence[LookNote], mosaic: Mosaic) -> None:
+    """A video's frame of the stack half in view says little, beside one that shows it whole."""
+    fullest = max(note.end_count for note in notes)
+    notes = [
+        note for note in notes if note.is_photo or note.end_count >= FULL_FRAME_SHARE * fullest
+    ]
+    tolerances, counts = [note.tolerance for note in notes], [note.end_count for note in notes]
+    face.count_tolerance = round(float(np.average(tolerances, weights=counts)), 3)
+    for note in notes:
+        for doubt in note.placed(mosaic.placement).doubts:
+            face.doubt(DoubtCode(doubt.code), doubt.message, doubt.box)
 
 
 def report_empty(

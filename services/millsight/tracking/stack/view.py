@@ -1,6 +1,6 @@
 """Overlapping frames of one stack, and the logs that they show between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -81,6 +81,19 @@ def place_doubt(doubt: Doubt, placement: Placement) -> Doubt:
     return doubt.model_copy(update={"box": tuple(corners.view(np.float64).round(1).tolist())})
 
 
+@dataclass(frozen=True)
+class LookNote:
+    """What the second look said of one frame's count."""
+
+    end_count: int
+    tolerance: float
+    doubts: tuple[Doubt, ...]
+    is_photo: bool
+
+    def placed(self, placement: Placement) -> Self:
+        return replace(self, doubts=tuple(place_doubt(doubt, placement) for doubt in self.doubts))
+
+
 class StackView(Saved):
     face: OpenFace
     stack_given: bool
@@ -101,7 +114,7 @@ class StackView(Saved):
     """Of the frames across the face, from one to the next."""
     frame_number: int = 0
     """The latest frame's, among the camera's frames."""
-    second_looks: int = 0
+    second_looks: list[LookNote] = []
     rejected: Array = Field(default_factory=lambda: np.zeros((0, 4), np.float32))
     """Spots on the face where the fast detector saw an end, and a second look did not."""
 
@@ -169,16 +182,13 @@ class StackView(Saved):
     def _note_second_look(
         self, frame: Frame, corrections: Corrections, rows: Indices, placement: Placement
     ) -> None:
-        self.second_looks += 1
         self.logs["found_by"][rows] = np.where(corrections.is_added, SECOND_LOOK_ONLY, BOTH)
         rejected = [self.rejected[-MOST_LOGS:], place_spots(corrections.rejected, placement)]
         self.rejected = np.concatenate(rejected)
-        self.face.count_tolerance = max(self.face.count_tolerance, frame.ends.count_tolerance)
-        for doubt in frame.ends.doubts:
-            # Another frame may show what this one cuts off, so that is judged on the whole face.
-            if doubt.code != DoubtCode.CUT_OFF:
-                placed = place_doubt(doubt, placement)
-                self.face.doubt(DoubtCode(placed.code), placed.message, placed.box)
+        # Another frame may show what this one cuts off, so that is judged on the whole face.
+        doubts = tuple(doubt for doubt in frame.ends.doubts if doubt.code != DoubtCode.CUT_OFF)
+        note = LookNote(len(frame.ends), frame.ends.count_tolerance, doubts, corrections.is_photo)
+        self.second_looks = [*self.second_looks[-MOST_FOOTPRINTS:], note.placed(placement)]
 
     def _note_missing(self, frame: Frame, fit: FrameFit) -> tuple[Mask, Float32Array]:
         """Note each log that the frame lacks as missed, or as hidden.
@@ -223,7 +233,7 @@ class StackView(Saved):
             new["earlier"] = frames_showing(self.footprints, spots, new["margin"])
             if frame.corrections:
                 added = frame.corrections.is_added[ends]
-                new["earlier"][added] = np.minimum(new["earlier"][added], self.second_looks)
+                new["earlier"][added] = np.minimum(new["earlier"][added], len(self.second_looks))
             # What has only moved is in the table already, and is dropped again at once.
             new["misses"][has_moved] = np.iinfo(np.int16).max
             rows[ends] = len(self.logs) + np.arange(len(ends))
