@@ -87,9 +87,7 @@ class DetectorModel:
             for stage, forest in vars(self.cascade).items()
             for name, array in forest._asdict().items()
         }
-        for stage, network in (("glance", self.coarse), ("scrutiny", self.fine)):
-            for name, layers in (("weights", network.weights), ("biases", network.biases)):
-                arrays |= {f"{stage}.{name}.{index}": array for index, array in enumerate(layers)}
+        arrays |= self.coarse.arrays("glance") | self.fine.arrays("scrutiny")
         FORMAT.write(path, self.provenance, arrays)
 
     @classmethod
@@ -99,8 +97,8 @@ class DetectorModel:
         cascade = Cascade(
             _read_forest(archive, "screen", SCREEN_DEPTH), _read_forest(archive, "sift", SIFT_DEPTH)
         )
-        coarse = _read_network(archive, "glance", COARSE)
-        return cls(cascade, coarse, _read_network(archive, "scrutiny", FINE), archive.metadata)
+        coarse = read_network(archive, "glance", COARSE)
+        return cls(cascade, coarse, read_network(archive, "scrutiny", FINE), archive.metadata)
 
 
 def _where_small_ends_may_be(verifier: Verifier, pyramid: Pyramid) -> tuple[slice, slice] | None:
@@ -134,7 +132,7 @@ def _read_forest(archive: Archive[Provenance], stage: str, depth: int) -> Forest
     return forest
 
 
-def _read_network(archive: Archive[Provenance], stage: str, design: Design) -> Network:
+def read_network(archive: Archive[Provenance], stage: str, design: Design) -> Network:
     weights, biases = [], []
     for index, layer in enumerate(design.layers):
         shape = layer.inputs, layer.outputs

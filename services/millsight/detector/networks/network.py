@@ -64,6 +64,14 @@ class Network:
     def _fixed_point(self) -> FixedPointNetwork:
         return FixedPointNetwork(self.design.layers, self.weights, self.biases)
 
+    def arrays(self, stage: str) -> dict[str, Float32Array]:
+        """By their names in a model file."""
+        return {
+            f"{stage}.{name}.{index}": array
+            for name, layers in (("weights", self.weights), ("biases", self.biases))
+            for index, array in enumerate(layers)
+        }
+
     def check(self, pyramid: Pyramid, boxes: Boxes) -> tuple[Boxes, Scores]:
         """Corrected boxes, and the log odds that the given ones each hold an end."""
         outputs = np.empty((len(boxes), LANES), np.float32)
