@@ -9,7 +9,7 @@ from tests.support.site import MORNING, wood
 
 from millsight.events.manifests import Manifest
 
-STEPS = 24
+STEPS, STEPS_ON_KAFKA = 24, 8
 
 
 @dataclass(eq=False)
@@ -101,10 +101,12 @@ class Day:
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_topic_pages_and_exports_agree_with_the_model(shared_site, seed):
+    # Each step waits for the checkpoints of three stages, which takes far longer on Kafka.
     day = Day(shared_site.start(), seed)
+    steps = STEPS_ON_KAFKA if shared_site.settings.streams.kafka else STEPS
     day.arrive(None)
-    for step in range(STEPS):
-        if step == STEPS // 2:
+    for step in range(steps):
+        if step == steps // 2:
             shared_site.start()
         day.step()
         for visit in day.visits:
