@@ -9,6 +9,7 @@ species left out, and with a third of the sittings left out.
 
 import argparse
 from collections import Counter
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -18,9 +19,10 @@ from benchmarks.species_accuracy import Study
 from millsight.config.settings import Settings
 from millsight.events.manifests import Manifest
 from millsight.fraud.species_check import SpeciesCheck
+from millsight.fraud.suppliers import JudgedLoad, SupplierRecord
 from millsight.species.model import SpeciesModel
 
-LOADS = 2000
+LOADS, SUPPLIERS = 2000, 200
 random = np.random.default_rng(0)
 
 
@@ -41,6 +43,7 @@ class Trial:
             for name, views in pictures.items()
         }
         check = SpeciesCheck(model.profile, Settings())
+        self.check = check
         self._verdict = cache(
             lambda declared, seen: (
                 check.judge(Manifest(load_id="-", species=list(declared)), dict(seen)).verdict
@@ -54,9 +57,42 @@ class Trial:
             other = random.choice([name for name in substitutes or self.known if name not in names])
             swapped = round(share * size)
             logs = [other] * swapped + random.choice(names, size - swapped).tolist()
-            seen = Counter(self.answers[n][random.integers(len(self.answers[n]))] for n in logs)
+            seen = self.seen(logs)
             verdicts[self._verdict(tuple(names), frozenset(seen.items()))] += 1 / loads
         return verdicts
+
+    def seen(self, logs):
+        return Counter(self.answers[n][random.integers(len(self.answers[n]))] for n in logs)
+
+    def supplier_is_accused(self, loads, swapped=0, own_species=None):
+        """Loads of 20. A supplier with `own_species` brings the same few in every load."""
+        record, settings = SupplierRecord(), Settings().fraud
+        own = random.choice(self.known, own_species or len(self.known), replace=False)
+        cheap = None
+        for number in range(loads):
+            names = random.choice(own, random.integers(1, min(len(own), 3) + 1), False).tolist()
+            if cheap is None or cheap in names:
+                cheap = random.choice([name for name in self.known if name not in names])
+            seen = self.seen([cheap] * swapped + random.choice(names, 20 - swapped).tolist())
+            if tally := self.check.undeclared(Manifest(load_id="-", species=names), seen):
+                key, now = str(number), datetime.now(UTC)
+                record.loads.append(JudgedLoad(key=key, load_id=key, at=now, undeclared=tally))
+                if record.judge(key, settings):
+                    return True
+        return False
+
+    def missed_swaps(self):
+        """The substitutes of which a whole load is not always suspect."""
+        for name in self.known:
+            rates = self.rates(
+                share=1, substitutes=[name], among=[n for n in self.known if n != name], loads=100
+            )
+            if rates["suspect"] < 0.995:
+                answers = self.answers[name]
+                print(
+                    f"  {name}: {1 - rates['suspect']:.0%} missed; "
+                    f"{answers.count(name)} of {len(answers)} pictures named right"
+                )
 
     def most_confused(self, count):
         def wrong(name):
@@ -115,6 +151,14 @@ def main():
     show("honest, the five most confused species", trial.rates(among=trial.most_confused(5)))
     show("30% undeclared", trial.rates(share=0.3))
     show("wholly another species", trial.rates(share=1))
+    trial.missed_swaps()
+    for own in (None, 3, 1):
+        caught = np.mean([trial.supplier_is_accused(10, 2, own) for _ in range(400)])
+        accused = np.mean([trial.supplier_is_accused(100, 0, own) for _ in range(SUPPLIERS)])
+        print(
+            f"suppliers of {own or 'all'} species: a steady 10% swap caught within 10 loads "
+            f"{caught:.1%}; honest ones accused in 100 loads {accused:.1%}"
+        )
     if arguments.plot:
         plot(trial, arguments.plot)
 

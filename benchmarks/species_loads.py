@@ -17,12 +17,14 @@ from dataclasses import replace
 import numpy as np
 from benchmarks.species_accuracy import JOB, METHOD, Study, report
 
-from millsight.species.evaluation.scoring import try_model
+from millsight.species.evaluation.scoring import summarise, try_model
 from millsight.species.training.examples import DeclaredLoad
 from millsight.species.training.from_loads import train_on_loads
 from millsight.species.training.groups import independent_groups
+from millsight.species.training.look_alikes import group_by_look
 
 LOADS, SUPPLIERS = 70, 5
+GROUPS_A_ROUND = 20
 LIAR = "supplier 0"
 
 
@@ -93,8 +95,43 @@ def liar(study, random, trial):
     learn(study, f"{LIAR} declares {cheap} as {dear}", deliveries(study.samples, random, lie)[0])
 
 
+def taps(study, random, trial):
+    """The training pictures come in loads of 20 with no manifest. A scaler takes groups in the
+    page's order: one tap for each odd log, and one for the species.
+    Training and switching count too.
+    """
+    samples, count, named = study.samples, 0, {}
+    order = random.permutation(len(samples.labels))
+    loads = {row: DeclaredLoad(f"L{at // 20}") for at, row in enumerate(order)}
+    waiting, tested = order, list(study.test)
+    while len(waiting):
+        groups = group_by_look(samples.features[waiting, 0], study.recipe.blocks)
+        for rows in (waiting[group] for group in groups[:GROUPS_A_ROUND]):
+            labels = samples.labels[rows]
+            main = np.bincount(labels).argmax()
+            count += 1 + (labels != main).sum()
+            named |= dict.fromkeys(rows[labels == main].tolist())
+        examples = [replace(samples.examples[row], load=loads[row]) for row in named]
+        model = train_on_loads(
+            unlabelled(samples, list(named), examples), study.recipe, METHOD, JOB
+        )
+        count += 2
+        outcomes = [replace(outcome, taught=True) for outcome in try_model(model, tested, JOB)]
+        report(f"{count} taps, {count / len(order):.1%} of the logs", outcomes)
+        if summarise(outcomes)["named"] >= 0.8:
+            return
+        answers = {
+            row: model.identify([samples.examples[row].picture()])
+            for row in waiting
+            if row not in named
+        }
+        waiting = np.array(
+            [row for row, answer in answers.items() if (answer.confidence or 0) < 0.9]
+        )
+
+
 def main():
-    parts = {part.__name__: part for part in (manifests, liar)}
+    parts = {part.__name__: part for part in (manifests, liar, taps)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--trials", type=int, default=2)

@@ -16,6 +16,7 @@ import uvicorn
 from PIL import ExifTags, Image
 from pydantic import Field
 
+from millsight.app.species_trainer import BackgroundTrainer
 from millsight.config.scaling import ScalingSettings
 from millsight.config.settings import Settings
 from millsight.dashboard.app import create_app
@@ -71,6 +72,7 @@ class Dashboard:
         given = {"data_dir": folder, "dashboard": {"time_zone": "UTC", **dashboard}}
         self.stage = DashboardStage(Settings.model_validate(given | dict(settings)))
         self.volume = Volume(self.stage.settings)
+        self.trainer = BackgroundTrainer(self.stage.settings)
         self.published = []
         self._turn = threading.RLock()
         self._server = None
@@ -92,7 +94,7 @@ class Dashboard:
             self.stage.flush()
 
     def serve(self):
-        app = self.app = create_app(self.stage, self, parse_manifests)
+        app = self.app = create_app(self.stage, self, parse_manifests, self.trainer)
         self.accounts = app.state.site.accounts
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -17,6 +17,8 @@ NOT_BY_DEFAULT = {
     "POST /api/manifests": "scaler",
     "POST /api/loads/{event_id}/edits": "scaler",
     "POST /api/alerts/{alert_id}/reviews": "scaler",
+    "POST /api/species/names": "scaler",
+    "POST /api/species/skips": "scaler",
     "GET /people": "administrator",
     "GET /api/users": "administrator",
     "GET /api/tokens": "administrator",

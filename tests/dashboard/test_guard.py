@@ -12,8 +12,11 @@ SHEET = {"file": ("m.csv", b"load_id,species\nT-1,oak")}
 def test_any_address_but_loopback_needs_a_password(open_dashboard, host):
     without, with_one = open_dashboard("a"), open_dashboard("b", password=PASSWORD)
     with pytest.raises(UsageError, match=r"dashboard\.password"):
-        create_app(without.stage, without, parse_manifests, host)
-    assert create_app(with_one.stage, with_one, parse_manifests, host).title == "millsight"
+        create_app(without.stage, without, parse_manifests, without.trainer, host)
+    assert (
+        create_app(with_one.stage, with_one, parse_manifests, with_one.trainer, host).title
+        == "millsight"
+    )
 
 
 def test_with_no_password_only_this_computer_by_its_own_name_is_answered(dashboard):
@@ -49,6 +52,9 @@ def test_another_site_may_link_to_a_page_and_nothing_else(dashboard):
 def test_a_user_is_enough_for_any_address_but_a_token_is_not(dashboard):
     dashboard.accounts.add_token("ERP", "administrator")
     with pytest.raises(UsageError, match="millsight users add"):
-        create_app(dashboard.stage, dashboard, parse_manifests, "0.0.0.0")
+        create_app(dashboard.stage, dashboard, parse_manifests, dashboard.trainer, "0.0.0.0")
     dashboard.accounts.add_user("chief", "administrator", PASSWORD)
-    assert create_app(dashboard.stage, dashboard, parse_manifests, "0.0.0.0").title == "millsight"
+    assert (
+        create_app(dashboard.stage, dashboard, parse_manifests, dashboard.trainer, "0.0.0.0").title
+        == "millsight"
+    )

@@ -17,6 +17,7 @@ import httpx
 import numpy as np
 
 from millsight.app.sources import feed_cameras, from_files
+from millsight.app.species_trainer import BackgroundTrainer
 from millsight.app.stages import build_stage
 from millsight.config.settings import Settings
 from millsight.dashboard.app import create_app
@@ -172,7 +173,10 @@ class Site:
         )
         self._stopping, has_pages = asyncio.Event(), stages[-1].name == "dashboard"
         app = httpx.ASGITransport(
-            has_pages and create_app(stages[-1], self._pipeline, parse_manifests)
+            has_pages
+            and create_app(
+                stages[-1], self._pipeline, parse_manifests, BackgroundTrainer(stages[-1].settings)
+            )
         )
 
         async def host():

@@ -84,7 +84,7 @@ def _check_models_and_rules(settings: Settings) -> Iterator[CheckResult]:
     if profile:
         yield CheckResult("species model", "ok", f"knows {', '.join(profile.species)}")
     else:
-        yield CheckResult("species model", "warning", "none: set species_model to name species")
+        yield CheckResult("species model", "warning", "none: train one on the Species page")
     gaps = review_plan(settings, profile.species if profile else None)
     yield from [CheckResult("sorting", "warning", gap) for gap in gaps]
     try:

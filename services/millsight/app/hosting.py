@@ -18,6 +18,7 @@ import structlog
 from millsight.app.sources import PacedPublisher
 from millsight.app.stages import StageName, build_stage
 from millsight.config.settings import Settings
+from millsight.dashboard.species import SpeciesTrainer
 from millsight.errors import InputError
 from millsight.streams.messages import Message
 from millsight.streams.opening import choose_transport
@@ -47,6 +48,7 @@ class Hosting:
     port: int | None = None
     settings_file: Path | None = None
     save_crops: Path | None = None
+    species_trainer: SpeciesTrainer | None = None
 
     def run(self, on_output: Callable[[Message], None]) -> int | None:
         """Work until done or told to stop, and return the signal that stopped it, if any.
@@ -99,12 +101,14 @@ class Hosting:
             await (pipeline.drain() if self.once else asyncio.Event().wait())
 
     def _pages(self, stage: Stage[Any], pipeline: Pipeline) -> Any:
+        from millsight.app.species_trainer import BackgroundTrainer
         from millsight.dashboard.app import create_app
         from millsight.dashboard.stage import DashboardStage
         from millsight.manifests.files import parse_manifests
 
         assert isinstance(stage, DashboardStage)
-        return create_app(stage, PacedPublisher(pipeline), parse_manifests, host=self.host)
+        trainer = self.species_trainer or BackgroundTrainer(self.settings)
+        return create_app(stage, PacedPublisher(pipeline), parse_manifests, trainer, host=self.host)
 
 
 async def _until_signal(coroutine: Coroutine[None, None, None]) -> int | None:

@@ -103,12 +103,17 @@ def loads_in_folder(folder: Path, manifests: Path, job: Job) -> list[DeliveredLo
     return loads
 
 
-def examples_of(loads: Sequence[DeliveredLoad], settings: Settings) -> list[Example]:
-    """Names on manifests are read as the fraud check reads them: with aliases and groups."""
+def examples_of(
+    loads: Sequence[DeliveredLoad], settings: Settings, known: Sequence[str] = ()
+) -> list[Example]:
+    """Names are read as the fraud check reads them: with aliases and groups.
+
+    `known` species keep their spelling, on which sort rules may rest.
+    """
     given = [log.named_as for load in loads for log in load.logs if log.named_as]
     papers = [entry.species for load in loads if load.manifest for entry in load.manifest.species]
     groups, aliases = settings.species_groups, settings.fraud.aliases
-    species = SpeciesNames([], groups, aliases).distinct([*given, *papers])
+    species = SpeciesNames([], groups, aliases).distinct([*known, *given, *papers])
     names = SpeciesNames(species, groups, aliases)
     meant = {name: names.match(name).species for name in {*given, *papers}}
     examples = []

@@ -46,8 +46,11 @@ def build_stage(
             return VolumeStage(settings)
         case "fraud":
             from millsight.fraud.stage import FraudStage
+            from millsight.species.library import ModelLibrary
 
-            return FraudStage(settings, species_profile(settings))
+            library = ModelLibrary(settings)
+            model = library.in_use()
+            return FraudStage(settings, model.profile if model else None, library.profile_of)
         case "webhook":
             from millsight.fraud.webhook import WebhookStage
 
@@ -60,8 +63,7 @@ def build_stage(
 
 
 def species_profile(settings: "Settings") -> "SpeciesProfile | None":
-    if settings.species_model is None:
-        return None
-    from millsight.species.model import SpeciesModel
+    from millsight.species.library import ModelLibrary
 
-    return SpeciesModel.load(settings.species_model).profile
+    model = ModelLibrary(settings).in_use()
+    return model.profile if model else None

@@ -153,8 +153,11 @@ def demo(
 ) -> None:
     """Run a simulated mill through the whole pipeline, with the dashboard."""
     print(
-        "This mill is simulated: its logs, species and suppliers are invented, and nothing is kept."
-        "\nTraining a species model on its logs...",
+        "This mill is simulated: its logs, species and suppliers are invented. Nothing is kept.",
+        "Training a species model on its logs..."
+        if once
+        else "It has no species model: train one on the Species page, or wait a minute for it.",
+        sep="\n",
         file=sys.stderr,
     )
     workers = options.claim_threads(threads)

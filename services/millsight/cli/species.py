@@ -10,8 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from millsight.cli.console import complain, print_json, print_table, progress_bar
-from millsight.cli.options import Config, Json, Paths, Threads, claim_threads
-from millsight.errors import InputError, UsageError
+from millsight.cli.options import (
+    Config,
+    DataDir,
+    Json,
+    Paths,
+    Threads,
+    claim_threads,
+    settings_from,
+)
+from millsight.errors import UsageError
 
 if TYPE_CHECKING:
     from millsight.species.evaluation.scoring import Table
@@ -37,6 +45,11 @@ def train_species(
     manifests: Annotated[
         Path | None, typer.Option(help="What those loads declare.", metavar="FILE")
     ] = None,
+    history: Annotated[
+        bool,
+        typer.Option("--history", help="Learn from the mill's stored crops, manifests and names."),
+    ] = False,
+    data_dir: DataDir = None,
     config: Config = None,
     method: Annotated[
         Literal["default", "paper"],
@@ -58,26 +71,33 @@ def train_species(
     """Learn species from DIR/<species>/*, or from ordinary loads and their manifests."""
     threads = claim_threads(threads)
     from millsight.app.species_training import choose_method, examples_of, loads_in_folder
-    from millsight.config.loading import load_settings
     from millsight.species.training import train
     from millsight.species.training.examples import find_examples
     from millsight.species.training.from_loads import train_from_loads
 
     if bool(loads) != bool(manifests):
         raise UsageError("--loads and --manifests go together")
-    if sum(map(bool, (folder, loads))) != 1:
-        raise UsageError("give one of DIR, or --loads with --manifests")
+    if history and folder and not data_dir:
+        data_dir, folder = folder.parent if folder.is_file() else folder, None
+    if sum(map(bool, (folder, loads, history))) != 1:
+        raise UsageError("give one of DIR, --loads with --manifests, or --history")
     chosen = choose_method(method, descriptors, tiles, fuse_descriptors, fuse_tiles)
     nearest = next(parent for parent in out.absolute().parents if parent.exists())
     if out.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(f"{out}: a file cannot be written there")
 
     with followed_job(threads) as job:
-        if loads and manifests:
-            settings, delivered = load_settings(config), loads_in_folder(loads, manifests, job)
-            model = train_from_loads(examples_of(delivered, settings), chosen, job)
-        elif folder:
+        if folder:
             model = train(find_examples(folder, job), chosen, job)
+        else:
+            from millsight.app.species_history import loads_in_history
+
+            settings = settings_from(config, None, data_dir=data_dir)
+            if loads and manifests:
+                delivered = loads_in_folder(loads, manifests, job)
+            else:
+                delivered = loads_in_history(settings)
+            model = train_from_loads(examples_of(delivered, settings), chosen, job)
         model.save(out)
         if as_json:
             summary = model.profile.model_dump() | model.metadata.figures.model_dump()
@@ -280,23 +300,27 @@ def audit(
     from millsight.species.model import SpeciesModel
 
     species_model = SpeciesModel.load(model)
-    check = SpeciesCheck(species_model.profile, load_settings(config))
+    settings = load_settings(config)
+    check = SpeciesCheck(species_model.profile, settings)
     if lacking := check.protected_but_unknown():
         complain(f"the model cannot find these protected species: {', '.join(lacking)}")
     declared = read_manifests(manifest, species_only=True)
     for note in declared.notes:
         complain(note)
-    if not folder.is_dir():
-        raise InputError(f"{folder}: not a folder")
-    auditor = Auditor(check, lambda views: species_model.identify(views).species, workers)
+    auditor = Auditor(
+        check, settings.fraud, lambda views: species_model.identify(views).species, workers
+    )
 
-    rows = []
+    rows, steady = [], []
     for report in auditor.audit(declared.manifests, folder):
         if as_json:
             print_json(report.model_dump(mode="json"))
         rows.append((report.load_id, report.verdict, report.declared, report.seen, report.reason))
+        steady += [report.supplier_finding] if report.supplier_finding else []
     if not as_json:
         print_table(("Load", "Verdict", "Declared", "Seen", "Why"), rows)
+        for finding in steady:
+            print(finding)
     for problem in (problems := declared.problems + auditor.problems):
         complain(problem)
     if problems:

@@ -8,9 +8,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from millsight.dashboard.accounts import Accounts
+from millsight.dashboard.species import SpeciesTrainer
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.uploads import MOST_PHOTOS
-from millsight.dashboard.web import api, downloads, pages, people, sign_in, uploading
+from millsight.dashboard.web import api, downloads, pages, people, sign_in, species, uploading
 from millsight.dashboard.web.access import check_role
 from millsight.dashboard.web.guard import Guard
 from millsight.dashboard.web.lock import is_loopback
@@ -27,6 +28,7 @@ def create_app(
     stage: DashboardStage,
     publisher: Publisher,
     parse_manifests: ManifestParser,
+    species_trainer: SpeciesTrainer,
     host: str = "127.0.0.1",
 ) -> FastAPI:
     """The app for a server that listens on `host`."""
@@ -46,7 +48,8 @@ def create_app(
         form_limits={"max_files": MOST_PHOTOS, "max_fields": 20},
     )
     site = app.state.site = Site(stage, publisher, parse_manifests, accounts)
-    for module in (downloads, api, uploading, pages, people, sign_in):
+    app.state.species_trainer = species_trainer
+    for module in (species, downloads, api, uploading, pages, people, sign_in):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for error_type in EXPLAINED_ERRORS:

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 from prometheus_client import Gauge
 from pydantic import BaseModel
@@ -42,6 +43,11 @@ HANDOVERS_A_TICK = 8
 CLEAN_UP_EVERY = timedelta(minutes=15)
 
 
+def history_path(settings: Settings) -> Path:
+    file = "simulated-history.db" if settings.dashboard.simulated else "history.db"
+    return settings.data_dir / file
+
+
 class _HandedOver(BaseModel):
     before_row: int = 2**62
     """The deliveries from this row on have been handed over."""
@@ -65,8 +71,7 @@ class DashboardStage(Stage[Callable[[], None]]):
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        file = "simulated-history.db" if settings.dashboard.simulated else "history.db"
-        self.history = History(settings.data_dir / file)
+        self.history = History(history_path(settings))
         self.cameras = LiveCameras(settings.cameras)
         self.uploads: deque[FrameResult] = deque(maxlen=2 * MOST_PHOTOS)
         """What the detector made of the latest uploaded photos."""

@@ -12,6 +12,7 @@ NOTHING = "–"
 PLACES: dict[CameraKind, str] = {"truck": "Gate", "conveyor": "Conveyor"}
 FINDINGS = {
     "undeclared_species": "Undeclared species",
+    "steady_swap": "Steady undeclared species",
     "protected_species": "Protected species",
     "count": "Count differs",
     "volume": "Volume differs",

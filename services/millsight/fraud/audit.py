@@ -1,16 +1,19 @@
 """The stream's species check, on folders of close-ups."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
+from millsight.config.fraud import FraudSettings
 from millsight.errors import InputError
 from millsight.events.base import Record
 from millsight.events.manifests import Manifest
+from millsight.events.species import species_key
 from millsight.fraud.findings import NO_MANIFEST, UNDECLARED_LOAD, declared_in_words, seen_in_words
-from millsight.fraud.species_check import Judgement, SpeciesCheck
+from millsight.fraud.species_check import Judgement, Seen, SpeciesCheck
+from millsight.fraud.suppliers import JudgedLoad, SupplierRecord
 from millsight.vision.crops import find_load_folders, find_views
 from millsight.vision.files import read_picture
 from millsight.vision.pictures import Picture
@@ -28,13 +31,20 @@ class AuditReport(Record):
     protected_species: list[str]
     suspect_logs: list[str]
     species_model: str
+    supplier_finding: str | None = None
+    """What this load and its supplier's loads before it, in the manifests' order, show."""
 
 
 class Auditor:
     def __init__(
-        self, check: SpeciesCheck, identify: Callable[[Sequence[Picture]], str | None], threads: int
+        self,
+        check: SpeciesCheck,
+        settings: FraudSettings,
+        identify: Callable[[Sequence[Picture]], str | None],
+        threads: int,
     ) -> None:
-        self._check = check
+        self._check, self._settings = check, settings
+        self._suppliers: dict[str, SupplierRecord] = defaultdict(SupplierRecord)
         self._identify = identify
         self._threads = threads
         self.problems: list[str] = []
@@ -97,4 +107,14 @@ class Auditor:
             protected_species=sorted(protected.species) if protected else [],
             suspect_logs=[str(log) for log, name in logs.items() if name in judgement.species],
             species_model=self._check.model_version,
+            supplier_finding=self._judge_supplier(manifest, seen) if manifest else None,
         )
+
+    def _judge_supplier(self, manifest: Manifest, seen: Seen) -> str | None:
+        if not manifest.supplier or not (undeclared := self._check.undeclared(manifest, seen)):
+            return None
+        record, key = self._suppliers[species_key(manifest.supplier)], manifest.load_id
+        now = datetime.now(UTC)
+        record.loads.append(JudgedLoad(key=key, load_id=key, at=now, undeclared=undeclared))
+        finding = record.judge(key, self._settings)
+        return f"{manifest.supplier}: {finding.reason}" if finding else None

@@ -1,6 +1,6 @@
 """All that is known of one delivery, and the verdicts and alerts that stand on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pydantic import AwareDatetime, BaseModel
 
@@ -38,7 +38,10 @@ class Case(BaseModel):
         return bool(self.loads) and all(load.status == "void" for load in self.loads.values())
 
     def review(
-        self, check: SpeciesCheck | None, settings: FraudSettings, across_loads: Sequence[Finding]
+        self,
+        check_for: Callable[[Load], SpeciesCheck | None],
+        settings: FraudSettings,
+        across_loads: Sequence[Finding],
     ) -> list[Verdict | Alert]:
         """Bring the verdicts and alerts up to date, and return those that changed."""
         changed: list[Verdict | Alert] = []
@@ -47,7 +50,7 @@ class Case(BaseModel):
         for load in self.loads.values():
             # An approved load is judged by the manifest that it was approved with.
             manifest = load.manifest if load.status == "approved" else self.manifest
-            judgement = None
+            judgement, check = None, check_for(load)
             if manifest and load.status != "void":
                 whole = self._is_whole(load, manifest, settings)
                 judgement = findings.judge_load(load, manifest, check, whole_load=whole)

@@ -88,6 +88,10 @@ class ErrorRates:
         self.stranger_names_per_unknown = float(strangers[:-1].sum() / (strangers[-1] + 1))
         """How many wrong names unfamiliar wood or light gives for each unknown."""
 
+    def pictures(self, species: str) -> int:
+        """How many stand behind its rates."""
+        return round(float(self._counts[self._species.index(species), :-1].sum()))
+
     def named_as(self, answers: Set[str], mix: Mapping[str, float]) -> Rate:
         """Among the logs that get a name."""
         return self._rate(self._counts[:, :-1], self._among(answers), mix)

@@ -44,7 +44,7 @@ def judge_load(
             f"The logs were named by model {', '.join(load.species_models)}, but the error rates "
             f"at hand are those of model {check.model_version}.",
         )
-    return check.judge(manifest, _seen(load), whole_load=whole_load)
+    return check.judge(manifest, seen_in(load), whole_load=whole_load)
 
 
 def species_findings(
@@ -54,7 +54,7 @@ def species_findings(
         return
     judgements: dict[FindingKind, Judgement | None] = {
         "undeclared_species": judgement,
-        "protected_species": check.find_protected(manifest, _seen(load), load.ended_at.date()),
+        "protected_species": check.find_protected(manifest, seen_in(load), load.ended_at.date()),
     }
     for kind, judged in judgements.items():
         if judged and judged.verdict == "suspect":
@@ -63,7 +63,7 @@ def species_findings(
                 kind,
                 load.ended_at,
                 declared_in_words(manifest) if manifest else NO_MANIFEST,
-                seen_in_words(_seen(load)),
+                seen_in_words(seen_in(load)),
                 judged.reason,
                 [log_id for tally in tallies for log_id in tally.log_ids],
                 check.model_version,
@@ -194,5 +194,5 @@ def seen_in_words(seen: Seen) -> str:
     return in_words(f"{count} {species or 'unknown'}" for species, count in by_count if count)
 
 
-def _seen(load: Load) -> Seen:
+def seen_in(load: Load) -> Seen:
     return {tally.species: tally.log_count for tally in load.species_mix}

@@ -7,6 +7,7 @@ from math import ceil, log
 from typing import Literal
 
 from millsight.config.settings import Settings
+from millsight.events.base import Record
 from millsight.events.manifests import Manifest
 from millsight.events.species import SpeciesProfile
 from millsight.fraud.excess import ErrorRates, Excess, Rate, measure_excess
@@ -20,6 +21,7 @@ Seen = Mapping[str | None, int]
 _UNDECLARED_PART, _SHARES_PART, _PROTECTED_PART = 0.9, 0.05, 0.05
 # Doubt accuses nobody, so it is raised more readily than an alarm.
 _DOUBT_RATE = 0.04
+_BAD_LIGHT_RATE = 0.005
 _MOST_UNKNOWN_SHARE = 0.25
 """However usual for the declared species, more unknowns could hide a species never learned."""
 _LEAST_NAMED_SHARE = 0.5
@@ -32,6 +34,18 @@ class Judgement:
     excess: Excess | None = None
     species: Set[str] = frozenset()
     """Those that were seen too often."""
+
+
+class Undeclared(Record):
+    """What one load adds to the judgement of its supplier."""
+
+    named: int
+    counts: dict[str, int]
+    """Logs that were named as an undeclared species."""
+    usual_rate: float
+    validation_pictures: dict[str, int]
+    """Of the declared species that were seen."""
+    model_version: str
 
 
 @dataclass(frozen=True)
@@ -115,6 +129,25 @@ class SpeciesCheck:
         if self._is_proven(excess, _PROTECTED_PART, declared, seen, least_share=0):
             return _suspect("protected and undeclared", excess, hidden, seen)
         return None
+
+    def undeclared(self, manifest: Manifest, seen: Seen) -> Undeclared | None:
+        """None for a load whose papers or light leave its names in doubt."""
+        declaration = self._resolve(manifest)
+        declared, mix = declaration.species, _mix(declaration.species, seen)
+        if manifest.incomplete or declaration.unmatched or not declared or not _named(seen):
+            return None
+        if self._rates.unknown(mix).chance_of(seen.get(None, 0), _total(seen)) < _BAD_LIGHT_RATE:
+            return None
+        others = self._known - declared
+        return Undeclared(
+            named=_named(seen),
+            counts={name: seen[name] for name in sorted(others) if seen.get(name)},
+            usual_rate=self._rates.named_as(others, mix).mean,
+            validation_pictures={
+                n: self._rates.pictures(n) for n in sorted(declared) if seen.get(n)
+            },
+            model_version=self.model_version,
+        )
 
     def _resolve(self, manifest: Manifest) -> _Declaration:
         matches = [(self._names.match(entry.species), entry.share) for entry in manifest.species]

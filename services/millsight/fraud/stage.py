@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
 
@@ -14,12 +14,14 @@ from millsight.config.settings import Settings
 from millsight.events.alerts import Alert, AlertReview, Verdict
 from millsight.events.base import Topic, derive_id
 from millsight.events.deliveries import Revision
+from millsight.events.loads import Load
 from millsight.events.manifests import Manifest
 from millsight.events.species import SpeciesProfile, species_key
 from millsight.fraud.cases import Case
 from millsight.fraud.findings import Finding, reused_document
 from millsight.fraud.repeats import DeliveredStacks
 from millsight.fraud.species_check import SpeciesCheck
+from millsight.fraud.suppliers import Suppliers, judged_load
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
 from millsight.vision.reidentification.comparison import warm_up
@@ -47,8 +49,15 @@ class FraudStage(Stage[Arrival]):
     name = "fraud"
     inputs = (Topic.DELIVERIES, Topic.REVIEWS)
 
-    def __init__(self, settings: Settings, profile: SpeciesProfile | None) -> None:
-        self._settings = settings.fraud
+    def __init__(
+        self,
+        settings: Settings,
+        profile: SpeciesProfile | None,
+        profile_of: Callable[[str], SpeciesProfile | None] = lambda version: None,
+    ) -> None:
+        """`profile` is of the model in use, and `profile_of` finds any other by its version."""
+        self._settings, self._all_settings, self._profile_of = settings.fraud, settings, profile_of
+        self._checks: dict[str, SpeciesCheck] = {}
         self._check = SpeciesCheck(profile, settings) if profile else None
         self._swept_at = datetime.min.replace(tzinfo=UTC)
         self._indexed: DeliveredStacks | None = None
@@ -86,6 +95,15 @@ class FraudStage(Stage[Arrival]):
     def finish(self, state: State) -> Iterable[Message]:
         return map(Message.of, list(self._stop_waiting(_NEVER, state)))
 
+    def _check_for(self, load: Load) -> SpeciesCheck | None:
+        """A load is judged by the error rates of the model that named its logs."""
+        version = next(iter(load.species_models), None)
+        if not version or (self._check and version == self._check.model_version):
+            return self._check
+        if version not in self._checks and (profile := self._profile_of(version)):
+            self._checks[version] = SpeciesCheck(profile, self._all_settings)
+        return self._checks.get(version, self._check)
+
     def _stacks(self, state: State) -> DeliveredStacks:
         """The index is built anew for a state that has been read back from a checkpoint."""
         if self._indexed is None or self._indexed.state is not state:
@@ -117,6 +135,9 @@ class FraudStage(Stage[Arrival]):
         if document != _document_key(case):
             concerned |= _set_document_use(document, case, None, state)
             concerned |= _set_document_use(_document_key(case), case, at, state)
+        supplier = case.manifest.supplier if case.manifest else None
+        judged = judged_load(case, self._check_for)
+        concerned |= Suppliers(state).update(case.key, supplier, judged)
         others = (state.get(f"case/{key}", Case) for key in sorted(concerned - {case.key}))
         # A source that is run again shows its results again, under the ids that they had.
         changed = self._review(case, state) or (case.standing() if is_repeat else [])
@@ -152,8 +173,14 @@ class FraudStage(Stage[Arrival]):
                 yield from self._review(case, state)
 
     def _review(self, case: Case, state: State) -> list[Verdict | Alert]:
-        across_loads = (_document_finding(case, state), self._stacks(state).finding(case.key))
-        changed = case.review(self._check, self._settings, [each for each in across_loads if each])
+        across_loads = (
+            Suppliers(state).finding(case.key, self._settings),
+            _document_finding(case, state),
+            self._stacks(state).finding(case.key),
+        )
+        changed = case.review(
+            self._check_for, self._settings, [each for each in across_loads if each]
+        )
         state.put(f"case/{case.key}", case)
         for event in changed:
             if isinstance(event, Verdict):
@@ -210,5 +237,6 @@ def _forget_before(limit: datetime, state: State) -> None:
         case = state.get(key, Case)
         if case and case.changed_at < limit:
             _set_document_use(_document_key(case), case, None, state)
+            Suppliers(state).update(case.key, None, None)
             state.delete(f"waiting/{case.key}")
             state.delete(key)

@@ -1,9 +1,9 @@
 """The simulated mill as messages, at the pace of a real one or as fast as they are taken."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from datetime import UTC, datetime
-from itertools import count
+from itertools import islice
 from pathlib import Path
 
 from millsight.config.settings import Settings
@@ -15,7 +15,7 @@ from millsight.vision.pictures import encode_jpeg
 JPEG_QUALITY = 95
 
 
-def mill_settings(data_dir: Path, species_model: Path) -> Settings:
+def mill_settings(data_dir: Path, species_model: Path | None) -> Settings:
     """Built from nothing, so that no setting of the user's can lead the demo to real records."""
     camera = {
         "mm_per_px": mill.MM_PER_PX,
@@ -42,13 +42,14 @@ def mill_settings(data_dir: Path, species_model: Path) -> Settings:
     )
 
 
-async def mill_messages(loads: int | None, *, in_real_time: bool) -> AsyncIterator[Message]:
+async def mill_messages(
+    deliveries: Iterable[mill.Delivery], *, in_real_time: bool, gate_only: bool = False
+) -> AsyncIterator[Message]:
     clock = datetime.now(UTC)
-    for number in range(1, loads + 1) if loads else count(1):
-        delivery = mill.deliver(number)
+    for delivery in deliveries:
         yield Message.of(delivery.manifest)
         # At full speed the mill's clock runs ahead of ours, and must never step back.
-        shots = delivery.shots(max(clock, datetime.now(UTC)))
+        shots = islice(delivery.shots(max(clock, datetime.now(UTC))), 1 if gate_only else None)
         while shot := await asyncio.to_thread(next, shots, None):
             value = await asyncio.to_thread(
                 encode_jpeg, shot.picture, JPEG_QUALITY, full_colour=True

@@ -66,13 +66,16 @@ class Delivery:
         )
 
 
-def deliver(number: int) -> Delivery:
+def deliver(number: int, dishonest: int | None = DISHONEST_LOAD) -> Delivery:
     """Loads count from 1. In one of them, four logs in ten are a cheaper wood than declared."""
     random = np.random.default_rng(number)
     declared = SPECIES[number % len(SPECIES)]
     logs = [declared] * int(random.integers(22, 32))
-    if number == DISHONEST_LOAD:
-        logs = [SPECIES[0] if index % 5 < 2 else declared for index in range(len(logs))]
+    if number == dishonest:
+        logs = [
+            SPECIES[(number + 2) % len(SPECIES)] if index % 5 < 2 else declared
+            for index in range(len(logs))
+        ]
     bunk = load_bunk(number, logs, length_m=LOG_LENGTH_M, top_range_mm=TOP_RANGE_MM)
     manifest = Manifest(
         load_id=f"SIM-{number:04}",

@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import structlog
 from prometheus_client import Counter
 
 from millsight.config.settings import Settings
 from millsight.errors import InputError
 from millsight.events.base import Event, Topic, derive_id
 from millsight.events.logs import End, FaceEnd, Log, MeasuredLog
+from millsight.species.library import ModelLibrary
 from millsight.species.model import Identification, SpeciesModel
 from millsight.species.rejection import Rejection
 from millsight.streams.messages import Message, Received
@@ -24,6 +26,8 @@ from millsight.vision.pictures import decode_picture
 MOST_VIEWS = 8
 _WATCHED_ENDS = 20
 _LEAST_ENDS = 3
+_LOOK_EVERY_S = 1
+_SWITCHING = "species model"
 _SAVING = "saving crops"
 
 _ANSWERS = Counter(
@@ -48,8 +52,9 @@ class SpeciesStage(Stage[Classified]):
     holds_up_sorting = True
 
     def __init__(self, settings: Settings, save_crops: Path | None = None) -> None:
-        path = settings.species_model
-        self._model = SpeciesModel.load(path) if path else None
+        self._library = ModelLibrary(settings)
+        self._model = self._library.in_use()
+        self._following: asyncio.Task[None] | None = None
         self._save_crops = save_crops
         self._misfits: dict[str, deque[bool]] = defaultdict(lambda: deque(maxlen=_WATCHED_ENDS))
 
@@ -60,6 +65,32 @@ class SpeciesStage(Stage[Classified]):
                 self._save_crops.mkdir(parents=True, exist_ok=True)
         if self._model:
             await asyncio.to_thread(self._model.warm_up)
+        self._following = asyncio.create_task(self._follow_library())
+
+    async def stop(self) -> None:
+        if self._following:
+            self._following.cancel()
+            await asyncio.wait([self._following])
+
+    async def _follow_library(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.to_thread(self.take_chosen_model)
+
+    def take_chosen_model(self) -> None:
+        """Logs go on being named by the old model until the new one is ready."""
+        try:
+            version = self._library.version_in_use()
+            if version != (self._model.profile.version if self._model else None):
+                model = self._library.load(version) if version else None
+                if model:
+                    model.warm_up()
+                self._model = model
+                structlog.get_logger().info("switched the species model", version=version)
+        except (InputError, OSError) as error:
+            health.report(_SWITCHING, f"the old model is still in use: {error}")
+        else:
+            health.clear(_SWITCHING)
 
     def prepare(self, message: Received) -> Classified:
         if (message.headers.get("type") or message.parse(Event).type) == "face_end":
@@ -70,8 +101,9 @@ class SpeciesStage(Stage[Classified]):
         end = message.parse(End)
         if self._save_crops:
             self._save_views(end, self._save_crops)
-        answer = _identify(self._model, end.crops) if self._model else None
-        log = self._log_of(end, answer)
+        model = self._model
+        answer = _identify(model, end.crops) if model else None
+        log = self._log_of(end, model, answer)
         # The picture goes first, so that it is there when a reader of the log asks for it.
         headers = {"camera_id": end.camera_id, "role": "crop"}
         evidence = (
@@ -101,11 +133,11 @@ class SpeciesStage(Stage[Classified]):
         else:
             health.clear(_SAVING)
 
-    def _log_of(self, end: End, answer: Identification | None) -> Log:
+    def _log_of(self, end: End, model: SpeciesModel | None, answer: Identification | None) -> Log:
         fields = {name: getattr(end, name) for name in MeasuredLog.model_fields if name != "type"}
         if end.crops:
             fields["picture_id"] = derive_id("crop", end.id)
-        if self._model is None or answer is None:
+        if model is None or answer is None:
             return Log(**fields)
         return Log(
             **fields,
@@ -113,7 +145,7 @@ class SpeciesStage(Stage[Classified]):
             species_confidence=answer.confidence,
             species_reason=answer.reason,
             species_candidates=answer.candidates,
-            species_model=self._model.profile.version,
+            species_model=model.profile.version,
         )
 
     def _watch_sizes(self, camera_id: str, answer: Identification) -> None:

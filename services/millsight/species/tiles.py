@@ -57,8 +57,8 @@ def cut_tiles(wood: WoodRegion, width: int, height: int, grid: int, *, overlap: 
     """
     picture, mask = scale_picture(wood.picture, width, height), wood.mask(width, height)
     if wood.is_crop:
-        wood = cv2.mean(picture, mask)[:3]
-        ground = cv2.merge([np.full(mask.shape, round(level), np.uint8) for level in wood])
+        colour = cv2.mean(picture, mask)[:3]
+        ground = cv2.merge([np.full(mask.shape, round(level), np.uint8) for level in colour])
         picture = np.asarray(cv2.copyTo(picture, mask, ground), np.uint8)
     if overlap:
         return Tiles(picture, mask, _overlapping_boxes(mask, grid))

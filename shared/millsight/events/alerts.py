@@ -14,6 +14,7 @@ FindingKind: TypeAlias = Literal[
     "document",
     "no_manifest",
     "delivered_twice",
+    "steady_swap",
 ]
 
 

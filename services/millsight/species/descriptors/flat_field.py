@@ -41,7 +41,7 @@ def flat_field(tiles: Tiles) -> FloatArray:
     coarse = tiles.shared(coarse_picture)
     median = cv2.medianBlur(cv2.transform(coarse, _MEAN_OF_CHANNELS), _MEDIAN_SIDE)
     levels = [median, cv2.erode(median, _NEIGHBOURS), cv2.dilate(median, _NEIGHBOURS)]
-    tint = cv2.GaussianBlur(_tint(coarse, median), (13, 13), _TINT_SIGMA)
+    tint = cv2.GaussianBlur(_tint(coarse, np.asarray(median, np.uint8)), (13, 13), _TINT_SIGMA)
     estimate = np.array([*levels, *cv2.split(tint)], np.float32)
     light = np.empty((6, len(median), COARSE_STEP_PX * median.shape[1]), np.float32)
     resize(estimate, light)

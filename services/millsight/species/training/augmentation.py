@@ -27,7 +27,7 @@ def relight(wood: WoodRegion, random: np.random.Generator) -> WoodRegion:
     if random.random() < 0.5:
         # Shade is lit by the sky or by other lamps, so it has a colour of its own.
         kept = random.uniform(0.4, 0.8) * np.exp(random.normal(0, 0.1) * np.array([1, 0, -1]))
-        shade = _shade(*lit.shape[:2], random)
+        shade = _shade(lit.shape[0], lit.shape[1], random)
         lit = cv2.multiply(lit, cv2.merge([1 - float(1 - share) * shade for share in kept]))
     return replace(wood, picture=np.asarray(cv2.convertScaleAbs(lit), np.uint8))
 

@@ -46,8 +46,8 @@ class Example:
     load: DeclaredLoad | None = None
     photo: str | None = None
     """Crops that were cut from one photo share it."""
-    inferred: bool = False
-    """Whether its species was worked out from manifests."""
+    preselected: bool = False
+    """Whether atypical logs were passed over in labelling it, as from manifests or in groups."""
 
     def picture(self) -> Picture:
         if isinstance(self.source, bytes):

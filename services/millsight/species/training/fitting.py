@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import scipy.linalg
 
-from millsight.species.arrays import FloatArray, squared_distances
+from millsight.species.arrays import FloatArray, IntArray, squared_distances
 from millsight.species.classifier import NEIGHBOURS, Classifier, Embedding, Ridge
 from millsight.species.descriptors import GRAIN
 from millsight.species.recipe import Recipe
@@ -87,6 +87,16 @@ def fit_default(samples: Samples, blocks: list[slice]) -> Classifier:
 def fit_embedding(samples: Samples, blocks: list[slice]) -> Embedding:
     tiles, rows = samples.tiles(_MOST_EMBEDDING_TILES)
     means = samples.features.mean(axis=(1, 2))
+    centre, projection = fit_projection(tiles, rows, means, blocks)
+    points, negatives = ((each - centre) @ projection for each in (means, samples.negatives))
+    spreads = _spreads(samples, points)
+    return Embedding(centre, projection, points, samples.labels, spreads, negatives)
+
+
+def fit_projection(
+    tiles: FloatArray, rows: IntArray, means: FloatArray, blocks: list[slice]
+) -> tuple[FloatArray, FloatArray]:
+    """Discriminant analysis with each picture as a class. `rows` are the tiles' pictures."""
     centre, deviation = tiles.mean(axis=0), tiles.std(axis=0)
     gain = np.empty_like(centre)
     for block in blocks:
@@ -103,13 +113,7 @@ def fit_embedding(samples: Samples, blocks: list[slice]) -> Embedding:
     widest = (max(len(centre) - _DIMENSIONS, 0), len(centre) - 1)
     projection = gain[:, None] * scipy.linalg.eigh(overall, within, subset_by_index=widest)[1]
     projection /= np.sqrt(2 * ((means - centre) @ projection).var(axis=0).sum() + 1e-12)
-
-    projection = projection.astype(np.float32)
-    points = (means - centre) @ projection
-    negatives = (samples.negatives - centre) @ projection
-    return Embedding(
-        centre, projection, points, samples.labels, _spreads(samples, points), negatives
-    )
+    return centre, projection.astype(np.float32)
 
 
 def _spreads(samples: Samples, points: FloatArray) -> FloatArray:

@@ -16,8 +16,8 @@ from millsight.species.training.weak_labels import UNLABELLED, WeakLabels
 
 
 def train_from_loads(examples: Sequence[Example], method: Method, job: Job) -> SpeciesModel:
-    usable = [each for each in examples if each.species or (each.load and each.load.shares)]
-    names = {name for each in usable for name in _possible_species(each)}
+    usable = [each for each in examples if possible_species(each)]
+    names = {name for each in usable for name in possible_species(each)}
     if len(names) < 2:
         raise InputError(
             f"the manifests and the scaler's names give {len(names)} species for these logs, "
@@ -40,9 +40,9 @@ def train_on_loads(samples: Samples, recipe: Recipe, method: Method, job: Job) -
     job.on_progress("Labelling logs from their manifests", 1)
 
     labelled = [
-        example
-        if example.species or label == UNLABELLED
-        else replace(example, species=weak.species[label], inferred=True)
+        replace(
+            example, species="" if label == UNLABELLED else weak.species[label], preselected=True
+        )
         for example, label in zip(examples, labels, strict=True)
     ]
     _explain_losses(labelled, weak.species, inseparable, job)
@@ -62,8 +62,10 @@ def train_on_loads(samples: Samples, recipe: Recipe, method: Method, job: Job) -
     return replace(model, metadata=model.metadata.model_copy(update=learned))
 
 
-def _possible_species(example: Example) -> list[str]:
-    return [example.species] if example.species or not example.load else [*example.load.shares]
+def possible_species(example: Example) -> list[str]:
+    return (
+        [example.species] if example.species else [*(example.load.shares if example.load else ())]
+    )
 
 
 def _explain_losses(

@@ -19,8 +19,8 @@ _BLUR_MARGIN = 0.1
 _PICTURES_KEPT = 0.9
 """Wood in a light that never showed it lies just beyond this share of the known, and would get a
 wrong name: keeping 94% lets in three times as much of it."""
-_INFERRED_KEPT = 0.945
-"""Labelling from manifests has left out the least typical logs already."""
+_PRESELECTED_KEPT = 0.945
+"""Their labelling has left out the least typical logs already."""
 _AUGMENTED_KEPT = 0.925
 _FEW_STRANGERS = 0.02
 
@@ -32,8 +32,8 @@ def fit_limits(samples: Samples, known: HeldOut, strangers: HeldOut, rows: BoolA
     steepness = _fit_steepness(prediction.scores, labels, len(np.unique(samples.groups[rows])))
 
     loosest = _keeping(0.995, prediction.novelty)
-    inferred = np.mean([example.inferred for example in samples.examples])
-    kept = _PICTURES_KEPT + inferred * (_INFERRED_KEPT - _PICTURES_KEPT)
+    preselected = np.mean([example.preselected for example in samples.examples])
+    kept = _PICTURES_KEPT + preselected * (_PRESELECTED_KEPT - _PICTURES_KEPT)
     unaltered = _keeping(float(kept), known.prediction(rows, copies=1).novelty)
     most_strangeness = _widen(unaltered, loosest, strange.novelty)
     # The augmented copies show how a crop looks to a model of close-ups.

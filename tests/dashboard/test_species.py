@@ -1,0 +1,134 @@
+"""The Species page and its API, on crops of simulated wood."""
+
+import json
+from datetime import timedelta
+
+import numpy as np
+from playwright.sync_api import expect
+from tests.dashboard import mill
+from tests.dashboard.test_browser import PHONE, page, tab  # noqa: F401
+from tests.species.woods import TAUGHT, crop
+
+from millsight.app.species_history import loads_in_history
+from millsight.vision.crops import encode_crop
+
+UNKNOWN = {"species": None, "species_confidence": None}
+
+
+def deliver(dashboard, number, species, kind="conveyor"):
+    """Returns the true species of each log, by its id."""
+    random, at = np.random.default_rng(number), mill.NOON + timedelta(minutes=number)
+    logs = mill.logs(f"L{number}", len(species), kind=kind, at=at, **UNKNOWN)
+    crops = [
+        mill.picture(log.picture_id, jpeg=encode_crop(crop(random, name, 70)))
+        for log, name in zip(logs, species, strict=True)
+    ]
+    dashboard.feed(*crops, *logs, mill.load_of(logs))
+    return {log.id: name for log, name in zip(logs, species, strict=True)}
+
+
+def name(dashboard, log_ids, species):
+    body = {"log_ids": list(log_ids), "species": species}
+    return dashboard.http.post("/api/species/names", json=body)
+
+
+def taught(dashboard):
+    loads = loads_in_history(dashboard.stage.settings)
+    return {log.id: log.named_as for load in loads for log in load.logs if log.named_as}
+
+
+def test_from_no_model_to_a_working_one_on_a_phone(page, dashboard):  # noqa: F811
+    truth = {}
+    for number in range(8):
+        truth |= deliver(dashboard, number, TAUGHT[:2] * 3)
+    page.set_viewport_size(PHONE)
+    page.goto(f"{dashboard.url}/species")
+    expect(page.locator("#in-use")).to_contain_text("No model is in use")
+    page.get_by_role("button", name="Train a new model").click()
+    expect(page.locator("#models")).to_contain_text("training needs two")
+
+    left = set(truth)
+    while len(left) > 4:
+        form = page.locator("#" + page.locator(".look-alikes").first.get_attribute("id"))
+        ids = form.locator("[name=log]").evaluate_all("boxes => boxes.map(box => box.value)")
+        [species] = {truth[log_id] for log_id in ids}
+        if len(left) == len(truth):
+            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+            form.locator("img").last.click()
+            ids.pop()
+        if (button := form.locator(f"button[value={species}]")).count():
+            button.click()
+        else:
+            form.get_by_label("Another species").fill(species)
+            page.keyboard.press("Enter")
+        expect(form).to_have_count(0)
+        left -= set(ids)
+    assert taught(dashboard) == {log_id: truth[log_id] for log_id in truth.keys() - left}
+
+    page.get_by_role("button", name="Train a new model").click()
+    expect(page.locator("#training")).to_be_visible()
+    expect(page.locator("#comparison")).to_contain_text(
+        "that neither learned from", timeout=240_000
+    )
+    [model] = dashboard.get("/api/species").json()["models"]
+    assert model["species"] == list(TAUGHT[:2])
+    assert model["comparison"]["loads"] == ["L7", "L6"]
+    assert model["comparison"]["new"]["named"] >= 0.75
+    assert model["comparison"]["new"]["names_right"] == 1
+    page.get_by_role("button", name="Switch to it").click()
+    expect(page.locator("#in-use")).to_contain_text(model["version"])
+    page.get_by_role("button", name="Go back to no model").click()
+    expect(page.locator("#in-use")).to_contain_text("No model is in use")
+
+
+def test_a_name_corrects_an_open_load_and_teaches_until_it_is_taken_back(dashboard):
+    gate, belt = (
+        deliver(dashboard, n, TAUGHT, kind) for n, kind in enumerate(("truck", "conveyor"))
+    )
+    first, second, third = gate
+    loads = {each["kind"]: each["id"] for each in dashboard.get("/api/loads").json()["loads"]}
+
+    def edit(kind, **change):
+        dashboard.http.post(f"/api/loads/{loads[kind]}/edits", json=change).raise_for_status()
+
+    assert name(dashboard, [first, *belt], "Red Oak").json()["corrected_count"] == 1
+    assert "Red Oak" in dashboard.get(f"/api/loads/{loads['truck']}").text
+    name(dashboard, [first], None).raise_for_status()
+    assert taught(dashboard) == dict.fromkeys(belt, "Red Oak")
+    edit("truck", action="set_species", log_id=first, species="ash")
+    edit("truck", action="set_species", log_id=third, species="ash")
+    edit("truck", action="remove", log_id=third)
+    edit("truck", action="approve")
+    outcome = name(dashboard, [second], "red_oak").json()
+    assert (outcome["species"], outcome["corrected_count"]) == ("Red Oak", 0)
+    name(dashboard, belt, None).raise_for_status()
+    assert taught(dashboard) == {first: "ash", second: "Red Oak"}
+    assert name(dashboard, ["no such log"], "oak").status_code == 404
+    assert name(dashboard, [first], " ").status_code == 422
+
+
+def test_a_fall_in_the_share_named_is_told_for_its_camera_alone(dashboard):
+    def day(number, camera_id, named):
+        place = {"at": mill.NOON + timedelta(number), "camera_id": camera_id, "species_model": "v1"}
+        label = f"{camera_id}{number}"
+        return [
+            mill.log(label, n + 1, **place, **({} if n < named else UNKNOWN)) for n in range(50)
+        ]
+
+    dashboard.feed(*day(0, "a", 46), *day(0, "b", 46), *day(1, "a", 43), *day(1, "b", 50))
+    dashboard.feed(*day(1, "b", 20), *mill.logs("no model", 50, **UNKNOWN))
+    steady, fallen = dashboard.get("/api/species", day="2026-06-16").json()["cameras"]
+    assert (steady["has_fallen"], fallen["has_fallen"]) == (False, True)
+    assert fallen["days"]["2026-06-16"] == {"log_count": 50, "named_count": 20}
+    assert "b names fewer logs" in dashboard.get("/species", day="2026-06-16").text
+
+
+def test_the_command_learns_from_the_manifests_in_the_history(dashboard, millsight):
+    for number in range(9):
+        mix = [TAUGHT[number % 3], TAUGHT[(number + 1) % 3]]
+        dashboard.feed(mill.manifest(f"L{number}", species=mix))
+        deliver(dashboard, number, mix * 3, ("truck", "conveyor")[number % 2])
+    options = ["--data-dir", dashboard.stage.settings.data_dir, "--out", "m", "--json"]
+    summary = json.loads(millsight("train", "species", "--history", *options).stdout)
+    assert (summary["species"], summary["groups"]) == (list(TAUGHT), 9)
+    assert summary["first_right"] >= 0.95
