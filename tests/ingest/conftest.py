@@ -2,8 +2,11 @@ import asyncio
 import shutil
 import subprocess
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -12,7 +15,10 @@ from millsight.events.base import Topic
 from millsight.events.cameras import CameraStatus
 from millsight.events.frame_headers import FrameHeaders
 from millsight.ingest.service import run_cameras
+from millsight.streams.state import State
 from millsight.telemetry import health
+from millsight.tracking.video.decoding import ArrivedClip, Videos
+from millsight.vision.clips import START, Clip
 from millsight.vision.pictures import decode_picture
 
 
@@ -22,6 +28,7 @@ class Pipeline:
     def __init__(self, data_dir):
         self.data_dir = data_dir
         self.frames, self.statuses, self.problems = [], [], []
+        self.clips, self._videos = [], Videos(State())
         self.room_for_frames = float("inf")
 
     async def publish(self, message):
@@ -29,7 +36,17 @@ class Pipeline:
             self.statuses.append(message.parse(CameraStatus))
         else:
             await self.until(lambda: len(self.frames) < self.room_for_frames)
-            self.frames.append(message)
+            self.frames += self._decoded(message) if message.value.startswith(START) else [message]
+
+    def _decoded(self, message):
+        """A clip's frames, as if each had come alone."""
+        self.clips.append(message)
+        headers, now = FrameHeaders.parse(message.headers), datetime.now(UTC)
+        arrived = ArrivedClip(message.key, Clip.decode(message.value), headers, 0, now)
+        for sent, frame, _ in self._videos.decode(arrived):
+            if frame:
+                png = cv2.imencode(".png", frame.picture)[1].tobytes()
+                yield replace(message, value=png, headers=sent.headers.write())
 
     @property
     def headers(self):

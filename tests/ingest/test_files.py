@@ -57,7 +57,7 @@ async def test_a_real_pause_between_videos_is_kept(pipeline, gate, shade, kind, 
 
 async def test_a_stop_within_a_folders_video_changes_no_id_or_time(pipeline, gate, shade):
     for name in ("1.mp4", "2.mp4", "3.mp4"):
-        write_video(gate / name, [shade(90)] * 4)
+        write_video(gate / name, [shade(90)] * 4, codec="mpeg4")
     pipeline.room_for_frames = 7
     async with pipeline.reading(gate, once=True):
         await pipeline.until(lambda: len(pipeline.frames) == 7)

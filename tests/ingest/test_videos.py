@@ -21,6 +21,8 @@ def seconds(pipeline):
     ("name", "codec"),
     [
         ("belt 10:30.mp4", "libx264"),
+        ("belt.mov", "libx265"),
+        ("belt.avi", "libx264"),
         ("belt.mkv", "ffv1"),
         ("belt.avi", "mjpeg"),
         ("belt.AVI", "mpeg4"),
@@ -76,16 +78,25 @@ async def test_the_grain_survives_encoding(pipeline, tmp_path):
     assert after.std() == pytest.approx(before.std(), rel=0.05)
 
 
-async def test_a_stopped_video_goes_on_with_the_same_ids(pipeline, tmp_path, shade):
-    video = write_video(tmp_path / "a.mp4", [shade(90)] * 8)
-    pipeline.room_for_frames = 4
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mjpeg")])
+async def test_a_stopped_video_goes_on_with_the_same_ids(pipeline, tmp_path, shade, name, codec):
+    def often(stream):
+        stream.codec_context.gop_size = 8
+
+    video = write_video(
+        tmp_path / name, [shade(90 + n) for n in range(50)], codec=codec, tune=often
+    )
+    pipeline.room_for_frames = 28
     async with pipeline.reading(video):
-        await pipeline.until(lambda: len(pipeline.frames) == 4)
-    rest, whole = await pipeline.again().read(video), await pipeline.again().read(video)
-    assert rest.names[0] in ("a.mp4#4", "a.mp4#5")
+        await pipeline.until(lambda: len(pipeline.frames) >= 28)
+    # The detector goes on with the decoder that it had.
+    rest = pipeline.again()
+    rest._videos = pipeline._videos
+    rest, whole = await rest.read(video), await pipeline.again().read(video)
+    assert len(rest.names) < 26
     ids = [headers.frame_id for headers in whole.headers]
     assert [*dict.fromkeys(h.frame_id for h in pipeline.headers + rest.headers)] == ids
-    other = await pipeline.again().read(write_video(video, [shade(91)] * 9))
+    other = await pipeline.again().read(write_video(video, [shade(91)] * 9, codec=codec))
     assert not {headers.frame_id for headers in other.headers} & set(ids)
 
 

@@ -33,7 +33,7 @@ class ToldDetector:
 
 
 class ToldStage(DetectorStage):
-    def _find_ends(self, picture, camera):
+    def _find_ends(self, picture, camera, search):
         return self._detector.ends
 
 

@@ -4,7 +4,8 @@ import asyncio
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -25,8 +26,10 @@ from millsight.streams.messages import Message
 from millsight.streams.transport import MEGABYTE, Interrupted
 from millsight.telemetry import health
 from millsight.tracking.belt.audit import is_line_outside
+from millsight.vision import clips
 from millsight.vision.calibration import find_plane, why_no_plane
 from millsight.vision.pictures import Picture, decode_picture
+from millsight.vision.video import first_picture
 
 
 class CheckResult(NamedTuple):
@@ -141,11 +144,17 @@ def _review_picture(camera: CameraSettings, picture: Picture) -> list[str]:
 
 class _FirstFrame:
     def __init__(self) -> None:
-        self.encoded: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        self.found: asyncio.Future[Callable[[], Picture]] = (
+            asyncio.get_running_loop().create_future()
+        )
 
     async def publish(self, message: Message) -> None:
-        if message.topic == Topic.FRAMES and message.value and not self.encoded.done():
-            self.encoded.set_result(message.value)
+        if message.topic != Topic.FRAMES or not message.value or self.found.done():
+            return
+        if not message.value.startswith(clips.START):
+            self.found.set_result(partial(decode_picture, message.value))
+        elif still := first_picture(clips.Clip.decode(message.value)):
+            self.found.set_result(lambda: still.picture)
 
 
 async def _first_picture(settings: Settings, name: str) -> Picture:
@@ -159,7 +168,7 @@ async def _first_picture(settings: Settings, name: str) -> Picture:
                 settings.model_copy(update=alone), first, once=True, on_problem=problems.append
             )
         )
-        outcomes: list[asyncio.Future[Any]] = [reading, first.encoded]
+        outcomes: list[asyncio.Future[Any]] = [reading, first.found]
         await asyncio.wait(
             outcomes,
             timeout=3 * settings.ingest.timeout_s,
@@ -167,8 +176,8 @@ async def _first_picture(settings: Settings, name: str) -> Picture:
         )
         reading.cancel()
         await asyncio.wait([reading])
-    if first.encoded.done():
-        return decode_picture(first.encoded.result())
+    if first.found.done():
+        return first.found.result()()
     if not reading.cancelled():
         reading.result()
     raise InputError(

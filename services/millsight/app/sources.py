@@ -55,6 +55,9 @@ class PacedPublisher:
 
     def _frames_ahead(self, frame: Message) -> int:
         threads = self._pipeline.threads
+        if _is_recorded(frame) and "video" in frame.headers:
+            # One thread takes a video's frames in turn, and a message may hold several.
+            return 1
         if _is_recorded(frame):
             # A recording's deadlines start when a frame is read: just enough to keep busy.
             return threads

@@ -52,6 +52,7 @@ class Feed:
             kind=self.kind,
             reading=frame.reading,
             refused=frame.refused,
+            video=frame.is_video,
             closes=None if frame.encoded or frame.refused else "source_end",
         )
         urgent = self.kind == "conveyor"
@@ -61,11 +62,11 @@ class Feed:
         except InputError as error:
             self.refuse(f"camera {self.camera_id}, frame {frame.frame_id}: {error}")
         else:
-            self._sent.inc(bool(frame.encoded))
+            self._sent.inc(frame.frame_count if frame.encoded else 0)
 
-    def shed(self) -> None:
-        self._shed_frames += 1
-        self._shed.inc()
+    def shed(self, frame_count: int) -> None:
+        self._shed_frames += frame_count
+        self._shed.inc(frame_count)
 
     def refuse(self, problem: str) -> None:
         self._refused.inc()

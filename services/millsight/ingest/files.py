@@ -9,10 +9,12 @@ from typing import Self
 
 from millsight.errors import InputError
 from millsight.events.base import CameraKind
-from millsight.ingest.frames import FileFrames, Frame, Pause, as_frame, name_frame
+from millsight.ingest.clips import Batch, ClipCutter, Damage, Progress
+from millsight.ingest.frames import FileFrames, Frame, Pause, as_frame, clip_frame, name_frame
 from millsight.ingest.sent_files import SentFiles
 from millsight.ingest.sources import LoadNames, printable
-from millsight.ingest.videos import FrameEncoder, Video, open_video
+from millsight.ingest.videos import Video, open_video
+from millsight.vision.clips import Clip, VideoFormat
 from millsight.vision.files import PICTURE_SUFFIXES, is_video_file
 
 # File times tell when a recording was copied, or how long a walker paused: neither may split it.
@@ -125,28 +127,63 @@ class FileReader:
         with file.path.open("rb") as opened:
             digest = hashlib.file_digest(opened, "sha256").hexdigest()
         progress = digest if file.path == self.source else f"{file.name}/{digest}"
-        sent_count = int(self.sent.marks.get(progress, 0))
-        load_id = self.loads.of(file.name)
-        encoder = FrameEncoder(video.stream, self._limit_bytes)
         started_at = self._place_video(file, video)
-        for number, (offset, decoded) in enumerate(video.frames(), 1):
+        if video_format := video.clip_format():
+            yield from self._clips(file, video, video_format, digest, progress, started_at)
+        else:
+            yield from self._jpegs(file, video, digest, progress, started_at)
+
+    def _clips(
+        self,
+        file: SourceFile,
+        video: Video,
+        video_format: VideoFormat,
+        digest: str,
+        progress: str,
+        started_at: datetime,
+    ) -> FileFrames:
+        sent_count, sent_until = int(self.sent.marks.get(progress, 0)), self.sent.last_captured_at
+        resumed = Progress(sent_count, sent_until) if sent_count and sent_until else None
+        stream_id, load_id = name_frame(file.name, digest), self.loads.of(file.name)
+        cutter = ClipCutter(file.name, digest, started_at, resumed, self._limit_bytes)
+        for item in cutter.cut(video.packets()):
+            match item:
+                case Batch(packets, (frame_count, captured_at), is_last):
+                    clip = Clip(stream_id, video_format, packets, is_last)
+                    yield clip_frame(clip, recorded=True, load_id=load_id, reading=self.reading)
+                    self.sent.record(progress, str(frame_count), captured_at)
+                case Damage(error, (frame_count, captured_at), is_new):
+                    yield InputError(f"{file.path}: {error}")
+                    if is_new:
+                        frame_id = name_frame(f"{file.name}#{frame_count + 1}", digest)
+                        yield self._stand_in(file, frame_id, captured_at, error)
+                case None:
+                    yield Pause(0)
+
+    def _jpegs(
+        self, file: SourceFile, video: Video, digest: str, progress: str, started_at: datetime
+    ) -> FileFrames:
+        sent_count, load_id = int(self.sent.marks.get(progress, 0)), self.loads.of(file.name)
+        for number, (offset, encode) in enumerate(video.jpegs(self._limit_bytes), 1):
             if number <= sent_count:
                 if number == sent_count and self.sent.last_captured_at:
                     started_at = self.sent.last_captured_at - offset
-                if isinstance(decoded, InputError):
-                    yield InputError(f"{file.path}: {decoded}")
+                if isinstance(encode, InputError):
+                    yield InputError(f"{file.path}: {encode}")
                 yield Pause(0)
                 continue
             frame_id, captured_at = name_frame(f"{file.name}#{number}", digest), started_at + offset
             try:
-                if isinstance(decoded, InputError):
-                    raise decoded
-                encoded = encoder.encode(decoded)
+                if isinstance(encode, InputError):
+                    raise encode
+                encoded = encode()
             except InputError as error:
                 yield InputError(f"{file.path}, frame {number}: {error}")
                 yield self._stand_in(file, frame_id, captured_at, error)
             else:
-                yield Frame(frame_id, captured_at, encoded, True, load_id, self.reading)
+                yield Frame(
+                    frame_id, captured_at, encoded, True, load_id, self.reading, is_video=True
+                )
             self.sent.record(progress, str(number), captured_at)
 
     def _repeats_a_photo(self, file: SourceFile, video: Video) -> bool:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self, TypeAlias
 
 from millsight.errors import InputError
 from millsight.events.base import derive_id
 from millsight.vision import jpeg
+from millsight.vision.clips import Clip, Packet, VideoFormat
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 
 _LONGEST_NAME = 200
@@ -20,13 +21,16 @@ class Frame:
     frame_id: str
     captured_at: datetime
     encoded: bytes
-    """JPEG or PNG; empty for a refusal, and for the mark behind the last frame of a source."""
+    """JPEG, PNG or a clip; empty for a refusal, and for the mark behind a source's last frame."""
     recorded: bool
     """Whether its sorting deadline starts when it is read, and not when it was captured."""
     load_id: str | None = None
     reading: str | None = None
     refused: str | None = None
     """The file that this stands in for, and why it cannot be read."""
+    is_video: bool = False
+    frame_count: int = 1
+    """Of a clip: its frames that are to be shown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,13 @@ class LiveFrame:
     captured_at: datetime
     encode: Callable[[], bytes]
     """Put off until the frame is sent, so that a shed frame costs less."""
+
+
+@dataclass(frozen=True, slots=True)
+class LivePacket:
+    stream_id: str
+    format: VideoFormat
+    packet: Packet
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +65,7 @@ class CameraError(Exception):
 FileFrames: TypeAlias = Generator[Frame | InputError | CameraError | Pause, None, None]
 """Frames, what could not be read, and pauses. Asking for more confirms the last frame."""
 
-LiveFrames: TypeAlias = Generator[LiveFrame, None, None]
+LiveFrames: TypeAlias = Generator[LiveFrame | LivePacket, None, None]
 
 
 def name_frame(name: str, content_digest: str) -> str:
@@ -64,6 +75,30 @@ def name_frame(name: str, content_digest: str) -> str:
 
 def end_of_source(ended_at: datetime, *, recorded: bool) -> Frame:
     return Frame(f"end@{ended_at.isoformat()}", ended_at, b"", recorded)
+
+
+def never_before(last: datetime | None, captured_at: datetime) -> datetime:
+    """A better estimate of a camera's clock may step back a little; its frames never do."""
+    if last and timedelta(seconds=-1) < captured_at - last:
+        return max(captured_at, last + timedelta(microseconds=1))
+    return captured_at
+
+
+def clip_frame(
+    clip: Clip, *, recorded: bool, load_id: str | None = None, reading: str | None = None
+) -> Frame:
+    labels = [packet.label for packet in clip.packets]
+    ids = [label.frame_id for label in labels if label.frame_id]
+    return Frame(
+        ids[0] if ids else clip.stream_id,
+        labels[0].captured_at,
+        clip.encode(),
+        recorded,
+        load_id,
+        reading,
+        is_video=True,
+        frame_count=len(ids),
+    )
 
 
 def encode_frame(picture: Picture, limit_bytes: int, *, full_colour: bool) -> bytes:

@@ -3,21 +3,29 @@
 import asyncio
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from millsight.errors import InputError
+from millsight.ingest.backlog import Backlog
 from millsight.ingest.feed import Feed
-from millsight.ingest.frames import CameraError, Frame, LiveFrame, LiveFrames, end_of_source
+from millsight.ingest.frames import (
+    CameraError,
+    Frame,
+    LiveFrame,
+    LiveFrames,
+    LivePacket,
+    clip_frame,
+    end_of_source,
+    never_before,
+)
+from millsight.vision.clips import Clip
 
-_WAITING_FRAMES = 3
 _MOST_REFUSED_IN_A_ROW = 10
 _FIRST_RETRY_S = 0.25
 _SLOWEST_RETRY_S = 5.0
 _STATUS_INTERVAL_S = 5.0
-_LEAST_STEP = timedelta(microseconds=1)
 
 
 class LiveCamera:
@@ -48,7 +56,9 @@ class LiveCamera:
     async def _send_connection(self) -> str | None:
         """Returns what broke the connection, or None if the camera ended it."""
         reported_s = None
-        with closing(_Reader(self._connect, self._feed.shed)) as reader:
+        with closing(
+            _Reader(self._connect, Backlog(self._feed.shed, self._feed.limit_bytes))
+        ) as reader:
             try:
                 while frame := await reader.next_frame():
                     if not await self._send(frame):
@@ -60,12 +70,12 @@ class LiveCamera:
                 return str(error)
         return None
 
-    async def _send(self, frame: LiveFrame) -> bool:
-        captured_at = frame.captured_at
-        # A better estimate of the camera's clock may step back a little; frames never do.
-        if self._last_captured_at and timedelta(seconds=-1) < captured_at - self._last_captured_at:
-            captured_at = max(captured_at, self._last_captured_at + _LEAST_STEP)
-        self._last_captured_at = captured_at
+    async def _send(self, frame: LiveFrame | Clip) -> bool:
+        if isinstance(frame, Clip):
+            self._last_captured_at = max(packet.label.captured_at for packet in frame.packets)
+            await self._feed.send(clip_frame(frame, recorded=False))
+            return True
+        self._last_captured_at = at = never_before(self._last_captured_at, frame.captured_at)
         try:
             encoded = await asyncio.to_thread(frame.encode)
         except InputError as error:
@@ -75,17 +85,16 @@ class LiveCamera:
                 raise CameraError(error) from None
             return False
         self._refused_in_a_row = 0
-        await self._feed.send(Frame(captured_at.isoformat(), captured_at, encoded, recorded=False))
+        await self._feed.send(Frame(at.isoformat(), at, encoded, recorded=False, is_video=True))
         return True
 
 
 class _Reader:
-    """Drains one connection on a thread of its own, keeping only the newest frames."""
+    """Drains one connection on a thread of its own."""
 
-    def __init__(self, connect: Callable[[], LiveFrames], on_shed: Callable[[], None]) -> None:
+    def __init__(self, connect: Callable[[], LiveFrames], backlog: Backlog) -> None:
         self._loop = asyncio.get_running_loop()
-        self._on_shed = on_shed
-        self._waiting: deque[LiveFrame] = deque(maxlen=_WAITING_FRAMES)
+        self._backlog = backlog
         self._changed = asyncio.Event()
         self._ended = False
         self._error: CameraError | None = None
@@ -93,13 +102,13 @@ class _Reader:
         # A daemon, so that a camera that hangs cannot hold up a shutdown.
         threading.Thread(target=self._read, args=[connect], name="camera", daemon=True).start()
 
-    async def next_frame(self) -> LiveFrame | None:
-        """The oldest frame that was kept; None, or the reader's error, after the last."""
-        if not self._waiting and not self._ended:
+    async def next_frame(self) -> LiveFrame | Clip | None:
+        """The oldest that was kept; None, or the reader's error, after the last."""
+        while not (taken := self._backlog.take()) and not self._ended:
             self._changed.clear()
             await self._changed.wait()
-        if self._waiting:
-            return self._waiting.popleft()
+        if taken:
+            return taken
         if self._error:
             raise self._error
         return None
@@ -123,10 +132,8 @@ class _Reader:
         with suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self._end, failure)
 
-    def _keep(self, frame: LiveFrame) -> None:
-        if len(self._waiting) == _WAITING_FRAMES:
-            self._on_shed()
-        self._waiting.append(frame)
+    def _keep(self, frame: LiveFrame | LivePacket) -> None:
+        self._backlog.add(frame)
         self._changed.set()
 
     def _end(self, error: CameraError | None) -> None:

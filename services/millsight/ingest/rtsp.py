@@ -3,10 +3,12 @@
 import re
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import count
+from typing import NamedTuple, get_args
 from urllib.parse import urlsplit
 
 import av
@@ -14,9 +16,17 @@ from av.container import InputContainer
 
 from millsight.config.ingest import IngestSettings
 from millsight.errors import InputError
-from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames
+from millsight.ingest.frames import (
+    CameraError,
+    LiveFrame,
+    LiveFrames,
+    LivePacket,
+    as_frame,
+    never_before,
+)
 from millsight.ingest.tls import CameraTrust, RtspTunnel
-from millsight.ingest.videos import FrameEncoder, video_stream
+from millsight.ingest.videos import FrameEncoder, holds_plain_jpegs, video_format, video_stream
+from millsight.vision.clips import Codec, Packet, PacketLabel
 
 _OPTIONS = {
     # UDP loses packets in a burst, and the decoder paints over the holes.
@@ -37,6 +47,7 @@ _CHECK_THE_PORT = (
 )
 _MAX_DRIFT = 0.001
 _PACED_PACKETS = 3
+_NO_WHOLE_PICTURE = "the stream goes on, but holds no whole picture"
 
 
 def read_rtsp(
@@ -46,10 +57,11 @@ def read_rtsp(
     try:
         with _RtspCamera(address, certificate_sha256, settings.timeout_s).open() as container:
             stream = video_stream(container)
-            encoder = FrameEncoder(stream, limit_bytes)
-            for frame, captured_s in _timed_frames(container, stream, settings.timeout_s):
-                captured_at = datetime.fromtimestamp(captured_s, UTC)
-                yield LiveFrame(captured_at, partial(encoder.encode, frame))
+            packets = _timed_packets(container, stream, settings.timeout_s)
+            if stream.codec_context.name in get_args(Codec):
+                yield from _as_they_are(packets, stream)
+            else:
+                yield from _as_jpegs(packets, stream, limit_bytes)
     except av.ExitError:
         raise CameraError.silent(settings.timeout_s) from None
     except (av.FFmpegError, OSError) as error:
@@ -138,37 +150,75 @@ class _RtspCamera:
             return trust.wrap_socket(connection, server_hostname=host)
 
 
-def _timed_frames(
+class _TimedPacket(NamedTuple):
+    packet: "av.Packet[av.VideoStream]"
+    captured_at: datetime
+
+
+def _timed_packets(
     container: InputContainer, stream: av.VideoStream, timeout_s: float
-) -> Iterator[tuple[av.VideoFrame, float]]:
+) -> Iterator[_TimedPacket]:
     # Except in Motion JPEG, FFmpeg knows that a frame has ended only by the start of the next.
     clock = CaptureClock(one_frame_late=stream.codec_context.name != "mjpeg")
-    whole = False
-    asked_s = shown_s = time.time()
+    asked_s, last = time.time(), None
     for packet in container.demux(stream):
-        arrived_s = time.time()
+        sent_s = arrived_s = time.time()
         if arrived_s - asked_s >= timeout_s:
             # What FFmpeg gives when its wait has run out is the frame that it was holding back.
             raise CameraError.silent(timeout_s)
-        if packet.dts is not None:
-            clock.observe(float(packet.dts * packet.time_base), arrived_s, arrived_s - asked_s)
+        shown_later_s = 0.0
+        if packet.dts is not None and packet.pts is not None:
+            stamp_s = float(packet.dts * packet.time_base)
+            clock.observe(stamp_s, arrived_s, arrived_s - asked_s)
+            sent_s = min(clock.captured_s(stamp_s), arrived_s)
+            shown_later_s = float((packet.pts - packet.dts) * packet.time_base)
+        if arrived_s - sent_s > timeout_s:
+            raise CameraError(f"the pictures have fallen over {timeout_s:g} s behind")
+        if packet.size:
+            last = never_before(last, datetime.fromtimestamp(sent_s, UTC))
+            yield _TimedPacket(packet, last + timedelta(seconds=shown_later_s))
+        asked_s = time.time()
+
+
+def _as_they_are(packets: Iterable[_TimedPacket], stream: av.VideoStream) -> LiveFrames:
+    opened_s, stream_id, numbers = time.monotonic(), "", count()
+    clip_format = video_format(stream)
+    for packet, captured_at in packets:
+        if packet.is_keyframe:
+            stream_id = stream_id or captured_at.isoformat()
+        if stream_id:
+            label = PacketLabel(
+                number=next(numbers),
+                frame_id=captured_at.isoformat(),
+                captured_at=captured_at,
+                is_key=packet.is_keyframe,
+            )
+            yield LivePacket(stream_id, clip_format, Packet(label, bytes(packet)))
+        elif time.monotonic() - opened_s > _LONGEST_KEY_FRAME_GAP_S:
+            raise CameraError(_NO_WHOLE_PICTURE)
+
+
+def _as_jpegs(
+    packets: Iterable[_TimedPacket], stream: av.VideoStream, limit_bytes: int
+) -> LiveFrames:
+    encoder, shown_s = FrameEncoder(stream, limit_bytes), time.monotonic()
+    whole = are_plain_jpegs = False
+    for packet, captured_at in packets:
+        if are_plain_jpegs:
+            yield LiveFrame(captured_at, partial(as_frame, bytes(packet), limit_bytes))
+            continue
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError:
             frames, whole = [], False
         for frame in frames:
             # Frames that build on a missing or damaged one are smeared until the next key frame.
-            whole = (whole or frame.key_frame) and not frame.is_corrupt
-            timed = frame.pts is not None and packet.dts is not None
-            captured_s = min(clock.captured_s(frame.time), arrived_s) if timed else arrived_s
-            if arrived_s - captured_s > timeout_s:
-                raise CameraError(f"the pictures have fallen over {timeout_s:g} s behind")
-            if whole:
-                shown_s = arrived_s
-                yield frame, captured_s
-        if arrived_s - shown_s > max(timeout_s, _LONGEST_KEY_FRAME_GAP_S):
-            raise CameraError("the stream goes on, but holds no whole picture")
-        asked_s = time.time()
+            if whole := (whole or frame.key_frame) and not frame.is_corrupt:
+                shown_s, is_mjpeg = time.monotonic(), stream.codec_context.name == "mjpeg"
+                are_plain_jpegs = is_mjpeg and holds_plain_jpegs(stream, frame)
+                yield LiveFrame(captured_at, partial(encoder.encode, frame))
+        if time.monotonic() - shown_s > _LONGEST_KEY_FRAME_GAP_S:
+            raise CameraError(_NO_WHOLE_PICTURE)
 
 
 class CaptureClock:

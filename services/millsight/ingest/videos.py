@@ -1,30 +1,48 @@
-"""Decodes video: a file frame by frame, and the frames of any stream into JPEGs."""
+"""Reads a video file: as its own packets where those can travel, and else as JPEGs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
+from typing import cast, get_args
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
+from pydantic import ValidationError
 
-from millsight.errors import InputError
-from millsight.ingest.frames import encode_frame
-from millsight.vision.pictures import MAX_MEGAPIXELS
+from millsight.errors import InputError, explain
+from millsight.ingest.frames import as_frame, encode_frame
+from millsight.vision.clips import Codec, VideoFormat
+from millsight.vision.video import VideoPicture, limit_decoder
 
 _USUAL_RATE_HZ = 25
 _LENGTH_TOLERANCE_S = 0.5
-_UNSPECIFIED_COLOURS = 2
-_HD_SIDES_PX = (720, 1280)
+_MOST_REORDERED_FRAMES = 16
+
+
+@dataclass(slots=True)
+class FilePacket:
+    number: int
+    offset: timedelta
+    """From the start of the video."""
+    is_key: bool
+    data: bytes
+    frame_number: int | None = None
+    """From 1, in the order of showing. None if it was trimmed off."""
 
 
 class Video:
     """An open video file."""
 
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, path: Path) -> None:
         self._container = container
+        self._path = path
         self.stream = video_stream(container)
         self.length = timedelta(seconds=_declared_length_s(container, self.stream))
         rate_hz = float(self.stream.guessed_rate or _USUAL_RATE_HZ)
@@ -39,18 +57,110 @@ class Video:
         is_matroska = "matroska" in self._container.format.name
         return bool(self._container.duration if is_matroska else self.stream.frames)
 
-    def frames(self) -> Iterator[tuple[timedelta, av.VideoFrame | InputError]]:
-        """Each frame, or the damage that is in its place, with its time from the start."""
-        step_s, length_s = self._step_s, self.length.total_seconds()
+    def clip_format(self) -> VideoFormat | None:
+        """None unless its packets can travel as they are."""
+        if self.stream.codec_context.name not in get_args(Codec):
+            return None
+        first = self._first_frame
+        return video_format(self.stream, first) if first else None
+
+    def packets(self) -> Iterator[FilePacket | InputError]:
+        """Each packet, or the damage that is in its place, in the order of decoding."""
+        held: deque[FilePacket | InputError] = deque()
+        unnumbered: list[tuple[timedelta, int, FilePacket]] = []
+        numbers = count(1)
+
+        def release(kept: int) -> Iterator[FilePacket | InputError]:
+            while len(unnumbered) > kept:
+                heapq.heappop(unnumbered)[2].frame_number = next(numbers)
+            first_waiting = min((number for _, number, _ in unnumbered), default=None)
+            while held and getattr(held[0], "number", -1) != first_waiting:
+                yield held.popleft()
+
+        try:
+            for item in self._timed_packets():
+                held.append(item)
+                if isinstance(item, FilePacket) and item.offset >= timedelta():
+                    heapq.heappush(unnumbered, (item.offset, item.number, item))
+                yield from release(_MOST_REORDERED_FRAMES)
+        except (InputError, av.FFmpegError):
+            yield from release(0)
+            raise
+        yield from release(0)
+
+    def jpegs(
+        self, limit_bytes: int
+    ) -> Iterator[tuple[timedelta, Callable[[], bytes] | InputError]]:
+        """For each frame: its time from the start, and what makes it a JPEG, or the damage."""
+        first = self._first_frame if self.stream.codec_context.name == "mjpeg" else None
+        if first is None or not holds_plain_jpegs(self.stream, first):
+            encoder = FrameEncoder(self.stream, limit_bytes)
+            for offset, frame in self._frames():
+                yield (
+                    offset,
+                    frame if isinstance(frame, InputError) else partial(encoder.encode, frame),
+                )
+            return
+        offset = timedelta()
+        for item in self._timed_packets():
+            if isinstance(item, InputError):
+                yield offset, item
+            elif item.offset >= timedelta():
+                offset = item.offset
+                yield offset, partial(as_frame, item.data, limit_bytes)
+
+    @cached_property
+    def _first_frame(self) -> av.VideoFrame | None:
+        """Only a decoded frame shows the rotation. None if the packets cannot be timed alone."""
+        with open_video(self._path) as again:
+            for packet in again._container.demux(again.stream):
+                if packet.size and packet.pts is None:
+                    return None
+                with suppress(av.InvalidDataError):
+                    for frame in again.stream.decode(packet):
+                        return frame if again._is_timed(frame) else None
+        return None
+
+    def _is_timed(self, frame: av.VideoFrame) -> bool:
+        # An AVI states only the order of decoding.
+        is_shuffled = (
+            self._container.format.name == "avi" and self.stream.codec_context.has_b_frames
+        )
+        return frame.pts is not None and not is_shuffled
+
+    def _timed_packets(self) -> Iterator[FilePacket | InputError]:
+        assert self._first_frame
+        step_s, tick_s, shift_s = (
+            self._step_s,
+            float(self.stream.time_base or 0),
+            -self._first_frame.time,
+        )
+        latest_s, ended_s, last_dts = -step_s, 0.0, None
+        numbers = count()
+        for packet in self._container.demux(self.stream):
+            if _is_damaged(packet, self._container):
+                yield _damage_at(ended_s)
+            elif packet.size:
+                stamp_s = latest_s + step_s - shift_s if packet.pts is None else packet.pts * tick_s
+                # Recordings that were joined end to end start their clock again.
+                if last_dts is not None and packet.dts is not None and packet.dts < last_dts:
+                    shift_s = latest_s + step_s - stamp_s
+                last_dts, offset_s = packet.dts, -step_s if packet.is_discard else stamp_s + shift_s
+                latest_s = max(latest_s, offset_s)
+                ended_s = max(ended_s, offset_s + max(step_s, (packet.duration or 0) * tick_s))
+                number, offset = next(numbers), timedelta(seconds=offset_s)
+                yield FilePacket(number, offset, packet.is_keyframe or not number, bytes(packet))
+        self._check_length(ended_s)
+
+    def _frames(self) -> Iterator[tuple[timedelta, av.VideoFrame | InputError]]:
+        step_s = self._step_s
         shift_s: float | None = None
         offset_s, ended_s = -step_s, 0.0
         for frame in _decoded(self._container, self.stream):
             if frame is None:
-                damage = InputError(f"the video is damaged at {ended_s:.2f} s; a frame is left out")
-                yield timedelta(seconds=max(0, offset_s)), damage
+                yield timedelta(seconds=max(0, offset_s)), _damage_at(ended_s)
                 continue
-            stamp_s = offset_s + step_s if frame.pts is None else frame.time
-            # Recordings that were joined end to end start their clock again.
+            stamp_s = frame.time if self._is_timed(frame) else offset_s + step_s
             if shift_s is None or stamp_s + shift_s <= offset_s:
                 shift_s = offset_s + step_s - stamp_s
             offset_s = stamp_s + shift_s
@@ -58,7 +168,11 @@ class Video:
             yield timedelta(seconds=offset_s), frame
         if shift_s is None:
             raise InputError("the video holds no frames")
-        if ended_s < length_s - max(_LENGTH_TOLERANCE_S, 2 * step_s):
+        self._check_length(ended_s)
+
+    def _check_length(self, ended_s: float) -> None:
+        length_s = self.length.total_seconds()
+        if ended_s < length_s - max(_LENGTH_TOLERANCE_S, 2 * self._step_s):
             raise InputError(
                 f"the video is cut short: it ends at {ended_s:.1f} of {length_s:.1f} s"
             )
@@ -71,7 +185,7 @@ def open_video(path: Path) -> Iterator[Video]:
     options = {"protocol_whitelist": "file"}
     try:
         with av.open(f"file:{path}", options=options, metadata_errors="replace") as container:
-            yield Video(container)
+            yield Video(container, path)
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
@@ -89,8 +203,7 @@ def is_finished_video(path: Path) -> bool:
 def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
     """None stands for a frame that is lost, or that the decoder had to patch with guesses."""
     for packet in container.demux(stream):
-        # In MPEG-TS the mark means only that a counter jumped, as at any join of two recordings.
-        if packet.is_corrupt and container.format.name != "mpegts":
+        if _is_damaged(packet, container):
             yield None
             continue
         try:
@@ -99,6 +212,15 @@ def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.V
             yield None
         else:
             yield from (None if frame.is_corrupt else frame for frame in frames)
+
+
+def _is_damaged(packet: "av.Packet[av.VideoStream]", container: InputContainer) -> bool:
+    # In MPEG-TS the mark means only that a counter jumped, as at any join of two recordings.
+    return packet.is_corrupt and container.format.name != "mpegts"
+
+
+def _damage_at(offset_s: float) -> InputError:
+    return InputError(f"the video is damaged at {offset_s:.2f} s; a frame is left out")
 
 
 def _declared_length_s(container: InputContainer, stream: av.VideoStream) -> float:
@@ -121,16 +243,36 @@ def _filmed_at(container: InputContainer) -> datetime | None:
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
-    """The main stream, set to decode on one thread: each further one holds back a frame."""
     stream = container.streams.best("video")
     # FFmpeg would show a text file as the screen of a terminal.
     if not isinstance(stream, av.VideoStream) or container.format.name == "tty":
         raise InputError("it holds no video")
     if stream.codec_context is None:
         raise InputError("its video is in an unknown format")
-    stream.codec_context.thread_count = 1
-    stream.codec_context.options = {"max_pixels": str(MAX_MEGAPIXELS * 1_000_000)}
+    limit_decoder(stream.codec_context)
     return stream
+
+
+def video_format(stream: av.VideoStream, first: av.VideoFrame | None = None) -> VideoFormat:
+    """Of a stream in one of the codecs that clips may hold."""
+    context, tags = stream.codec_context, first or stream.codec_context
+    try:
+        return VideoFormat(
+            codec=cast("Codec", context.name),
+            extradata=context.extradata or b"",
+            pixel_aspect=float(stream.sample_aspect_ratio or 0) or None,
+            rotation_deg=first.rotation if first else 0,
+            colorspace=tags.colorspace,
+            color_range=tags.color_range,
+        )
+    except ValidationError as error:
+        raise InputError(f"its video is in an odd format: {explain(error)}") from None
+
+
+def holds_plain_jpegs(stream: av.VideoStream, frame: av.VideoFrame) -> bool:
+    """Whether each packet of a Motion JPEG stream is the picture, just as it is to be shown."""
+    is_as_shown = (stream.sample_aspect_ratio or 1) == 1 and not frame.rotation
+    return is_as_shown and not frame.interlaced_frame and frame.color_range == ColorRange.JPEG
 
 
 class FrameEncoder:
@@ -142,21 +284,6 @@ class FrameEncoder:
         self._reformatter = VideoReformatter()
 
     def encode(self, frame: av.VideoFrame) -> bytes:
-        converted = self._reformatter.reformat(
-            frame,
-            width=round(frame.width * self._pixel_aspect),
-            format="bgr24",
-            src_colorspace=Colorspace.ITU709 if _is_untagged_hd(frame) else None,
-            src_color_range=frame.color_range,
-            threads=1,
-        )
-        picture = np.rot90(np.asarray(converted.to_ndarray(), np.uint8), round(frame.rotation / 90))
+        picture = VideoPicture(frame, self._reformatter, self._pixel_aspect, frame.rotation).picture
         full_colour = frame.format.chroma_height(2) == 2
         return encode_frame(picture, self._limit_bytes, full_colour=full_colour)
-
-
-def _is_untagged_hd(frame: av.VideoFrame) -> bool:
-    """Cameras and players take such video to be BT.709, but FFmpeg takes it to be BT.601."""
-    shorter, longer = sorted((frame.width, frame.height))
-    is_hd = shorter >= _HD_SIDES_PX[0] or longer >= _HD_SIDES_PX[1]
-    return is_hd and frame.colorspace == _UNSPECIFIED_COLOURS and not frame.format.is_rgb

@@ -48,7 +48,8 @@ class FaultMonitor:
     def _is_noisy(self) -> bool:
         return self.noisy_frames >= NOISY_FRAMES
 
-    def judge(self, frame: Frame) -> Fault | None:
+    def judge(self, frame: Frame, frame_count: int = 1) -> Fault | None:
+        """`frame_count` takes in the frames before it that were passed over."""
         quality, shows_ends = frame.quality, bool(frame.listed)
         self.was_the_light = False
         is_frozen = self._is_frozen(frame)
@@ -57,13 +58,13 @@ class FaultMonitor:
             fault = None  # An empty belt has nothing sharp to show, least of all while it runs.
         if fault is None:
             self.is_plain = quality.is_plain
-            self._learn(frame)
+            self._learn(frame, frame_count)
         elif fault == "covered":
             self.cover, self.frames_with_logs = quality.colours, 0
         self.colours, self.fault = quality.colours, fault or ("frozen" if is_frozen else None)
         return self.fault
 
-    def _learn(self, frame: Frame) -> None:
+    def _learn(self, frame: Frame, frame_count: int) -> None:
         colours = frame.quality.colours
         if self.cover is not None and frame.quality.matches(self.cover):
             self.frames_with_logs += bool(frame.listed)
@@ -74,7 +75,8 @@ class FaultMonitor:
         if self.background is None:
             self.background = colours.copy()
         ellipses = np.ascontiguousarray(frame.ends.ellipses, np.float32)
-        learn_background(self.background, colours, frame.size, ellipses, LEARNING_LEVELS_A_FRAME)
+        step = LEARNING_LEVELS_A_FRAME * frame_count
+        learn_background(self.background, colours, frame.size, ellipses, step)
 
     def _may_be_plain(self, frame: Frame) -> bool:
         if frame.camera.kind == "truck":

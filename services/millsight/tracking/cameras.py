@@ -1,29 +1,35 @@
 """Takes each camera's frames in order, and hands them to the tracker of its kind."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from math import inf
-from typing import Any
+from typing import Any, TypeAlias
 
 import structlog
 from pydantic import Field, model_validator
 
 from millsight.config.cameras import QUIET_S, CameraSettings
 from millsight.events.base import derive_id
-from millsight.events.frames import FrameResult
+from millsight.events.doubts import Doubt
+from millsight.events.frames import FrameResult, SeenEnd
 from millsight.events.logs import ClosedBy, FaceEnd
 from millsight.tracking.belt.conveyor import ConveyorState
+from millsight.tracking.belt.tracker import BeltTracker
 from millsight.tracking.camera_faults import FaultMonitor
-from millsight.tracking.clock import CaptureTimes
+from millsight.tracking.clock import SLOWEST_VIDEO_S, CaptureTimes
 from millsight.tracking.faces import Report, Snapshot
-from millsight.tracking.frames import EncodedFrame, Frame
+from millsight.tracking.frames import ArrivedFrame, EncodedFrame, Frame
 from millsight.tracking.gaps import Gaps, Sight
 from millsight.tracking.saved import Saved, Store
 from millsight.tracking.scales import check_size
 from millsight.tracking.stack.gate import Gate, GateState
 from millsight.tracking.stack.key_frames import LookAgain
+from millsight.tracking.video.changes import LazyPicture, cells_of
+from millsight.tracking.video.planning import SearchPlanner
+from millsight.tracking.video.search import BeltSearch, Search
 from millsight.vision.faults import Fault
+from millsight.vision.pictures import Picture
 
 KEY_PREFIX = "camera/"
 REMEMBERED_FRAMES = 300
@@ -31,6 +37,9 @@ RETELL_S = 30.0
 PREVIEW_INTERVAL_S = 1.0
 PREVIEW_PX = 1000
 STACK_ENDS = 40
+LOST_FRAME_INTERVALS = 1.5
+
+Measure: TypeAlias = Callable[[ArrivedFrame, Picture, Search | BeltSearch], Frame]
 
 _log = structlog.get_logger()
 
@@ -45,6 +54,8 @@ class CameraState(Saved):
     times: CaptureTimes = Field(default_factory=CaptureTimes)
     faults: FaultMonitor
     gaps: Gaps
+    planner: SearchPlanner | None = None
+    """While its frames are a video's."""
     latest_frame: str | None = None
     """None once silence has closed its load."""
     silence_told_at: datetime | None = None
@@ -68,6 +79,20 @@ class CameraState(Saved):
                 "load_id": tracker["load_id"],
             },
         }
+
+    def note_arrival(self, frame: ArrivedFrame) -> bool:
+        """False for a frame that has come before."""
+        self.written_at, self.quiet_s = frame.written_at, frame.quiet_s
+        self.latest_frame, self.silence_told_at = frame.id, None
+        if frame.id in self.recent_frames:
+            return False
+        self.recent_frames.append(frame.id)
+        del self.recent_frames[:-REMEMBERED_FRAMES]
+        return True
+
+    @property
+    def belt(self) -> BeltTracker | None:
+        return self.tracker.belt if isinstance(self.tracker, ConveyorState) else None
 
     @property
     def has_open_load(self) -> bool:
@@ -95,7 +120,30 @@ class Cameras:
         saved = (self.state.get(key, CameraState) for key in self.state.keys(KEY_PREFIX))
         return [camera for camera in saved if camera]
 
-    def advance(self, frame: Frame) -> tuple[FrameResult, list[Report]]:
+    def advance_video(
+        self, arrived: ArrivedFrame, lazy: LazyPicture, measure: Measure
+    ) -> tuple[FrameResult, list[Report]]:
+        """As `advance`, searching only what is needed. Raises InputError for a damaged JPEG."""
+        camera = self.get(arrived.camera_id)
+        planner = camera.planner if camera else None
+        if camera and planner and arrived.id in camera.recent_frames:
+            return _unsearched(camera, planner, arrived), []
+        if camera and planner and _follows_on(camera, arrived):
+            search = _plan(camera, planner, arrived, lazy)
+            if search is None:
+                _pass_over(camera, planner, arrived)
+                self.state.put(KEY_PREFIX + arrived.camera_id, camera)
+                return _unsearched(camera, planner, arrived), []
+        else:
+            planner, search = SearchPlanner(cells_of(lazy)), Search.WHOLE
+        return self.advance(measure(arrived, lazy.picture, search), planner, search)
+
+    def advance(
+        self,
+        frame: Frame,
+        planner: SearchPlanner | None = None,
+        search: Search | BeltSearch = Search.WHOLE,
+    ) -> tuple[FrameResult, list[Report]]:
         """The frame's result, and every other report that comes of it."""
         camera = self.get(frame.camera_id)
         reports: list[Report] = []
@@ -110,13 +158,12 @@ class Cameras:
             known and known.has_open_load and known.tracker.load_id == frame.headers.load_id
         )
         frame = check_size(frame, self.state, in_open_load=in_open_load)
-        camera.written_at, camera.quiet_s = frame.written_at, frame.quiet_s
-        camera.latest_frame, camera.silence_told_at = frame.id, None
+        camera.planner = planner
         fault = _judge(camera, frame)
-        if frame.id not in camera.recent_frames:
-            camera.recent_frames.append(frame.id)
-            del camera.recent_frames[:-REMEMBERED_FRAMES]
+        if camera.note_arrival(frame):
             reports += self._track(camera, frame)
+        if planner:
+            planner.note_look(frame, search, camera.belt)
         _warn_of_stack(camera, frame)
         picture_id = None
         # A preview can wait for the next frame, and a log on its way to the kicker cannot.
@@ -125,7 +172,11 @@ class Cameras:
             jpeg = frame.small_jpeg(PREVIEW_PX)
             reports.append(Snapshot(picture_id, jpeg, frame.camera_id, "preview"))
         self.state.put(KEY_PREFIX + frame.camera_id, camera)
-        return _result(frame, fault, picture_id), reports
+        doubts, searched = list(frame.ends.doubts), search is not Search.NOTHING
+        result = _result(
+            frame, frame.size, frame.listed, doubts, fault, picture_id, searched=searched
+        )
+        return result, reports
 
     def note_refusal(self, sent: EncodedFrame, settings: CameraSettings, cause: str) -> None:
         """A picture could not be read. Its load is told when it closes."""
@@ -192,8 +243,46 @@ def _new_camera(camera_id: str, settings: CameraSettings, written_at: datetime) 
     )
 
 
+def _follows_on(camera: CameraState, frame: ArrivedFrame) -> bool:
+    """Whether it comes so soon after the latest frame that the two can be compared."""
+    seconds = camera.times.interval_to(frame.moment.captured_at).seconds
+    is_same_kind = camera.tracker.kind == frame.camera.kind
+    return is_same_kind and camera.latest_frame is not None and 0 < seconds <= SLOWEST_VIDEO_S
+
+
+def _plan(
+    camera: CameraState, planner: SearchPlanner, frame: ArrivedFrame, lazy: LazyPicture
+) -> Search | BeltSearch | None:
+    headers, interval = frame.headers, camera.times.interval_to(frame.moment.captured_at)
+    is_other_load = (headers.load_id, headers.stack) != (camera.gaps.load_id, camera.gaps.stack)
+    must_look = is_other_load or headers.load_end or interval.frames > LOST_FRAME_INTERVALS
+    planner.note_frame(interval.seconds)
+    if belt := camera.belt:
+        return planner.for_belt(belt, frame, lazy, must_look=must_look)
+    return planner.for_gate(camera.has_open_load, frame, lazy, must_look=must_look)
+
+
+def _pass_over(camera: CameraState, planner: SearchPlanner, frame: ArrivedFrame) -> None:
+    """The frame is taken to show what the latest look did, its fault included."""
+    camera.note_arrival(frame)
+    interval, faults = camera.times.advance(frame.moment.captured_at), camera.faults
+    if camera.gaps.blind_since and faults.fault:
+        camera.gaps.note_blind(frame, interval, faults.fault, camera.sight)
+    if isinstance(camera.tracker, ConveyorState):
+        camera.tracker.pass_over(faults.is_blind)
+    else:
+        # A stack that stands is not expected to have moved, however long it has stood.
+        camera.tracker.frame_number += bool(planner.frames or not planner.ends)
+
+
+def _unsearched(camera: CameraState, planner: SearchPlanner, frame: ArrivedFrame) -> FrameResult:
+    ends = planner.expected_ends(camera.belt.velocity if camera.belt else 0)
+    return _result(frame, planner.size, ends, planner.doubts, camera.faults.fault, searched=False)
+
+
 def _judge(camera: CameraState, frame: Frame) -> Fault | None:
-    former, fault = camera.faults.fault, camera.faults.judge(frame)
+    frame_count = max(camera.planner.frames_since_look, 1) if camera.planner else 1
+    former, fault = camera.faults.fault, camera.faults.judge(frame, frame_count)
     if fault and fault != former:
         _log.warning("camera fault", camera=frame.camera_id, fault=fault)
     return fault
@@ -206,7 +295,8 @@ def _follow_belt(camera: CameraState, conveyor: ConveyorState, frame: Frame) -> 
     is_blind = faults.is_blind and (faults.fault == "frozen" or not frame.listed)
     was_blind = gaps.blind_since is not None
     gaps.note_frame(frame, interval, faults.fault if is_blind else None, camera.sight)
-    reports = list(conveyor.advance(frame, interval, faults.is_blind))
+    stride = max(camera.planner.frames, 1) if camera.planner else 1
+    reports = list(conveyor.advance(frame, interval, faults.is_blind, stride))
     # No log can have passed unseen while another stayed in the picture.
     if not is_blind and conveyor.belt.kept_sight:
         gaps.withdraw(interval.start if was_blind else frame.moment.captured_at)
@@ -238,8 +328,17 @@ def _is_preview_due(camera: CameraState, frame: Frame) -> bool:
     return abs((frame.written_at - camera.previewed_at).total_seconds()) >= PREVIEW_INTERVAL_S
 
 
-def _result(frame: Frame, fault: Fault | None, picture_id: str | None) -> FrameResult:
-    width, height = frame.size
+def _result(
+    frame: ArrivedFrame,
+    size: tuple[int, int],
+    ends: list[SeenEnd],
+    doubts: list[Doubt],
+    fault: Fault | None,
+    picture_id: str | None = None,
+    *,
+    searched: bool,
+) -> FrameResult:
+    width, height = size
     return FrameResult(
         id=frame.id,
         camera_id=frame.camera_id,
@@ -248,8 +347,9 @@ def _result(frame: Frame, fault: Fault | None, picture_id: str | None) -> FrameR
         captured_at=frame.moment.captured_at,
         width=width,
         height=height,
-        logs=frame.listed,
+        logs=ends,
+        searched=searched,
         fault=fault,
-        doubts=list(frame.ends.doubts),
+        doubts=doubts,
         picture_id=picture_id,
     )

@@ -71,11 +71,14 @@ class CaptureTimes:
             return True
         return False
 
-    def advance(self, time: datetime) -> Interval:
+    def interval_to(self, time: datetime) -> Interval:
         start = self.latest or time
         usual_s, is_known = self._steady_s(), len(self.intervals_s) == KEPT_INTERVALS
         is_video = is_known and usual_s is not None and usual_s <= SLOWEST_VIDEO_S
-        interval = Interval(start, (time - start).total_seconds(), usual_s, is_video)
+        return Interval(start, (time - start).total_seconds(), usual_s, is_video)
+
+    def advance(self, time: datetime) -> Interval:
+        interval = self.interval_to(time)
         if self.latest:
             self.intervals_s = [*self.intervals_s[1 - KEPT_INTERVALS :], interval.seconds]
         self.first, self.latest, self.late_frames = self.first or time, time, 0

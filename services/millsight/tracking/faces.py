@@ -96,8 +96,8 @@ class OpenFace:
             self.doubt(DoubtCode.SCALE_CHANGED, frame.scale_doubt.message)
         if frame.listed:
             # A recording's files may be renamed. Any other frame is known again by its id.
-            known_by = frame.encoded if frame.headers.reading else frame.id.encode()
-            self.add_fingerprints([len(frame.encoded) << 32 | zlib.crc32(known_by)])
+            checksum = frame.checksum if frame.headers.reading else zlib.crc32(frame.id.encode())
+            self.add_fingerprints([len(frame.encoded) << 32 | checksum])
 
     def add_fingerprints(self, more: Iterable[int]) -> None:
         # By the checksum alone: the smallest files would be those of a belt that is nearly empty.

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
@@ -29,6 +29,8 @@ LEAST_SCORE: dict[CameraKind, float] = {"conveyor": 0.015, "truck": 0.5}
 """On a belt an end proves itself by riding along, so even faint ones are followed."""
 LISTED_SCORE = 0.5
 MOST_BYTES_A_PIXEL = 0.5
+CHECKED_ROWS = 32
+"""So many rows of a decoded picture give its checksum."""
 
 Window: TypeAlias = tuple[float, float, float, float]
 """Left, top, right and bottom."""
@@ -52,6 +54,7 @@ class EncodedFrame:
 
     camera_id: str
     encoded: bytes
+    """Empty for a frame of a clip."""
     headers: FrameHeaders
     frame_id: str
     written_at: datetime
@@ -77,7 +80,9 @@ class Corrections:
 
 
 @dataclass(frozen=True)
-class Frame:
+class ArrivedFrame:
+    """What is known of a frame without looking at it."""
+
     id: str
     """Depends on the picture too, since producers reuse their frame ids."""
     camera_id: str
@@ -86,6 +91,35 @@ class Frame:
     moment: Moment
     written_at: datetime
     encoded: bytes
+    checksum: int
+
+    @classmethod
+    def of(cls, sent: EncodedFrame, camera: CameraSettings) -> Self:
+        headers, checksum = sent.headers, zlib.crc32(sent.encoded)
+        captured_at = headers.captured_at or sent.written_at
+        return cls(
+            id=derive_id(sent.camera_id, headers.load_id or "", sent.frame_id, checksum),
+            camera_id=sent.camera_id,
+            camera=camera,
+            headers=headers,
+            moment=Moment(sent.frame_id, captured_at, headers.read_at or captured_at),
+            written_at=sent.written_at,
+            encoded=sent.encoded,
+            checksum=checksum,
+        )
+
+    @property
+    def is_live(self) -> bool:
+        """From a camera that we read ourselves, and that never pauses on purpose."""
+        return "://" in (self.camera.source or "")
+
+    @property
+    def quiet_s(self) -> float:
+        return self.camera.quiet_s or QUIET_S[self.camera.kind]
+
+
+@dataclass(frozen=True)
+class Frame(ArrivedFrame):
     picture: Picture
     quality: Quality
     plane: Plane | None
@@ -97,37 +131,27 @@ class Frame:
     readings: Float32Array
     window: Window
     """The part of the picture that was searched."""
-    checksum: int
     scale_doubt: Doubt | None = None
     corrections: Corrections | None = None
     """Set if the ends are the second look's."""
+    least_sought_px: float = 0.0
+    """Smaller ends were not sought everywhere."""
 
     @classmethod
-    def measure(
-        cls,
-        sent: EncodedFrame,
-        camera: CameraSettings,
-        picture: Picture,
-        ends: LogEnds,
-    ) -> Self:
-        headers, frame_id = sent.headers, sent.frame_id
-        checksum, plane, scale_doubt = zlib.crc32(sent.encoded), None, None
+    def measure(cls, arrived: ArrivedFrame, picture: Picture, ends: LogEnds) -> Self:
+        headers, camera, plane, scale_doubt = arrived.headers, arrived.camera, None, None
         try:
             plane = _plane(headers, camera, picture) if len(ends) else None
         except InputError as error:
             # A calibration that does not fit costs the millimetres, but not the count.
-            message = f"logs from camera {sent.camera_id} were not measured: {error}"
+            message = f"logs from camera {arrived.camera_id} were not measured: {error}"
             scale_doubt = Doubt(code=DoubtCode.SCALE_CHANGED, message=message)
         seen = describe_ends(ends, plane, pale_bark=camera.pale_bark)
-        captured_at = headers.captured_at or sent.written_at
+        known = {field.name: getattr(arrived, field.name) for field in fields(ArrivedFrame)}
+        if not arrived.encoded:
+            known["checksum"] = zlib.crc32(picture[:: len(picture) // CHECKED_ROWS + 1].tobytes())
         return cls(
-            id=derive_id(sent.camera_id, headers.load_id or "", frame_id, checksum),
-            camera_id=sent.camera_id,
-            camera=camera,
-            headers=headers,
-            moment=Moment(frame_id, captured_at, headers.read_at or captured_at),
-            written_at=sent.written_at,
-            encoded=sent.encoded,
+            **known,
             picture=picture,
             quality=assess(picture),
             plane=plane,
@@ -137,25 +161,16 @@ class Frame:
             descriptors=descriptors_of(picture, np.ascontiguousarray(ends.ellipses)),
             readings=_readings(seen),
             window=_window(picture, camera),
-            checksum=checksum,
             scale_doubt=scale_doubt,
         )
 
     def with_ends(self, ends: LogEnds) -> Self:
-        sent = EncodedFrame(
-            self.camera_id, self.encoded, self.headers, self.moment.frame_id, self.written_at
-        )
-        return self.measure(sent, self.camera, self.picture, ends)
+        return self.measure(self, self.picture, ends)
 
     def unmeasured(self) -> Self:
         """The same frame without millimetres."""
         seen = describe_ends(self.ends, None, pale_bark=self.camera.pale_bark)
         return replace(self, plane=None, seen=seen, readings=_readings(seen))
-
-    @property
-    def is_live(self) -> bool:
-        """From a camera that we read ourselves, and that never pauses on purpose."""
-        return "://" in (self.camera.source or "")
 
     @property
     def size(self) -> tuple[int, int]:
@@ -169,10 +184,6 @@ class Frame:
     @cached_property
     def usual_diameter_px(self) -> float:
         return usual_diameter(self.spots)
-
-    @property
-    def quiet_s(self) -> float:
-        return self.camera.quiet_s or QUIET_S[self.camera.kind]
 
     def crop(self, end: int) -> bytes:
         return encode_crop(cut_end(self.picture, self.ends.ellipses[end]))

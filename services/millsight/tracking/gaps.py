@@ -9,7 +9,7 @@ from millsight.events.base import CameraKind, derive_id
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.events.logs import ClosedBy, FaceEnd
 from millsight.tracking.clock import Interval
-from millsight.tracking.frames import Frame
+from millsight.tracking.frames import ArrivedFrame, Frame
 from millsight.vision.faults import Fault
 
 OUTAGE_S = 1.0
@@ -90,7 +90,7 @@ class Gaps:
                 self._add(Gap("outage", "no frames came", load_id, interval.start, end))
         self.has_seen_load &= headers.load_id == self.load_id
         if blinded_by:
-            self._note_blind(frame, interval, blinded_by, sight)
+            self.note_blind(frame, interval, blinded_by, sight)
         else:
             self._note_good(frame, interval, sight)
         self.load_id, self.stack, self.ended_load = headers.load_id, headers.stack, headers.load_end
@@ -160,7 +160,9 @@ class Gaps:
         is_one_run = sight.is_running or bool(is_meant and headers.load_id == self.load_id)
         return is_long and is_one_run and not self.ended_load
 
-    def _note_blind(self, frame: Frame, interval: Interval, fault: Fault, sight: Sight) -> None:
+    def note_blind(
+        self, frame: ArrivedFrame, interval: Interval, fault: Fault, sight: Sight
+    ) -> None:
         time, load_id = frame.moment.captured_at, frame.headers.load_id
         self.blind_since, self.blind_frames = self.blind_since or time, self.blind_frames + 1
         # Until a named load has a good frame, it may be lost altogether.

@@ -1,12 +1,14 @@
 """Frames in; each frame's result, each physical log, and pictures out."""
 
 import asyncio
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Literal, get_args
+from typing import Literal, TypeAlias, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import structlog
 from prometheus_client import Counter
 
 from millsight.config.cameras import CameraSettings
@@ -15,19 +17,26 @@ from millsight.detector.finder import Detector
 from millsight.errors import InputError
 from millsight.events.base import CameraKind, Topic
 from millsight.events.frame_headers import FrameHeaders
+from millsight.events.frames import FrameResult
 from millsight.events.logs import End
 from millsight.scaling.logs import log_volume
+from millsight.streams.dead_letters import damage_letter
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
-from millsight.tracking.belt.blobs import add_blobs
 from millsight.tracking.belt.gallery import returning_likeness
 from millsight.tracking.cameras import Cameras
 from millsight.tracking.faces import CountedLog, Report, Snapshot
-from millsight.tracking.frames import LEAST_SCORE, EncodedFrame, Frame
+from millsight.tracking.frames import ArrivedFrame, EncodedFrame, Frame
+from millsight.tracking.video.changes import JpegPicture, cells_of
+from millsight.tracking.video.decoding import ArrivedClip, DecodedFrame, Decoder, Videos
+from millsight.tracking.video.search import SIZE_OVERLAP, BeltSearch, Search, find_ends
+from millsight.vision import clips
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 from millsight.vision.reidentification import comparison
 from millsight.vision.reidentification.descriptors import descriptors_of
+
+_log = structlog.get_logger()
 
 _FRAMES = Counter("millsight_frames", "Frames inspected", ["kind"])
 _FAULTS = Counter("millsight_faulty_frames", "Frames that a camera fault spoilt", ["fault"])
@@ -54,7 +63,24 @@ class Unreadable:
     """Ours: the message is still to become a dead letter."""
 
 
-class DetectorStage(Stage[Frame | Closing | Unreadable]):
+@dataclass(frozen=True)
+class VideoJpeg:
+    """A frame of a video. Whether it needs decoding depends on the frames before it."""
+
+    sent: EncodedFrame
+    arrived: ArrivedFrame
+
+
+@dataclass(frozen=True)
+class VideoClip:
+    arrived: ArrivedClip
+    source: Received
+
+
+Prepared: TypeAlias = Frame | VideoJpeg | VideoClip | Closing | Unreadable | None
+
+
+class DetectorStage(Stage[Prepared]):
     name = "detector"
     inputs = (Topic.FRAMES,)
     partitioned = True
@@ -63,6 +89,7 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
     def __init__(self, settings: Settings, detector: Detector | None = None) -> None:
         self._settings = settings
         self._detector = detector or Detector.load(settings.detector_model)
+        self._decoders: WeakKeyDictionary[State, dict[str, Decoder]] = WeakKeyDictionary()
 
     async def start(self) -> None:
         await asyncio.to_thread(self._detector.warm_up)
@@ -71,10 +98,12 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
     def is_urgent(self, message: Received) -> bool:
         return self._camera(message.key, FrameHeaders.parse(message.headers)).kind == "conveyor"
 
-    def prepare(self, message: Received) -> Frame | Closing | Unreadable:
-        if not message.key:
-            raise InputError("the frame has no key: it must be the camera's id")
-        headers = FrameHeaders.parse(message.headers)
+    def prepare(self, message: Received) -> Prepared:
+        if message.value.startswith(clips.START):
+            return self._prepare_clip(message)
+        if message.is_recalled:
+            return None
+        headers = _headers_of(message)
         if headers.closes:
             return Closing(message.key, headers.closes, headers.frame_id)
         camera = self._camera(message.key, headers)
@@ -82,39 +111,106 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
         sent = EncodedFrame(message.key, message.value, headers, frame_id, message.written_at)
         if headers.refused:
             return Unreadable(sent, camera, headers.refused)
+        arrived = ArrivedFrame.of(sent, camera)
+        if headers.video:
+            return VideoJpeg(sent, arrived)
         try:
             picture = decode_picture(message.value)
         except InputError as error:
             return Unreadable(sent, camera, f"frame {frame_id}: {error}", error)
-        return Frame.measure(sent, camera, picture, self._find_ends(picture, camera))
+        return self._measure(arrived, picture, Search.WHOLE)
 
-    def apply(self, prepared: Frame | Closing | Unreadable, state: State) -> list[Message]:
+    def apply(self, prepared: Prepared, state: State) -> list[Message]:
         looks_again = self._settings.second_look and self._detector.second_look
-        cameras = Cameras(state, self._look_again if looks_again else None)
-        if isinstance(prepared, Closing):
-            return [self._message(report) for report in self._close(cameras, prepared)]
-        if isinstance(prepared, Unreadable):
-            cameras.note_refusal(prepared.sent, prepared.camera, prepared.cause)
-            if prepared.error:
-                raise prepared.error
-            return []
-        result, reports = cameras.advance(prepared)
-        _FRAMES.labels(result.kind).inc()
-        if result.fault:
-            _FAULTS.labels(result.fault).inc()
-        return [*map(self._message, reports), Message.of(result, urgent=result.kind == "conveyor")]
+        cameras, videos = (
+            Cameras(state, self._look_again if looks_again else None),
+            self._videos(state),
+        )
+        match prepared:
+            case VideoClip(arrived, source) if source.is_recalled:
+                videos.recall(arrived)
+            case VideoClip(arrived, source):
+                return list(self._take_decoded(cameras, videos.decode(arrived), source))
+            case VideoJpeg(sent, arrived):
+                try:
+                    outcome = cameras.advance_video(
+                        arrived, JpegPicture(sent.encoded), self._measure
+                    )
+                except InputError as error:
+                    cameras.note_refusal(sent, arrived.camera, f"frame {sent.frame_id}: {error}")
+                    raise
+                return self._messages(*outcome)
+            case Frame():
+                return self._messages(*cameras.advance(prepared))
+            case Closing():
+                return list(self._close(cameras, videos, prepared))
+            case Unreadable(sent, camera, cause, error):
+                cameras.note_refusal(sent, camera, cause)
+                if error:
+                    raise error
+        return []
+
+    def needed_from(self, state: State) -> int | None:
+        return self._videos(state).needed_from()
 
     def tick(self, now: datetime, state: State) -> Iterator[Message]:
+        self._videos(state).forget_silent(now)
         for camera in Cameras(state).fallen_silent(now):
             kind = camera.tracker.kind
             headers = FrameHeaders(closes="quiet", frame_id=camera.latest_frame, kind=kind).write()
             yield Message(Topic.FRAMES, camera.camera_id, b"", headers, urgent=kind == "conveyor")
 
-    def _find_ends(self, picture: Picture, camera: CameraSettings) -> LogEnds:
-        ends = self._detector.detect(
-            picture, camera.region, camera.diameter_range_px, LEAST_SCORE[camera.kind], fast=True
-        )
-        return add_blobs(picture, ends, camera) if camera.kind == "conveyor" else ends
+    def _prepare_clip(self, message: Received) -> VideoClip | None:
+        try:
+            headers, clip = _headers_of(message), clips.Clip.decode(message.value)
+        except InputError:
+            if message.is_recalled:
+                return None
+            raise
+        arrived = ArrivedClip(message.key, clip, headers, message.offset, message.written_at)
+        return VideoClip(arrived, message)
+
+    def _videos(self, state: State) -> Videos:
+        return Videos(state, self._decoders.setdefault(state, {}))
+
+    def _take_decoded(
+        self, cameras: Cameras, frames: Iterable[DecodedFrame], source: Received | None
+    ) -> Iterator[Message]:
+        for sent, picture, follows_damage in frames:
+            camera = self._camera(sent.camera_id, sent.headers)
+            if picture:
+                arrived = ArrivedFrame.of(sent, camera)
+                yield from self._messages(*cameras.advance_video(arrived, picture, self._measure))
+            elif follows_damage:
+                continue
+            elif sent.headers.read_at is None:
+                # Its load is told by the gap in the frames' times, if that is long enough.
+                _log.warning("the video is damaged", camera=sent.camera_id)
+            else:
+                cause = f"frame {sent.frame_id}: the video is damaged; a frame is left out"
+                cameras.note_refusal(sent, camera, cause)
+                if source:
+                    topic_name = self._settings.streams.topic_prefix + source.topic
+                    yield damage_letter(source, self.name, topic_name, cause)
+
+    def _measure(
+        self, arrived: ArrivedFrame, picture: Picture, search: Search | BeltSearch
+    ) -> Frame:
+        frame = Frame.measure(arrived, picture, self._find_ends(picture, arrived.camera, search))
+        if isinstance(search, BeltSearch):
+            return replace(frame, least_sought_px=SIZE_OVERLAP * search.coarse_px)
+        return frame
+
+    def _find_ends(
+        self, picture: Picture, camera: CameraSettings, search: Search | BeltSearch
+    ) -> LogEnds:
+        return find_ends(self._detector, picture, camera, search)
+
+    def _messages(self, result: FrameResult, reports: list[Report]) -> list[Message]:
+        _FRAMES.labels(result.kind).inc()
+        if result.fault:
+            _FAULTS.labels(result.fault).inc()
+        return [*map(self._message, reports), Message.of(result, urgent=result.kind == "conveyor")]
 
     def _look_again(self, frame: Frame) -> LogEnds:
         """In `apply`, since the state says which frames need it. Conveyors have another state."""
@@ -150,14 +246,21 @@ class DetectorStage(Stage[Frame | Closing | Unreadable]):
         )
         return log.end.model_copy(update={"volume_m3": volume_m3, "volume_basis": basis})
 
-    @staticmethod
-    def _close(cameras: Cameras, closing: Closing) -> Iterator[Report]:
+    def _close(self, cameras: Cameras, videos: Videos, closing: Closing) -> Iterator[Message]:
         camera = cameras.get(closing.camera_id)
         # A frame may slip in between the silence and the message that tells of it.
-        if camera and (
-            closing.closed_by == "source_end" or closing.after_frame in (None, camera.latest_frame)
-        ):
-            yield from cameras.close(camera, closing.closed_by)
+        is_stale = camera and closing.after_frame not in (None, camera.latest_frame)
+        if is_stale and closing.closed_by != "source_end":
+            return
+        yield from self._take_decoded(cameras, videos.finish(closing.camera_id), None)
+        if camera := cameras.get(closing.camera_id):
+            yield from map(self._message, cameras.close(camera, closing.closed_by))
+
+
+def _headers_of(message: Received) -> FrameHeaders:
+    if not message.key:
+        raise InputError("the frame has no key: it must be the camera's id")
+    return FrameHeaders.parse(message.headers)
 
 
 def warm_up_tracking() -> None:
@@ -173,8 +276,11 @@ def warm_up_tracking() -> None:
         for first in range(2):
             sent = EncodedFrame(kind, jpeg, FrameHeaders(), str(first), now)
             cameras.advance(
-                Frame.measure(sent, settings, picture, ends.select(np.arange(first, 4)))
+                Frame.measure(
+                    ArrivedFrame.of(sent, settings), picture, ends.select(np.arange(first, 4))
+                )
             )
+    cells_of(JpegPicture(jpeg))
     descriptor = descriptors_of(picture, ellipses)[0]
     returning_likeness(1.0, descriptor, descriptor)
     for camera in cameras.all():

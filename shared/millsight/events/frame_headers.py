@@ -44,6 +44,8 @@ class FrameHeaders(Record):
     """This is the load's last frame."""
     stack: PositiveInt | None = None
     """Numbered from 1 along the truck."""
+    video: bool = False
+    """It follows closely on the frame before, so it is searched only if it may show more."""
     kind: CameraKind | None = None
     """This and the next three replace the camera's settings, for this frame."""
     mm_per_px: MmPerPx | None = None

@@ -47,6 +47,9 @@ class FrameResult(Event):
     width: int
     height: int
     logs: list[SeenEnd]
+    searched: bool = True
+    """False for a frame of a video that was passed over. `logs` are then the last ones found,
+    carried on by the belt."""
     fault: str | None = None
     """Why the frame shows nothing usable: it is then not an empty belt."""
     doubts: list[Doubt] = []

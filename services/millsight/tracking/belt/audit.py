@@ -120,7 +120,7 @@ class BeltAudit:
         if self.rejected_px > LIMITS.log_like_size * log.diameter_px:
             self.troubles.append(Trouble.UNLIKE_WOOD)
         self.bypassing, self.rejected_px = 0, 0.0
-        depth = _depth_px(log.origin, log.origin - log.footing, window) / log.diameter_px
+        depth = depth_px(log.origin, log.origin - log.footing, window) / log.diameter_px
         allowed = LIMITS.sudden_diameters + LIMITS.sudden_frames * speed_px / log.diameter_px
         if log.came_suddenly and self.entries and depth > median(self.entries) + allowed:
             self.troubles.append(Trouble.JUMP)
@@ -160,7 +160,7 @@ class BeltAudit:
             self.strays = 0.0
 
 
-def _depth_px(point: complex, heading: complex, window: Window) -> float:
+def depth_px(point: complex, heading: complex, window: Window) -> float:
     """From the point to the window's edge, along the heading."""
     left, top, right, bottom = window
     heading /= abs(heading) or 1

@@ -30,13 +30,15 @@ class ConveyorState(Saved):
     def may_resume(self) -> bool:
         return self.belt.cruise_px > 0
 
-    def advance(self, frame: Frame, interval: Interval, faulty: bool) -> Iterator[Report]:
+    def advance(
+        self, frame: Frame, interval: Interval, faulty: bool, stride: int
+    ) -> Iterator[Report]:
         """A faulty frame is followed too: a blurred log is still a log."""
         if frame.headers.load_id != self.load_id:
             yield from self.close("next_load")
             self.load_id = frame.headers.load_id
         follows_on, self.saw_last_frame = self.saw_last_frame and not interval.is_pause, not faulty
-        counted = self.belt.advance(frame, interval.frames, follows_on=follows_on)
+        counted = self.belt.advance(frame, interval.frames, follows_on=follows_on, stride=stride)
         troubles = self.belt.audit.take_troubles()
         busy = self.load_id or counted or troubles or self.belt.shows_logs
         if self.face is None and (counted or troubles or (self.load_id and not faulty)):
@@ -51,6 +53,12 @@ class ConveyorState(Saved):
             yield from self.close("quiet")
         for log in counted:
             yield self._report(self.face, log, frame)
+
+    def pass_over(self, faulty: bool) -> None:
+        """Count a frame that was not searched."""
+        if self.face:
+            self.face.faulty_frames += faulty
+            self.face.frame_count += bool(self.load_id or self.belt.shows_logs)
 
     def close(self, closed_by: ClosedBy) -> Iterator[Report]:
         self.belt.take_stock()

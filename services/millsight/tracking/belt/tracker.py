@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from millsight.tracking.belt.audit import BeltAudit, Trouble
+from millsight.tracking.belt.audit import BeltAudit, Trouble, depth_px
 from millsight.tracking.belt.gallery import UNKNOWN_SIDE, Gallery, GalleryLog
 from millsight.tracking.belt.motion import Expected, follow_belt
 from millsight.tracking.belt.tracks import Track
@@ -33,6 +33,10 @@ class BeltLimits(NamedTuple):
     slowing_rate: float = 0.1
     running_share: float = 0.2
     """Of its full speed, above which the belt is running."""
+    steady_share: float = 0.3
+    """Of its full speed: the most by which a steady belt's seems to change."""
+    creep_diameters: float = 0.01
+    """A frame. A slower belt is taken to stand until the picture changes."""
     sure_likeness: float = 5.0
     """Which takes the same grain, and not only the same size and tone."""
 
@@ -61,23 +65,33 @@ class BeltTracker:
     """The way across the picture."""
     picture_width: int = 0
     saw_stack: bool = False
+    approach_px: float = 0.0
+    """From the decision line to the nearer edge of the picture."""
+    is_steady: bool = False
+    """Its speed in the latest frame was much as in the one before."""
 
-    def advance(self, frame: Frame, frames_elapsed: float, *, follows_on: bool) -> list[Track]:
+    def advance(
+        self, frame: Frame, frames_elapsed: float, *, follows_on: bool, stride: int = 1
+    ) -> list[Track]:
         """Follow the logs into this frame. Returns those newly counted, in the order of travel.
 
         `follows_on` is False after a pause or a blind frame, when logs may be anywhere.
+        `stride` is one more than the frames that were passed over while the belt may have moved.
         """
         if len(frame.ends) > LIMITS.most_ends:
             self._note_heap()
             return []
         self._rescale(frame.size[0])
-        self._follow(frame, min(frames_elapsed, LIMITS.most_frames_elapsed), follows_on)
+        frames_elapsed = min(stride - 1 + frames_elapsed, LIMITS.most_frames_elapsed)
+        self._follow(frame, frames_elapsed / stride, follows_on, stride)
         self._set_aside_stack(frame)
         logs = [track for track in self.tracks if track.is_log]
         self._place_line(frame, logs)
         left, top, right, bottom = frame.window
-        is_level = abs(self.across_line.real) >= abs(self.across_line.imag)
+        heading = self.across_line or self.velocity
+        is_level = abs(heading.real) >= abs(heading.imag)
         self.crossing_px = right - left if is_level else bottom - top
+        self.approach_px = self._approach_px(frame)
         counted = []
         if self.across_line:
             for track in self.tracks:
@@ -88,7 +102,7 @@ class BeltTracker:
         for log in counted:
             self.verifier.learn(log)
             usual_px = self.verifier.usual_diameter_px
-            self.audit.note_counted(log, frame.window, self.cruise_px, usual_px)
+            self.audit.note_counted(log, frame.window, self.cruise_px * stride, usual_px)
         for log in logs:
             # A second view for the species, and the only one if it crosses unseen.
             if log.number is None and log.end is not None and not log.early_crop:
@@ -119,6 +133,23 @@ class BeltTracker:
         return abs(self.velocity) > LIMITS.running_share * self.cruise_px and self.shows_logs
 
     @property
+    def carries_logs(self) -> bool:
+        """Whether something that may be a log is taken to be moving, seen or not."""
+        return any(
+            abs(self.velocity) > LIMITS.creep_diameters * track.diameter_px
+            for track in self.tracks
+            if track.may_be_log and (track.steps or track.hits < 3)
+        )
+
+    def crosses_within(self, frames: int) -> bool:
+        """Whether a log that is still to be counted will by then be over the line."""
+        return bool(self.across_line) and any(
+            self._side(log.at + log.drift + frames * self.velocity) != self._side(log.origin)
+            for log in self.tracks
+            if log.number is None and log.is_log
+        )
+
+    @property
     def kept_sight(self) -> bool:
         """Whether the latest frame surely shows a log that earlier ones showed."""
         return any(
@@ -142,7 +173,8 @@ class BeltTracker:
             for track in self.tracks:
                 track.rescale(factor)
 
-    def _follow(self, frame: Frame, frames_elapsed: float, follows_on: bool) -> None:
+    def _follow(self, frame: Frame, strides: float, follows_on: bool, stride: int) -> None:
+        velocity, self.is_steady = self.velocity * stride, False
         points = self.verifier.weigh(frame)
         ends = [end for end, worth in enumerate(points) if worth > LIMITS.least_points]
         taken = set()
@@ -155,22 +187,23 @@ class BeltTracker:
                 np.array([track.descriptor for track in self.tracks]),
                 frame.spots[ends],
                 frame.descriptors[ends],
-                Expected(self.velocity, self.cruise_px, frames_elapsed, frame.window),
+                Expected(velocity, self.cruise_px * stride, strides, frame.window),
             )
             columns = self.tracks, matches.tolist(), likenesses.tolist()
             for track, match, likeness in zip(*columns, strict=True):
                 if match == NONE:
-                    track.miss(shift if seen_moving else None, self.velocity)
+                    track.miss(shift if seen_moving else None, velocity)
                 else:
                     track.see(frame, ends[match], points[ends[match]])
                     track.likeness = likeness
                     taken.add(ends[match])
             if seen_moving:
-                self._note_speed(shift, frames_elapsed)
+                self._note_speed(shift / stride, strides)
         for end in ends:
             if end not in taken:
                 track = Track.start(frame, end, points[end], self.velocity)
-                track.came_suddenly = track.was_sure and follows_on
+                was_sought = track.diameter_px >= frame.least_sought_px
+                track.came_suddenly = track.was_sure and follows_on and was_sought
                 self.tracks.append(track)
 
     def _note_heap(self) -> None:
@@ -210,6 +243,7 @@ class BeltTracker:
     def _note_speed(self, shift: complex, frames_elapsed: float) -> None:
         if abs(shift / frames_elapsed - self.velocity) < abs(shift - self.velocity):
             shift /= frames_elapsed
+        self.is_steady = abs(shift - self.velocity) <= LIMITS.steady_share * self.cruise_px
         self.velocity = shift
         if abs(shift) > self.cruise_px:
             self.cruise_px = abs(shift)
@@ -234,6 +268,13 @@ class BeltTracker:
             self.across_line = across
         elif across != self.across_line and self._has_turned(logs):
             self.across_line, self.gallery = across, Gallery()
+
+    def _approach_px(self, frame: Frame) -> float:
+        line = frame.camera.decision_line
+        if not line:
+            return self.crossing_px / 2
+        middle = (complex(*line[0]) + complex(*line[1])) / 2
+        return min(depth_px(middle, way * self.across_line, frame.window) for way in (1, -1))
 
     def _has_turned(self, logs: list[Track]) -> bool:
         """Whether every log runs along the line: the camera was turned, or a first guess wrong."""

@@ -110,6 +110,10 @@ class Track:
             return False
         return self.number is not None or not self.points or median_high(self.points) > 0
 
+    @property
+    def may_be_log(self) -> bool:
+        return self.is_log or self.was_sure or bool(self.points and self.points[-1] > 0)
+
     def see(self, frame: Frame, end: int, points: float) -> None:
         x, y, diameter_px, cut_by_edge = frame.spots[end].tolist()
         score = frame.seen[end].score

@@ -1,0 +1,53 @@
+"""What a live camera has given and the pipeline has not yet taken, and what of it is shed."""
+
+from collections import deque
+from collections.abc import Callable
+
+from millsight.ingest.frames import LiveFrame, LivePacket
+from millsight.vision.clips import Clip, Packet
+
+WAITING_PICTURES = 3
+WAITING_PACKETS = 8
+"""Older ones are still decoded, since later frames build on them, but they are not looked at."""
+DECODED_PACKETS = 30
+"""With more waiting, not even decoding keeps up: the next key frame starts afresh."""
+MOST_PACKETS = 1000
+"""Past this, packets are dropped until that key frame comes."""
+
+
+class Backlog:
+    def __init__(self, on_shed: Callable[[int], None], limit_bytes: int) -> None:
+        self._on_shed = on_shed
+        self._limit_bytes = limit_bytes
+        self._pictures: deque[LiveFrame] = deque(maxlen=WAITING_PICTURES)
+        self._packets: deque[LivePacket] = deque()
+        self._awaits_key = False
+
+    def add(self, frame: LiveFrame | LivePacket) -> None:
+        if isinstance(frame, LiveFrame):
+            self._on_shed(len(self._pictures) == WAITING_PICTURES)
+            self._pictures.append(frame)
+            return
+        is_key, waiting = frame.packet.label.is_key, len(self._packets)
+        self._awaits_key = not is_key and (self._awaits_key or waiting >= MOST_PACKETS)
+        if self._awaits_key or (is_key and waiting > DECODED_PACKETS):
+            self._on_shed(waiting + self._awaits_key)
+            self._packets.clear()
+        if not self._awaits_key:
+            self._packets.append(frame)
+
+    def take(self) -> LiveFrame | Clip | None:
+        if not self._packets:
+            return self._pictures.popleft() if self._pictures else None
+        first, packets, size_bytes = self._packets[0], list[Packet](), 0
+        while self._packets and len(packets) < DECODED_PACKETS:
+            packet = self._packets[0].packet
+            size_bytes += len(packet.data)
+            if packets and size_bytes > self._limit_bytes / 2:
+                break
+            if len(self._packets) > WAITING_PACKETS:
+                self._on_shed(1)
+                packet = Packet(packet.label.model_copy(update={"frame_id": None}), packet.data)
+            packets.append(packet)
+            self._packets.popleft()
+        return Clip(first.stream_id, first.format, packets)
