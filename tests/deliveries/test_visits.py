@@ -163,7 +163,7 @@ def test_removed_ends_stay_removed_under_a_scalers_scale(site):
     assert (case["load"]["log_count"], case["load"]["volume_m3"]) == (44, m3(kept.volume_m3(4)))
     assert case["original"]["volume_m3"] == load["volume_m3"]
     assert case["load"]["arrived_at"] == load["arrived_at"]
-    assert [each["by"] for each in case["revisions"]] == [None, "local user", None]
+    assert [each["by"] for each in case["revisions"]] == [None, "local user", "local user"]
     assert "Removed ends" in site.get(f"/loads/{load['id']}/ticket").text
 
 
