@@ -11,6 +11,10 @@ from millsight.dashboard.people import ROLES
 FOR_ANYONE = {"GET /sign-in", "POST /sign-in", "POST /sign-out"}
 NOT_BY_DEFAULT = {
     "POST /api/me/password": "viewer",
+    "GET /gate": "scaler",
+    "GET /gate/{number}": "scaler",
+    "POST /api/cameras/{camera}/load": "scaler",
+    "DELETE /api/cameras/{camera}/load": "scaler",
     "GET /upload": "scaler",
     "POST /api/photos": "scaler",
     "POST /api/photos/preview": "scaler",

@@ -1,58 +1,16 @@
 """Each page and each edit, in a real Chromium."""
 
 import re
-import shutil
 from datetime import UTC, datetime
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.support.pictures import saved
+from tests.dashboard.browsing import PHONE, button, click_picture, figure
 
-from millsight.events.frame_headers import FrameHeaders
 from millsight.telemetry import health
-from millsight.vision.pictures import decode_picture
 
-NO_BACKGROUND_CONNECTIONS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
 PAGES = ["/", "/?days=30", "/loads", "/alerts", "/cameras", "/sorting", "/upload", "/api"]
-PHONE = {"width": 360, "height": 740}
-DESKTOP = {"width": 1280, "height": 900}
-
-
-# Not for the session: Playwright's event loop would be in the way of later asyncio tests.
-@pytest.fixture(scope="module")
-def tab():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on PATH")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=NO_BACKGROUND_CONNECTIONS
-        )
-        yield browser.new_page()
-        browser.close()
-
-
-@pytest.fixture
-def page(tab, open_dashboard):
-    """Fails its test on a script error, a breach of the content policy or an outside request."""
-    faults = []
-    watchers = {
-        "pageerror": lambda error: faults.append(error),
-        "console": lambda said: "Security Policy" in said.text and faults.append(said.text),
-        "request": lambda asked: "://127.0.0.1:" in asked.url or faults.append(asked.url),
-    }
-    for event, watcher in watchers.items():
-        tab.on(event, watcher)
-    tab.set_viewport_size(DESKTOP)
-    yield tab
-    for event, watcher in watchers.items():
-        tab.remove_listener(event, watcher)
-    tab.goto("about:blank")
-    assert not faults
 
 
 @pytest.fixture
@@ -61,23 +19,6 @@ def load_page(page, dashboard):
     dashboard.feed(*results, mill.manifest("T-1", log_count=12), mill.verdict("T-1"))
     page.goto(f"{dashboard.url}/loads/{load.id}")
     return page
-
-
-def figure(within, name):
-    return within.locator(f"dt:text-is('{name}') + dd")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def click_picture(page, x, y):
-    """At a point in the picture's own pixels."""
-    svg = page.locator(".view > svg")
-    svg.scroll_into_view_if_needed()
-    on_screen = "(svg, [x, y]) => new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()).toJSON()"
-    point = svg.evaluate(on_screen, [x, y])
-    page.mouse.click(point["x"], point["y"])
 
 
 def test_every_page_says_that_it_is_empty_and_simulated(page, open_dashboard):
@@ -266,84 +207,6 @@ def test_an_alert_is_confirmed_reopened_and_dismissed_with_notes(page, dashboard
     expect(page.locator(".note")).to_have_text(
         ["Why to Confirm", "Why to Reopen", "Why to Dismiss"]
     )
-
-
-def test_a_phone_photo_is_scaled_by_two_points_and_leads_to_its_load(page, dashboard):
-    page.set_viewport_size(PHONE)
-    page.goto(dashboard.url + "/upload")
-    photo = {"name": "IMG_1.JPG", "mimeType": "image/jpeg", "buffer": mill.phone_photo()}
-    page.get_by_label("Photo", exact=True).set_input_files(photo)
-    page.get_by_label("Distance between").fill("2000")
-    page.get_by_label("Load", exact=True).fill("T 1/&")
-    button(page, "Measure").click()
-    expect(page.get_by_role("alert")).to_contain_text("mark two points")
-    page.locator(".view").evaluate("view => view.scrollIntoView({block: 'center'})")
-    click_picture(page, 200, 50)
-    click_picture(page, 200, 550)
-    button(page, "Measure").click()
-    expect(page.get_by_text("Looking for log ends")).to_be_visible()
-
-    headers = FrameHeaders.parse(dashboard.published[0].headers)
-    assert headers.mm_per_px == pytest.approx(4, rel=0.01)
-    dashboard.feed(*mill.truck("T 1/&", frame_id=headers.frame_id))
-    expect(figure(page, "Logs")).to_have_text("10")
-
-
-def test_points_can_be_marked_on_a_photo_that_the_browser_cannot_show(page, dashboard):
-    page.goto(dashboard.url + "/upload")
-    heic = saved("HEIF", picture=decode_picture(mill.phone_photo()))
-    photo = {"name": "IMG_1.HEIC", "mimeType": "image/heic", "buffer": heic}
-    page.get_by_label("Photo", exact=True).set_input_files(photo)
-    expect(page.locator(".view")).to_be_visible()
-    page.get_by_label("Distance between").fill("2000")
-    page.locator(".view").evaluate("view => view.scrollIntoView({block: 'center'})")
-    click_picture(page, 200, 50)
-    click_picture(page, 200, 550)
-    button(page, "Measure").click()
-    expect(page.get_by_text("Looking for log ends")).to_be_visible()
-    headers = FrameHeaders.parse(dashboard.published[0].headers)
-    assert headers.mm_per_px == pytest.approx(4, rel=0.01)
-
-
-def test_a_photo_with_markers_and_no_logs_says_so(page, dashboard):
-    page.goto(dashboard.url + "/upload")
-    photo = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": mill.some_jpeg()}
-    page.get_by_label("Photo", exact=True).set_input_files(photo)
-    page.get_by_label("Printed markers").check()
-    page.get_by_label("Side of a marker").fill("150")
-    button(page, "Measure").click()
-    page.wait_for_url(re.compile("/upload/sent"))
-    headers = FrameHeaders.parse(dashboard.published[0].headers)
-    assert (headers.marker_mm, headers.mm_per_px) == (150, None)
-    dashboard.feed(mill.frame("upload", end_count=0, frame_id=headers.frame_id))
-    expect(page.get_by_text("No log ends were found")).to_be_visible()
-    assert dashboard.get("/api/cameras").json() == []
-
-
-def test_a_manifest_upload_names_what_it_could_not_read(page, dashboard):
-    page.goto(dashboard.url + "/upload")
-    sheet = b"load_id,species\nT-1,oak\n,pine,\nT-2,ash\n"
-    page.get_by_label("Manifest file").set_input_files(
-        {"name": "m.csv", "mimeType": "text/csv", "buffer": sheet}
-    )
-    button(page, "Send").click()
-    expect(page.get_by_role("status")).to_contain_text(re.compile("T-1, T-2.*line 3"))
-
-
-def test_signing_in_and_out(page, open_dashboard):
-    dashboard = open_dashboard(password="open sesame").serve()
-    page.goto(dashboard.url + "/loads?q=oak")
-    # A browser gives the focus at its next frame, which may come after the page has loaded.
-    expect(page.get_by_label("Password")).to_be_focused()
-    page.keyboard.type("wrong\n")
-    expect(page.get_by_role("alert")).to_have_text("That is not the password.")
-    page.get_by_label("Password").fill("open sesame")
-    button(page, "Sign in").click()
-    expect(page.get_by_label("Search")).to_have_value("oak")
-    button(page, "Sign out").click()
-    page.wait_for_url(re.compile("sign-in"))
-    page.goto(dashboard.url)
-    expect(page.get_by_label("Password")).to_be_visible()
 
 
 def test_a_page_of_another_site_can_neither_read_nor_change(tab, dashboard):

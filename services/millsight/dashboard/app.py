@@ -1,5 +1,6 @@
 """The web application: pages, and the JSON API that makes every change."""
 
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from millsight.dashboard.accounts import Accounts
 from millsight.dashboard.species import SpeciesTrainer
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.uploads import MOST_PHOTOS
-from millsight.dashboard.web import api, downloads, pages, people, sign_in, species, uploading
+from millsight.dashboard.web import api, downloads, gate, pages, people, sign_in, species, uploading
 from millsight.dashboard.web.access import check_role
 from millsight.dashboard.web.guard import Guard
 from millsight.dashboard.web.lock import is_loopback
+from millsight.dashboard.web.reference import REFUSALS, describe
 from millsight.dashboard.web.refusals import EXPLAINED_ERRORS, check_query, explain_refusal
 from millsight.dashboard.web.site import ManifestParser, Site
 from millsight.errors import UsageError
@@ -45,12 +47,14 @@ def create_app(
         docs_url=None,  # These two load their scripts from the internet.
         redoc_url=None,
         dependencies=[Depends(check_role), Depends(check_query)],
+        responses=REFUSALS,
         form_limits={"max_files": MOST_PHOTOS, "max_fields": 20},
     )
     site = app.state.site = Site(stage, publisher, parse_manifests, accounts)
     app.state.species_trainer = species_trainer
-    for module in (species, downloads, api, uploading, pages, people, sign_in):
+    for module in (species, downloads, api, uploading, gate, pages, people, sign_in):
         app.include_router(module.router)
+    app.openapi = partial(describe, app)  # type: ignore[method-assign]
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for error_type in EXPLAINED_ERRORS:
         app.add_exception_handler(error_type, explain_refusal)

@@ -18,7 +18,7 @@ class DashboardSettings(Section):
     time_zone: ZoneInfo | None = None
     """Such as "Europe/Stockholm". By default, that of the computer."""
     password: Annotated[SecretStr, Field(min_length=8)] | None = None
-    """Signs people in, and is the bearer token of scripts. Needed on any address but loopback."""
+    """A shared administrator, and a bearer token. Any address but loopback needs it, or a user."""
     simulated: bool = False
     """Says so on every page, and keeps the records apart from the real history."""
     upload_limit_mb: PositiveInt = 50

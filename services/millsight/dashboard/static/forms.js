@@ -65,6 +65,9 @@ document.addEventListener("submit", async (event) => {
   const fields = new FormData(form, event.submitter);
   for (const [name, value] of [...fields]) if (value === "") fields.delete(name);
   const body = form.enctype === "multipart/form-data" ? fields : Object.fromEntries(fields);
+  for (const { name, value } of form.querySelectorAll("[data-list]")) {
+    body[name] = value.split(/[,;]/).filter((part) => part.trim());
+  }
   form.ariaBusy = "true";
   const answer = await post(form.dataset.post, body, form.querySelector("[role=alert]"), form.dataset.method);
   form.ariaBusy = null;

@@ -71,6 +71,8 @@ class Site:
         self.lock = Lock(accounts)
         self.sending_photos = asyncio.Lock()
         """One upload at a time: its pixels can take hundreds of MB, and its frames must not mix."""
+        self.calling = asyncio.Lock()
+        """Loads are opened and closed in turn, so that the stream and the history agree."""
         self.thumbnail = lru_cache(maxsize=64)(partial(thumbnail, stage.history))
         self.feeds = Feeds(lambda: stage.stopped)
         self._templates = load_templates(stage.settings)

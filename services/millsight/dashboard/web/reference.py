@@ -1,0 +1,115 @@
+"""The API's description: OpenAPI, with each route's role, an example, and a CSV file's columns.
+
+A route that takes a body needs an entry in EXAMPLES, and an export one in CSV_COLUMNS. The tests
+hold both against a server.
+"""
+
+import json
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import iter_route_contexts
+
+from millsight.dashboard.web.access import role_needed
+from millsight.dashboard.web.refusals import Refusal
+
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    401: {"model": Refusal, "description": "No valid token or session"},
+    403: {"model": Refusal, "description": "The caller's role may not do this"},
+    422: {"model": Refusal, "description": "A bad or unknown parameter, or a refused change"},
+}
+_CSV = {"text/csv": {"schema": {"type": "string"}}}
+_BEARER = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "A token from the People page, or the shared password.",
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    query: dict[str, object] = field(default_factory=dict)
+    body: dict[str, object] | None = None
+    form: dict[str, object] = field(default_factory=dict)
+
+
+_JUNE: dict[str, object] = {"first_day": "2026-06-01", "last_day": "2026-06-30"}
+_ARRIVAL: dict[str, object] = {
+    "load_id": "T-1042",
+    "supplier": "Supplier B",
+    "species": ["spruce", "pine"],
+    "log_length_m": 4.3,
+    "plate": "ABC 123",
+    "gross_weight_kg": 41200,
+}
+EXAMPLES = {
+    "GET /api/loads": Example({"q": "spruce", "status": "needs_review"}),
+    "GET /api/loads.csv": Example(_JUNE),
+    "GET /api/logs.csv": Example({"kind": "truck"} | _JUNE),
+    "GET /api/volumes": Example({"kind": "conveyor", "days": 7}),
+    "GET /api/photos": Example({"load_id": "T-1042", "frame_id": "FRAME_ID"}),
+    "POST /api/cameras/{camera}/load": Example(body=_ARRIVAL),
+    "DELETE /api/cameras/{camera}/load": Example({"load_id": "T-1042"}),
+    "POST /api/loads/{event_id}/edits": Example(
+        body={"action": "set_length", "stack": 1, "length_m": 4.3, "reason": "Taped"}
+    ),
+    "POST /api/alerts/{alert_id}/reviews": Example(
+        body={"revision": 1, "outcome": "confirmed", "note": "Counted by hand"}
+    ),
+    "POST /api/photos": Example(form={"photo": "@stack.jpg", "marker_mm": 150, "log_length_m": 4}),
+    "POST /api/photos/preview": Example(form={"photo": "@stack.jpg"}),
+    "POST /api/manifests": Example(form={"file": "@manifests.csv"}),
+    "POST /api/users": Example(
+        body={"name": "NAME", "role": "scaler", "password": "a long phrase"}
+    ),
+    "PATCH /api/users/{name}": Example(body={"role": "viewer"}),
+    "POST /api/tokens": Example(body={"name": "Weighbridge", "role": "scaler"}),
+    "POST /api/me/password": Example(
+        body={"current_password": "a long phrase", "password": "a longer phrase"}
+    ),
+}
+CSV_COLUMNS = {}
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    if app.openapi_schema:
+        return app.openapi_schema
+    api = get_openapi(title=app.title, version=app.version, routes=app.routes)
+    api["components"]["securitySchemes"] = {"bearer": _BEARER}
+    api["security"] = [{"bearer": []}]
+    for route in iter_route_contexts(app.routes):
+        path = route.path_format or ""
+        for method, operation in api["paths"].get(path, {}).items():
+            if route.endpoint and method.upper() in (route.methods or ()):
+                operation["x-role"] = role_needed(route.endpoint, method.upper())
+                operation["x-example"] = _curl(method.upper(), path)
+                if path.endswith(".csv"):
+                    operation["x-columns"] = CSV_COLUMNS.get(path, "").split()
+                    operation["responses"]["200"]["content"] = _CSV
+    app.openapi_schema = api
+    return api
+
+
+def _curl(method: str, path: str) -> str:
+    """For a shell in which $MILL is the dashboard's address, and $TOKEN a token."""
+    example = EXAMPLES.get(f"{method} {path}", Example())
+    address = "/".join(
+        part.strip("{}").upper() if "{" in part else part for part in path.split("/")
+    )
+    query = f"?{urlencode(example.query)}" if example.query else ""
+    verb = "" if method in ("GET", "POST") else f"-X {method} "
+    lines = [f'curl {verb}"$MILL{address}{query}"', '-H "Authorization: Bearer $TOKEN"']
+    if example.body is not None:
+        lines += [
+            "-H 'Content-Type: application/json'",
+            f"-d {shlex.quote(json.dumps(example.body))}",
+        ]
+    elif example.form:
+        lines.append(" ".join(f"-F {name}={value}" for name, value in example.form.items()))
+    elif method == "POST":
+        lines.append("-X POST")
+    return " \\\n  ".join(lines)
