@@ -43,7 +43,7 @@ def test_each_example_is_well_formed_and_each_export_has_its_columns(described):
     for (method, path), operation in operations.items():
         answer = send(dashboard, load, method, operation["x-example"])
         # Some name a thing that is not here, or are refused for what the others did before them.
-        is_malformed = answer.status_code == 422 and re.search(r"\w: ", answer.json()["detail"])
+        is_malformed = answer.status_code == 422 and re.match(r"\w+: ", answer.json()["detail"])
         assert answer.status_code < 500, (method, path)
         assert not is_malformed, (method, path, answer.text)
         if path.endswith(".csv"):

@@ -72,7 +72,20 @@ EXAMPLES = {
         body={"current_password": "a long phrase", "password": "a longer phrase"}
     ),
 }
-CSV_COLUMNS = {}
+CSV_COLUMNS = {
+    "/api/loads.csv": """time load_id kind supplier document log_count volume_m3 basis main_species
+        verdict open_alerts edited id revision status needs_review culled_volume_m3""",
+    "/api/loads/{event_id}/ends.csv": """load_id stack number log_id face_id diameter_mm
+        diameter_px under_bark species status counted volume_m3 culled_volume_m3 diameter_class
+        grade""",
+    "/api/logs.csv": """time id load_id kind face_id species diameter_mm volume_m3 camera_id stack
+        least_diameter_mm greatest_diameter_mm rule length_m length_source bark end_seen
+        load_event_id number diameter_class grade culled_volume_m3""",
+    "/api/decisions.csv": """time bin latency_ms log_id camera_id load_id expired reason
+        diameter_mm species""",
+    "/api/alerts.csv": """time load_id state supplier finding declared seen reason species_model
+        note""",
+}
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
