@@ -16,11 +16,12 @@ from millsight.events.frames import FrameResult, SeenEnd
 from millsight.events.logs import ClosedBy, FaceEnd
 from millsight.tracking.belt.conveyor import ConveyorState
 from millsight.tracking.belt.tracker import BeltTracker
+from millsight.tracking.calls import Calls
 from millsight.tracking.camera_faults import FaultMonitor
 from millsight.tracking.clock import SLOWEST_VIDEO_S, CaptureTimes
 from millsight.tracking.faces import Report, Snapshot
 from millsight.tracking.frames import ArrivedFrame, EncodedFrame, Frame
-from millsight.tracking.gaps import Gaps, Sight
+from millsight.tracking.gaps import UNSTEADY_OUTAGE_S, Gaps, Sight
 from millsight.tracking.saved import Saved, Store
 from millsight.tracking.scales import check_size
 from millsight.tracking.stack.gate import Gate, GateState
@@ -124,7 +125,7 @@ class Cameras:
         self, arrived: ArrivedFrame, lazy: LazyPicture, measure: Measure
     ) -> tuple[FrameResult, list[Report]]:
         """As `advance`, searching only what is needed. Raises InputError for a damaged JPEG."""
-        camera = self.get(arrived.camera_id)
+        arrived, camera = Calls(self.state).labelled(arrived), self.get(arrived.camera_id)
         planner = camera.planner if camera else None
         if camera and planner and arrived.id in camera.recent_frames:
             return _unsearched(camera, planner, arrived), []
@@ -145,7 +146,7 @@ class Cameras:
         search: Search | BeltSearch = Search.WHOLE,
     ) -> tuple[FrameResult, list[Report]]:
         """The frame's result, and every other report that comes of it."""
-        camera = self.get(frame.camera_id)
+        frame, camera = Calls(self.state).labelled(frame), self.get(frame.camera_id)
         reports: list[Report] = []
         if camera and camera.tracker.kind != frame.camera.kind:
             reports += self.close(camera, "source_end")
@@ -180,6 +181,7 @@ class Cameras:
 
     def note_refusal(self, sent: EncodedFrame, settings: CameraSettings, cause: str) -> None:
         """A picture could not be read. Its load is told when it closes."""
+        sent = Calls(self.state).labelled(sent)
         camera = self.get(sent.camera_id) or _new_camera(sent.camera_id, settings, sent.written_at)
         camera.written_at, camera.silence_told_at = sent.written_at, None
         camera.latest_frame = derive_id(sent.camera_id, sent.frame_id)
@@ -211,16 +213,34 @@ class Cameras:
         else:
             self.state.delete(KEY_PREFIX + camera.camera_id)
 
+    def end_load(self, camera_id: str, load_id: str | None, at: datetime) -> Iterator[Report]:
+        """The weighbridge has closed its load. The frames go on."""
+        call, camera = Calls(self.state).close(camera_id, load_id), self.get(camera_id)
+        if not (call and camera and camera.tracker.load_id == call.load_id):
+            return
+        gaps, latest = camera.gaps, camera.times.latest
+        is_silent = (at - camera.written_at).total_seconds() > UNSTEADY_OUTAGE_S
+        if latest and is_silent and camera.has_open_load:
+            gaps.note_silence(latest, camera.sight)
+        yield from _with_gaps(camera, self._close_load(camera, "load_end"))
+        gaps.ended_load = True
+        yield from gaps.settle("load_end", camera.quiet_s, latest)
+        self.state.put(KEY_PREFIX + camera_id, camera)
+
     def _track(self, camera: CameraState, frame: Frame) -> Iterator[Report]:
         tracker, gaps, time = camera.tracker, camera.gaps, frame.moment.captured_at
         closed_by: ClosedBy = "next_load" if frame.headers.load_id != tracker.load_id else "quiet"
+        call = Calls(self.state).starting_with(frame)
         if isinstance(tracker, GateState):
             fault = camera.faults.fault if camera.faults.is_blind else None
             gaps.note_frame(frame, camera.times.advance(time), fault, camera.sight)
-            reports = Gate(tracker, self.state).advance(frame, fault is not None)
+            reports = Gate(tracker, self.state).advance(frame, bool(fault), starts_call=bool(call))
             yield from _with_gaps(camera, reports)
-        elif camera.times.admits(frame):
-            yield from _follow_belt(camera, tracker, frame)
+        else:
+            if call and frame.is_live:
+                gaps.note_late_start(call.load_id, call.opened_at, frame.written_at)
+            if camera.times.admits(frame):
+                yield from _follow_belt(camera, tracker, frame)
         if frame.headers.load_end and frame.headers.load_id == tracker.load_id:
             closed_by = "load_end"
             yield from _with_gaps(camera, self._close_load(camera, closed_by))
@@ -255,6 +275,7 @@ def _plan(
 ) -> Search | BeltSearch | None:
     headers, interval = frame.headers, camera.times.interval_to(frame.moment.captured_at)
     is_other_load = (headers.load_id, headers.stack) != (camera.gaps.load_id, camera.gaps.stack)
+    is_other_load |= camera.gaps.ended_load
     must_look = is_other_load or headers.load_end or interval.frames > LOST_FRAME_INTERVALS
     planner.note_frame(interval.seconds)
     if belt := camera.belt:

@@ -24,6 +24,7 @@ from millsight.streams.dead_letters import damage_letter
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
 from millsight.tracking.belt.gallery import returning_likeness
+from millsight.tracking.calls import Calls
 from millsight.tracking.cameras import Cameras
 from millsight.tracking.faces import CountedLog, Report, Snapshot
 from millsight.tracking.frames import ArrivedFrame, EncodedFrame, Frame
@@ -53,6 +54,16 @@ class Closing:
 
 
 @dataclass(frozen=True)
+class Calling:
+    """A message with no picture, by which the weighbridge opens or closes a load."""
+
+    camera_id: str
+    opens: bool
+    load_id: str | None
+    at: datetime
+
+
+@dataclass(frozen=True)
 class Unreadable:
     """A picture that its source, or our decoder, refused."""
 
@@ -77,7 +88,7 @@ class VideoClip:
     source: Received
 
 
-Prepared: TypeAlias = Frame | VideoJpeg | VideoClip | Closing | Unreadable | None
+Prepared: TypeAlias = Frame | VideoJpeg | VideoClip | Closing | Calling | Unreadable | None
 
 
 class DetectorStage(Stage[Prepared]):
@@ -104,7 +115,9 @@ class DetectorStage(Stage[Prepared]):
         if message.is_recalled:
             return None
         headers = _headers_of(message)
-        if headers.closes:
+        if headers.is_call:
+            return Calling(message.key, headers.opens, headers.load_id, message.written_at)
+        if headers.closes and headers.closes != "load_end":
             return Closing(message.key, headers.closes, headers.frame_id)
         camera = self._camera(message.key, headers)
         frame_id = headers.frame_id or f"{message.partition}-{message.offset}"
@@ -144,6 +157,10 @@ class DetectorStage(Stage[Prepared]):
                 return self._messages(*cameras.advance(prepared))
             case Closing():
                 return list(self._close(cameras, videos, prepared))
+            case Calling(camera_id, True, str(load_id), at):
+                Calls(state).open(camera_id, load_id, at)
+            case Calling(camera_id, False, load_id, at):
+                return list(map(self._message, cameras.end_load(camera_id, load_id, at)))
             case Unreadable(sent, camera, cause, error):
                 cameras.note_refusal(sent, camera, cause)
                 if error:

@@ -11,6 +11,7 @@ from millsight.events.logs import ClosedBy
 from millsight.tracking.faces import OpenFace, Report
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array, Saved, Store
+from millsight.tracking.stack import changeover
 from millsight.tracking.stack.key_frames import KeyFrames, LookAgain, is_same_scene
 from millsight.tracking.stack.memory import StackMemory, memory_key, packed
 from millsight.tracking.stack.mosaic import JpegStore, MosaicTile
@@ -32,6 +33,10 @@ MOST_OPEN_VIEWS = 10
 class GateState(Saved):
     kind: Literal["truck"] = "truck"
     load_id: str | None = None
+    is_called: bool = False
+    """The weighbridge gave `load_id`, and not the frames."""
+    closed_load_id: str | None = None
+    """The weighbridge's load before this one."""
     load: OpenFace | None = None
     """Set when headers say that the views make one load. Without it, each view is a load."""
     views: list[str] = []
@@ -62,12 +67,11 @@ class Gate:
         view = self._views[key] if (key := self._views.latest()) else None
         return self.saved.key_frames.prepare(frame, view, self.saved.frame_number + 1, look_again)
 
-    def advance(self, frame: Frame, faulty: bool) -> Iterator[Report]:
+    def advance(self, frame: Frame, faulty: bool, *, starts_call: bool = False) -> Iterator[Report]:
         """A faulty frame is left out: it would show too few ends, and deny those of the others."""
         saved, headers = self.saved, frame.headers
         if headers.load_id != saved.load_id:
-            yield from self.close("next_load")
-            saved.load_id = headers.load_id
+            yield from self._change_load(frame, starts_call)
         if saved.load is None and (headers.load_id or headers.stack):
             saved.load = OpenFace.starting_with(frame)
         saved.frame_number += 1
@@ -93,6 +97,30 @@ class Gate:
         # A source that is read again must give the same ids and numbers.
         if closed_by == "source_end" and self.saved.memory_key:
             self.state.delete(self.saved.memory_key)
+
+    def _change_load(self, frame: Frame, is_called: bool) -> Iterator[Report]:
+        saved, views = self.saved, self._views
+        arriving = self._arriving(frame) if is_called else []
+        saved.views[:] = [key for key in saved.views if key not in arriving]
+        if arriving and saved.load:
+            saved.load.frame_count = 0
+        yield from self.close("next_load")
+        if saved.is_called:
+            saved.closed_load_id = saved.load_id
+        saved.load_id, saved.is_called = frame.headers.load_id, is_called
+        saved.views += arriving
+        if arriving:
+            views[arriving[0]].face.unjoined = False
+            self.state.put(arriving[0], views[arriving[0]])
+
+    def _arriving(self, frame: Frame) -> list[str]:
+        """The views of a truck that stood in view before its load was opened."""
+        saved, views = self.saved, self._views
+        in_view = views.shown_by(frame, saved.frame_number + 1)
+        if in_view and saved.is_called:
+            return changeover.since_last_pause(views, in_view, frame.quiet_s)
+        its_loads = (keys for keys in self._loads() if set(keys) & set(in_view))
+        return [] if saved.load_id else [key for keys in its_loads for key in keys]
 
     def _close_named(self, load: OpenFace, closed_by: ClosedBy) -> Iterator[Report]:
         saved, jpegs = self.saved, JpegStore(self.state)
@@ -166,8 +194,14 @@ class Gate:
     def _report(self, keys: list[str], closed_by: ClosedBy) -> Iterator[Report]:
         """Views of one load."""
         stacks = [stack for key in keys for stack in stacks_of(self._views[key])]
+        closed_load_id = self.saved.closed_load_id
+        if stacks and closed_load_id and closed_load_id != self.saved.load_id:
+            memory = self._memory(stacks[0].face.camera_id)
+            stacks = changeover.without_departing(stacks, memory, closed_load_id, self.saved.load)
         if stacks:
             self._name(stacks)
+            if self.saved.is_called:
+                changeover.doubt_long_pauses(stacks, self._memory(stacks[0].face.camera_id))
         for stack in stacks:
             reason = closed_by if stack is stacks[-1] else "next_stack"
             self.saved.owes_end = reason == "next_stack"

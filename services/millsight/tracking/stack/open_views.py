@@ -38,6 +38,9 @@ class OpenViews:
         """The view that the camera was last in."""
         return max(self.keys, key=lambda key: self[key].frame_number, default=None)
 
+    def shown_by(self, frame: Frame, frame_number: int) -> list[str]:
+        return list(self._fits(frame, frame_number)) if len(frame.ends) else []
+
     def extend(self, frame: Frame, frame_number: int) -> bool:
         """Add the frame to the views that it overlaps, and join them. False if it meets none."""
         if not len(frame.ends):
