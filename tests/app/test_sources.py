@@ -3,7 +3,8 @@
 from tests.streams.stages import frame
 
 from millsight.app import sources
-from millsight.app.sources import PacedPublisher, feed_messages
+from millsight.app.pacing import PacedPublisher
+from millsight.app.sources import feed_messages
 from millsight.events.base import Topic
 from millsight.streams.messages import Message
 

@@ -15,7 +15,7 @@ from tests.faults.workload import camera_settings, make_messages
 from tests.support.broker import OwnBroker
 from tests.support.footage import START, train_model
 
-from millsight.app.sources import PacedPublisher
+from millsight.app.pacing import PacedPublisher
 from millsight.app.stages import build_stage, whole_pipeline
 from millsight.config.loading import load_settings
 from millsight.config.settings import Settings

@@ -82,7 +82,7 @@ def pipeline_of(settings, *stages, threads=2, **options):
     pipeline = Pipeline(
         transport, stages, settings.streams, threads=threads, on_output=sent.append, **options
     )
-    pipeline.sent, pipeline.transport = sent, transport
+    pipeline.sent = sent
     return pipeline
 
 

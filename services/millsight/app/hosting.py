@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 import structlog
 
-from millsight.app.sources import PacedPublisher
+from millsight.app.pacing import PacedPublisher
 from millsight.app.stages import StageName, build_stage
 from millsight.config.settings import Settings
 from millsight.dashboard.species import SpeciesTrainer

@@ -1,71 +1,25 @@
-"""What feeds a hosted pipeline, and how far a camera may run ahead of the detector."""
+"""What feeds a hosted pipeline."""
 
 import asyncio
-import time
-from collections import defaultdict, deque
-from collections.abc import AsyncIterable, Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import structlog
 
+from millsight.app.pacing import DistantPublisher, PacedPublisher
 from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
 from millsight.events.base import Topic, derive_id
 from millsight.events.deliveries import FROM_FILE
-from millsight.events.frame_headers import FrameHeaders
 from millsight.events.manifests import Manifest
 from millsight.manifests.files import ManifestWatcher
 from millsight.streams.messages import Message
 from millsight.streams.pipeline import Pipeline
-from millsight.streams.transport import Receipt
 
-CONVEYOR_FRAMES_AHEAD = 8
-CONVEYOR_SECONDS_AHEAD = 0.15
-"""Past either, a live camera had better shed frames than have every decision expire."""
-TRUCK_FRAMES_AHEAD = 32
 MANIFEST_POLL_S = 2.0
-
-
-class PacedPublisher:
-    """After a frame, waits while too many of its camera's are not yet applied."""
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._in_line: dict[str, deque[tuple[Receipt, float]]] = defaultdict(deque)
-
-    async def publish(self, message: Message) -> Receipt:
-        is_notice = message.topic == Topic.FRAMES and not message.value
-        if is_notice and FrameHeaders.parse(message.headers).is_call:
-            return (await self._pipeline.broadcast(message))[0]
-        # A live conveyor would shed more frames in a slow disk write than a crash could lose.
-        is_live_belt = message.urgent and not _is_recorded(message)
-        pipeline = self._pipeline
-        receipt = await (pipeline.hand_over if is_live_belt else pipeline.publish)(message)
-        if message.topic == Topic.FRAMES:
-            in_line = self._in_line[message.key]
-            now = time.monotonic()
-            in_line.append((receipt, now))
-            while len(in_line) > self._frames_ahead(message) or (
-                is_live_belt and in_line and now - in_line[0][1] > CONVEYOR_SECONDS_AHEAD
-            ):
-                await pipeline.applied(in_line.popleft()[0])
-        return receipt
-
-    def _frames_ahead(self, frame: Message) -> int:
-        threads = self._pipeline.threads
-        if _is_recorded(frame) and "video" in frame.headers:
-            # One thread takes a video's frames in turn, and a message may hold several.
-            return 1
-        if _is_recorded(frame):
-            # A recording's deadlines start when a frame is read: just enough to keep busy.
-            return threads
-        return max(threads, CONVEYOR_FRAMES_AHEAD if frame.urgent else TRUCK_FRAMES_AHEAD)
-
-
-def _is_recorded(frame: Message) -> bool:
-    return "read_at" in frame.headers
 
 
 async def feed_messages(pipeline: Pipeline, messages: AsyncIterable[Message]) -> None:
@@ -100,10 +54,24 @@ async def feed_cameras(
         on_problem=on_problem,
         declared_loads={manifest.load_id for manifest in manifests},
     )
-    if watcher is None:
-        await cameras
-        return
-    tasks = [asyncio.create_task(job) for job in (cameras, _feed_manifests(pipeline, watcher))]
+    await (_together(cameras, _feed_manifests(pipeline, watcher)) if watcher else cameras)
+
+
+async def feed_distant_detector(
+    pipeline: Pipeline, settings: Settings, on_problem: Callable[[str], None]
+) -> None:
+    """The cameras' frames, for `serve ingest`."""
+    from millsight.ingest.service import run_cameras
+    from millsight.streams.kafka.transport import KafkaTransport
+
+    assert isinstance(pipeline.transport, KafkaTransport)
+    publisher = DistantPublisher(pipeline)
+    cameras = run_cameras(settings, publisher, once=False, on_problem=on_problem)
+    await _together(cameras, publisher.follow(pipeline.transport))
+
+
+async def _together(*jobs: Coroutine[None, None, None]) -> None:
+    tasks = [asyncio.create_task(job) for job in jobs]
     try:
         await asyncio.gather(*tasks)
     finally:

@@ -111,7 +111,7 @@ def serve(
     """Run one stage on Kafka. Start it again elsewhere to add a replica."""
     workers = options.claim_threads(threads)
     from millsight.app.hosting import Hosting
-    from millsight.app.sources import feed_cameras
+    from millsight.app.sources import feed_distant_detector
     from millsight.cli.results import Results
 
     settings = options.settings_from(config, kafka, species_model=species_model, data_dir=data_dir)
@@ -121,7 +121,7 @@ def serve(
     if is_ingest and not any(camera.source for camera in settings.cameras.values()):
         raise UsageError("ingest has nothing to read: no camera in the settings has a source")
 
-    read_cameras = partial(feed_cameras, settings=settings, once=False, on_problem=complain)
+    read_cameras = partial(feed_distant_detector, settings=settings, on_problem=complain)
     hosting = Hosting(
         settings=settings,
         stages=[] if is_ingest else [stage],

@@ -44,7 +44,7 @@ class Pipeline:
 
         A run that should end `gives_up` when a stage stays in trouble. A service keeps trying.
         """
-        self._transport = transport
+        self.transport = transport
         self._settings = settings
         self.threads = threads
         self._stages = stages
@@ -73,16 +73,16 @@ class Pipeline:
 
     async def publish(self, message: Message) -> Receipt:
         """Return once the message is stored."""
-        return await self._transport.publish(message)
+        return await self.transport.publish(message)
 
     async def broadcast(self, message: Message) -> list[Receipt]:
         """Store it on every partition: another producer may have put its key on any of them."""
-        numbers = [partition.number for partition in self._transport.partitions(message.topic)]
-        return await asyncio.gather(*(self._transport.publish(message, n) for n in numbers))
+        numbers = [partition.number for partition in self.transport.partitions(message.topic)]
+        return await asyncio.gather(*(self.transport.publish(message, n) for n in numbers))
 
     async def hand_over(self, message: Message) -> Receipt:
         """Return once the stages can read the message, which may be before it is stored."""
-        return await self._transport.hand_over(message)
+        return await self.transport.hand_over(message)
 
     async def applied(self, receipt: Receipt) -> None:
         """Wait until the stages of this process have applied a message."""
@@ -111,13 +111,13 @@ class Pipeline:
                 stage,
                 Processor(stage, self._settings.max_dead_letters_in_a_row),
                 scheduler.for_stage(stage),
-                self._transport,
+                self.transport,
                 self._settings,
                 self._on_output,
             )
             self._runners.append(Runner(context))
-        stack.push_async_callback(self._transport.close)
-        await self._transport.open([stage.reader for stage in self._stages])
+        stack.push_async_callback(self.transport.close)
+        await self.transport.open([stage.reader for stage in self._stages])
         for stage in self._stages:
             await stage.start()
             stack.push_async_callback(stage.stop)
