@@ -2,7 +2,7 @@
 
 from tests.streams.stages import frame
 
-from millsight.app import sources
+from millsight.app import pacing
 from millsight.app.pacing import PacedPublisher
 from millsight.app.sources import feed_messages
 from millsight.events.base import Topic
@@ -45,7 +45,7 @@ async def test_a_live_conveyor_is_held_back_once_a_frame_has_waited_too_long(mon
     class Clock:
         monotonic = iter([0, 0.1, 0.2]).__next__
 
-    monkeypatch.setattr(sources, "time", Clock)
+    monkeypatch.setattr(pacing, "time", Clock)
     pipeline = NotingPipeline()
     publisher = PacedPublisher(pipeline)
     for number in range(3):
