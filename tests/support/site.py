@@ -16,7 +16,7 @@ from functools import cache
 import httpx
 import numpy as np
 
-from millsight.app.sources import feed_cameras, from_files
+from millsight.app.sources import PacedPublisher, feed_cameras, from_files
 from millsight.app.species_trainer import BackgroundTrainer
 from millsight.app.stages import build_stage
 from millsight.config.settings import Settings
@@ -175,7 +175,10 @@ class Site:
         app = httpx.ASGITransport(
             has_pages
             and create_app(
-                stages[-1], self._pipeline, parse_manifests, BackgroundTrainer(stages[-1].settings)
+                stages[-1],
+                PacedPublisher(self._pipeline),
+                parse_manifests,
+                BackgroundTrainer(stages[-1].settings),
             )
         )
 
