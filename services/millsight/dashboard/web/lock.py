@@ -18,6 +18,7 @@ from millsight.dashboard.people import LOCAL_USER, PASSWORD_HOLDER, Person
 SESSION_COOKIE = "millsight_session"
 GUESSES_A_MINUTE = 10
 """From one address. A name takes twice as many, so that one address cannot lock its owner out."""
+GUESSES_FROM_ALL = 500
 
 
 @dataclass(eq=False)
@@ -81,7 +82,8 @@ class Lock:
             self._guesses.popleft()
         by_address = sum(other.address == guess.address for other in self._guesses)
         by_name = sum(other.name == guess.name for other in self._guesses) if guess.name else 0
-        if by_address >= GUESSES_A_MINUTE or by_name >= 2 * GUESSES_A_MINUTE:
+        is_flood = len(self._guesses) >= GUESSES_FROM_ALL
+        if by_address >= GUESSES_A_MINUTE or by_name >= 2 * GUESSES_A_MINUTE or is_flood:
             cause = "too many wrong passwords; try again in a minute"
             raise HTTPException(429, cause, {"retry-after": "60"})
         self._guesses.append(guess)
