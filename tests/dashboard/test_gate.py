@@ -19,7 +19,7 @@ def gate(open_dashboard):
 def told(dashboard):
     sent = [each for each in dashboard.published if each.topic == Topic.FRAMES]
     calls = [FrameHeaders.parse(each.headers) for each in sent]
-    return [("open" if call.opens else call.closes, call.load_id) for call in calls]
+    return [("open" if call.opens else call.closes, call.load_id) for call in calls[::2]]
 
 
 def manifests(dashboard):
@@ -82,8 +82,8 @@ def test_a_bad_call_is_refused_whole(gate):
 def test_a_camera_of_another_producer_is_known_by_its_frames(gate):
     gate.feed(mill.frame("saw/1"))
     gate.http.post("/api/cameras/saw%2F1/load", json={"load_id": "B-1"}).raise_for_status()
-    (call,) = gate.published
-    assert (call.key, call.headers["kind"], call.urgent) == ("saw/1", "conveyor", True)
+    sent = [(each.key, each.headers["kind"], each.urgent) for each in gate.published]
+    assert sent == [("saw/1", "conveyor", True), ("saw/1", "truck", False)]
 
 
 def test_a_closed_load_leads_to_its_own_wood_and_not_to_an_earlier_trucks(gate):

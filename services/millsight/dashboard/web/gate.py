@@ -6,7 +6,7 @@ The stream is told before the history is. If a request fails in between, it can 
 import asyncio
 import sqlite3
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, HTTPException, Path, Request
 from fastapi.responses import Response
@@ -110,7 +110,7 @@ async def open_load(site: ThisSite, caller: Caller, camera: str, arrival: Arriva
         _check_weights(merged)
         if merged.given != known.given:
             await site.publish(sent_by_hand(merged, caller.name))
-        await _tell(site, camera, FrameHeaders(opens=True, load_id=manifest.load_id, kind=kind))
+        await _tell(site, camera, FrameHeaders(opens=True, load_id=manifest.load_id))
 
         def store() -> CalledLoad:
             with site.history.writing() as db:
@@ -125,11 +125,10 @@ async def open_load(site: ThisSite, caller: Caller, camera: str, arrival: Arriva
 async def close_load(site: ThisSite, camera: str, load_id: Name | None = None) -> CalledLoad:
     """Close the load, which is measured at once. With `load_id`, no other load is closed."""
     async with site.calling:
-        kind, calls = await asyncio.to_thread(_camera, site, camera)
+        _, calls = await asyncio.to_thread(_camera, site, camera)
         call = next((each for each in calls if load_id in (None, each.load_id)), None)
         # Even if none seems to be open: the answer to an opening may have been lost.
-        closing = FrameHeaders(closes="load_end", load_id=load_id, kind=call.kind if call else kind)
-        await _tell(site, camera, closing)
+        await _tell(site, camera, FrameHeaders(closes="load_end", load_id=load_id))
         if call is None:
             which = f"load {load_id} is not" if load_id else "no load is"
             raise HTTPException(409, f"{which} open on camera {camera}")
@@ -164,5 +163,7 @@ def _check_weights(manifest: Manifest) -> None:
 
 
 async def _tell(site: Site, camera_id: str, headers: FrameHeaders) -> None:
-    urgent = headers.kind == "conveyor"
-    await site.publish(Message(Topic.FRAMES, camera_id, b"", headers.write(), urgent))
+    """The detector keeps each kind's state apart, and frames yet to come may say their own kind."""
+    for kind in get_args(CameraKind):
+        written = headers.model_copy(update={"kind": kind}).write()
+        await site.publish(Message(Topic.FRAMES, camera_id, b"", written, kind == "conveyor"))
