@@ -1,7 +1,8 @@
 """Which files of a source are sent, and when: all of them once, or each as it arrives."""
 
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,7 +13,7 @@ from millsight.ingest.files import PICTURE_STEP, REFUSED, FileReader, SourceFile
 from millsight.ingest.frames import CameraError, FileFrames, Pause, looks_finished
 from millsight.ingest.videos import is_finished_video
 from millsight.vision import jpeg
-from millsight.vision.files import find_pictures, read_picture_bytes
+from millsight.vision.files import find_pictures, is_readable_file, name_order, read_picture_bytes
 
 _LEAST_PAUSE_S = 0.04
 _PAUSES_PER_SCAN = 10
@@ -59,26 +60,50 @@ class WatchedFolder:
         self._waiting: dict[str, _Waiting] = {}
         self._refused: dict[str, SourceFile] = {}
         self._gone_since_s: dict[str, float] = {}
+        self._listed: dict[Path, set[str]] = {}
+        """The files of the latest scan, by folder."""
 
     def frames(self) -> FileFrames:
+        scan_due_s = 0.0
         while True:
             if not self._path.is_dir():
                 yield CameraError("the watched folder is gone")
                 continue
-            scanned_s, worked_s = time.monotonic(), time.thread_time()
+            looked_s, worked_s = time.monotonic(), time.thread_time()
+            is_scan = looked_s >= scan_due_s
             try:
-                self._scan(scanned_s)
+                (self._scan if is_scan else self._note_arrivals)(looked_s)
             except OSError as error:  # A subfolder was removed meanwhile, or a share dropped out.
                 yield CameraError(f"the watched folder cannot be listed: {error.strerror}")
                 continue
-            # A large folder is scanned less often, so that watching stays cheap.
+            # A large folder is looked at less often, so that watching stays cheap.
             pause_s = max(_LEAST_PAUSE_S, _PAUSES_PER_SCAN * (time.thread_time() - worked_s))
-            yield from self._send_whole_files(scanned_s)
+            if is_scan:
+                scan_due_s, pause_s = time.monotonic() + pause_s, _LEAST_PAUSE_S
+            yield from self._send_whole_files(looked_s)
             yield Pause(pause_s)
+
+    def _note_arrivals(self, now_s: float) -> None:
+        """Between scans: only the names that are new in the known folders, which is far quicker."""
+        listed = {folder: _names_in(folder) for folder in self._listed}
+        gone = set().union(*(self._listed[folder] - names for folder, names in listed.items()))
+        paths = [waiting.file.path for waiting in self._waiting.values()]
+        for folder, names in listed.items():
+            # One that was moved is left for the scan, which knows whether it was sent.
+            new = (folder / name for name in names - self._listed[folder] - gone)
+            paths += filter(is_readable_file, new)
+        files = []
+        for path in sorted(set(paths), key=name_order):
+            with suppress(OSError):
+                files.append(SourceFile.at(path, self._path))
+        self._wait_for(files, now_s)
 
     def _scan(self, now_s: float) -> None:
         present: dict[str, SourceFile] = {}
-        for path in find_pictures(self._path, videos_too=True):
+        paths = find_pictures(self._path, videos_too=True)
+        self._listed = {folder: set() for folder in (self._path, *(path.parent for path in paths))}
+        for path in paths:
+            self._listed[path.parent].add(path.name)
             with suppress(OSError):  # Renamed or removed since it was listed.
                 file = SourceFile.at(path, self._path)
                 present[file.name] = file
@@ -86,8 +111,12 @@ class WatchedFolder:
         if present:
             self._follow_moves(present, now_s)
             self._refused = {name: self._refused[name] for name in self._refused.keys() & present}
+        self._wait_for(present.values(), now_s)
+
+    def _wait_for(self, files: Iterable[SourceFile], now_s: float) -> None:
         earlier, self._waiting = self._waiting, {}
-        for name, file in present.items():
+        for file in files:
+            name = file.name
             if not self._reader.was_sent(file) and self._refused.get(name) != file:
                 before = earlier.get(name) or _Waiting(file, now_s, now_s)
                 changed_s = before.changed_s if before.file == file else now_s
@@ -150,6 +179,13 @@ class WatchedFolder:
 
     def _is_unchanged(self, file: SourceFile) -> bool:
         return _as_found(file.path, self._path) == file
+
+
+def _names_in(folder: Path) -> set[str]:
+    try:
+        return set(os.listdir(folder))  # noqa: PTH208
+    except OSError:  # The next scan gives the cause.
+        return set()
 
 
 def _as_found(path: Path, source: Path) -> SourceFile:

@@ -34,6 +34,12 @@ def is_video_file(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
 
 
+def is_readable_file(path: Path) -> bool:
+    """A picture or a video, and not a raw file."""
+    is_raw = path.suffix.lower() in _UNREADABLE_SUFFIXES
+    return (is_picture_file(path) and not is_raw) or is_video_file(path)
+
+
 def name_order(path: Path) -> list[str | int]:
     """Sort as a file manager does, so that frame 2 comes before frame 10."""
     parts = re.split(r"(\d+)", path.as_posix().casefold())

@@ -192,7 +192,10 @@ class SearchPlanner:
             for track in belt.tracks
             if track.may_be_log
         ]
-        return BeltSearch(coarse_px, changed, self.frames_since_sweep >= sweep_frames, followed)
+        # Where there is one small log there will be more.
+        has_small = any(place.diameter_px < coarse_px for place in followed)
+        is_sweep = has_small or self.frames_since_sweep >= sweep_frames
+        return BeltSearch(coarse_px, changed, is_sweep, followed)
 
 
 def _moved(end: SeenEnd, shift: complex) -> SeenEnd:
