@@ -84,7 +84,10 @@ def baseline(threads: int) -> onnxruntime.InferenceSession:
 
 def run_on_file(session: onnxruntime.InferenceSession, path: Path) -> None:
     """Decode, letterbox and run the network."""
-    picture = cv2.imread(str(path))
+    run_on_picture(session, cv2.imread(str(path)))
+
+
+def run_on_picture(session: onnxruntime.InferenceSession, picture: np.ndarray) -> None:
     scale = SIDE_PX / max(picture.shape[:2])
     picture = cv2.resize(picture, None, fx=scale, fy=scale)
     canvas = np.full((SIDE_PX, SIDE_PX, 3), 114, "u1")

@@ -1,8 +1,10 @@
 import errno
 import os
 import shutil
+import time
 from datetime import timedelta
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -294,3 +296,14 @@ async def test_a_reading_is_named_by_what_the_folder_holds(pipeline, folder, add
     assert await reading_of(shutil.copytree(folder, folder.with_name("copy"))) == first
     add("3.jpg")
     assert await reading_of(folder) not in (first, None)
+
+
+async def test_a_new_picture_does_not_wait_for_the_next_scan(pipeline, folder, add, monkeypatch):
+    worked_s = chain([0], repeat(1000))  # The first scan seems very slow.
+    clock = SimpleNamespace(monotonic=time.monotonic, thread_time=lambda: next(worked_s))
+    monkeypatch.setattr("millsight.ingest.folders.time", clock)
+    add("1.jpg")
+    async with pipeline.reading(folder):
+        await pipeline.until(lambda: pipeline.names == ["1.jpg"])
+        add("2.jpg")
+        await pipeline.until(lambda: pipeline.names == ["1.jpg", "2.jpg"])

@@ -3,6 +3,8 @@
 from fractions import Fraction
 
 import av
+import cv2
+import numpy as np
 
 
 def write_video(path, pictures, *, codec="libx264", stamps=None, muxer=None, tune=None, tags=()):
@@ -19,6 +21,18 @@ def write_video(path, pictures, *, codec="libx264", stamps=None, muxer=None, tun
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def with_noise(pictures, levels):
+    """A sensor's: another in each frame."""
+    random, noise = np.random.default_rng(0), None
+    for picture in pictures:
+        height, width, _ = picture.shape
+        if noise is None:
+            noise = (
+                random.normal(0, levels, (height + 64, width, 1)).round().astype("i1").repeat(3, 2)
+            )
+        yield cv2.add(picture, noise[random.integers(64) :][:height], dtype=cv2.CV_8U)
 
 
 def film(path, pictures, size, rate_hz, options):

@@ -35,6 +35,8 @@ class LocalisationRules:
     """Where most ends shift by less than the first, none shifts by more than the second."""
     free_scale: float = 0.25
     """The logarithm of a scale, as far as it is taken to be a true change of distance."""
+    entering_share: float = 0.33
+    """Of the picture: a stack that drives in is seen before it has come this far."""
     truck_gap: float = 1.2
     """In heights of the stack. Between two trucks there is at least a cab."""
     least_evidence: float = -5.0
@@ -94,10 +96,23 @@ def has_left(view: StackView, frame: Frame, expected: Placement) -> bool:
 
 def is_close_behind(view: StackView, frame: Frame, expected: Placement) -> bool:
     """Whether these ends follow the view's stack so closely that one truck carries both."""
+    if not _is_entering(view, frame):
+        return False  # A cut, as between two trucks' videos: nobody saw what lay between them.
     spots = view.logs["spot"]
     ends = expected.to_face(centres_of(frame.spots))
     gap = np.abs(centres_of(spots) - ends.mean()).min() - np.abs(ends - ends.mean()).max()
     return bool(gap < RULES.truck_gap * (np.ptp(spots[:, Y]) + spots[:, DIAMETER].mean()))
+
+
+def _is_entering(view: StackView, frame: Frame) -> bool:
+    """Whether all the frame's ends are still near the edge at which the view's stack came in."""
+    left, top, right, bottom = frame.window
+    step_px = abs(view.velocity) / view.placement.scale
+    heading = view.velocity / (abs(view.velocity) or 1)
+    span_px = abs(heading.real) * (right - left) + abs(heading.imag) * (bottom - top)
+    offsets = centres_of(frame.spots) - complex(left + right, top + bottom) / 2
+    depth_px = span_px / 2 - float((offsets * heading.conjugate()).real.min())
+    return depth_px < max(RULES.entering_share * span_px, 2 * (step_px + frame.usual_diameter_px))
 
 
 def _match(view: StackView, frame: Frame, rows: Indices) -> tuple[Registration, FrameFit] | None:

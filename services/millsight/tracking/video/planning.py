@@ -10,7 +10,7 @@ from millsight.tracking.belt.tracker import BeltTracker
 from millsight.tracking.frames import ArrivedFrame, Frame
 from millsight.tracking.saved import Array
 from millsight.tracking.video.changes import Cells, LazyPicture, cells_of, changed_cells
-from millsight.tracking.video.search import BeltSearch, Place, Search
+from millsight.tracking.video.search import SIZE_OVERLAP, BeltSearch, Place, Search
 
 
 class PlanningRules(NamedTuple):
@@ -193,7 +193,7 @@ class SearchPlanner:
             if track.may_be_log
         ]
         # Where there is one small log there will be more.
-        has_small = any(place.diameter_px < coarse_px for place in followed)
+        has_small = any(place.diameter_px < SIZE_OVERLAP * coarse_px for place in followed)
         is_sweep = has_small or self.frames_since_sweep >= sweep_frames
         return BeltSearch(coarse_px, changed, is_sweep, followed)
 
