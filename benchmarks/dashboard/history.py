@@ -19,7 +19,7 @@ LOGS_A_DAY = LOGS_A_LOAD * sum(LOADS_A_DAY.values())
 SPECIES = [f"species {number}" for number in range(21)]
 COPIED = (
     *("deliveries", "loads", "revisions", "load_ends", "runs", "logs", "decisions"),
-    *("verdicts", "alerts", "load_summaries", "assortments", "tallies"),
+    *("verdicts", "alerts", "load_summaries", "load_assortments", "tallies"),
 )
 USUAL_LOAD, LARGE_LOAD = (derive_id("load", "truck", name) for name in ("L-0", "large"))
 
@@ -64,7 +64,7 @@ def fill(folder: Path, log_count: int) -> None:
 
 
 def copy_days(db: sqlite3.Connection, table: str, days: int) -> None:
-    names = ("id", "load_id", "load", "delivery", "part", "face_id", "label")
+    names = ("id", "load_id", "load", "delivery", "part", "face_id", "label", "load_key")
     moved = {name: f"{name} || '-' || :day" for name in names} | {"sequence": "NULL"}
     times = ("at", "arrived_at", "started_at", "ended_at")
     moved |= {name: f"{name} - 86400 * :day" for name in times}

@@ -35,7 +35,6 @@ DERIVED = (
     "load_ends",
     "runs",
     "load_summaries",
-    "assortments",
     "tallies",
     "load_tallies",
     "species_tallies",

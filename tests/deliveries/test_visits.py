@@ -259,7 +259,7 @@ def test_logs_are_culled_graded_named_resized_and_given_lengths(site):
     site.send(face := stack.face("each"))
     [load], ids = site.loads("each"), [log.id for log in face]
     site.correct(load, action="cull", log_ids=ids[:2], reason="Rot")
-    site.correct(load, action="grade", log_ids=ids[2:5], grade="B")
+    site.correct(load, action="grade", log_ids=ids[2:5], grade="B", reason="Knots")
     site.correct(load, action="set_species", log_ids=ids[2:12], species="pine")
     site.correct(load, action="set_log_length", log_ids=ids[20:30], length_m=2)
     now = site.correct(load, action="resize", log_id=ids[12], diameter_px=2 * face[12].diameter_px)

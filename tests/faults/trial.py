@@ -155,7 +155,7 @@ async def _correct_each_truck(settings: Settings, publisher: Publisher, truck_co
 def _corrections(history: sqlite3.Connection, load_id: str, delivery_id: str) -> Iterable[Event]:
     stored = [with_measurements(history, find_delivery(history, delivery_id))]
     for change in (
-        {"action": "cull", "log_id": gate_ends(history, load_id)[0].log_id},
+        {"action": "cull", "reason": "Rot", "log_id": gate_ends(history, load_id)[0].log_id},
         {"action": "set_length", "stack": 1, "length_m": 4.1},
         {"action": "approve"},
     ):

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 Day = Annotated[date, Field(ge=date(1971, 1, 1), le=date(2199, 1, 1))]
+Month = Annotated[str, Field(pattern=r"^(19[89]|20[0-9]|21[0-8])[0-9]-(0[1-9]|1[0-2])$")]
 
 
 def local_time(seconds: float, zone: tzinfo | None) -> datetime:

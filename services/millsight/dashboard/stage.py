@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from millsight.config.settings import Settings
 from millsight.dashboard.cameras import LiveCameras
 from millsight.dashboard.history.alerts import confirmations
+from millsight.dashboard.history.control import adopted_tolerances
 from millsight.dashboard.history.database import History, one
 from millsight.dashboard.history.deliveries import (
     find_delivery,
@@ -185,13 +186,13 @@ class DashboardStage(Stage[Callable[[], None]]):
             return []
         remember = timedelta(days=self.settings.scaling.remember_days)
         with self.history.reading() as db:
-            reviews = [] if progress else confirmations(db)
+            decided = [] if progress else [*confirmations(db), *adopted_tolerances(db)]
             before_row, handovers = (progress or _HandedOver()).before_row, list[Handover]()
             while before_row and len(handovers) < most:
                 handover, before_row = next_handover(db, before_row, now, remember) or (None, 0)
                 handovers += [handover] if handover else []
         state.put("handover", _HandedOver(before_row=before_row))
-        return [Message.of(event) for event in (*reviews, *handovers)]
+        return [Message.of(event) for event in (*decided, *handovers)]
 
     def _store_pictures(self, db: sqlite3.Connection, rows: list[Row]) -> list[Row]:
         budget_bytes = int(self.settings.dashboard.picture_budget_gb * 1e9)

@@ -1,12 +1,14 @@
 """Figures and findings as people read them."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from millsight.events.alerts import Alert
 from millsight.events.base import CameraKind
 from millsight.events.corrections import Change
 from millsight.events.deliveries import LoadEnd
-from millsight.events.loads import Load, Stack
+from millsight.events.loads import Face, Load, Stack
+from millsight.events.doubts import Doubt, DoubtCode
 
 NOTHING = "–"
 PLACES: dict[CameraKind, str] = {"truck": "Gate", "conveyor": "Conveyor"}
@@ -31,7 +33,14 @@ _LENGTH_SOURCES = {
     "manifest": "as declared",
     "scaler": "set by a scaler",
 }
+_SCALE_SOURCES = {
+    "camera": "from the camera's calibration",
+    "header": "sent with the picture",
+    "markers": "from markers in the picture",
+    "scaler": "set by a scaler",
+}
 _ENDS = {"top": "top ends", "butt": "butt ends", "mixed": "tops and butts mixed"}
+_MOST_ENDS_NAMED = 20
 _CHANGES = {
     "remove": "Removed {ends}",
     "restore": "Restored {ends}",
@@ -73,6 +82,10 @@ def percent(share: float | None) -> str:
     return NOTHING if share is None else f"{share:.0%}"
 
 
+def signed(value: float, layout: str) -> str:
+    return f"{value:+z{layout}}".replace("-", "−")
+
+
 def sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].removesuffix('.')}."
 
@@ -92,6 +105,45 @@ def explanation_of(alert: Alert) -> str:
     return alert.reason.removeprefix(f"Declared: {alert.declared}. Seen: {alert.seen}. ")
 
 
+def no_volume_in_words(load: Load) -> str:
+    """The event's reason names settings, which are no help at the scale house."""
+    stacks = [stack for stack in load.stacks if stack.log_count and stack.volume_m3 is None]
+    if not stacks:
+        return sentence(load.no_volume_reason or "no volume")
+    return " ".join(
+        f"{f'Stack {stack.stack}' if len(load.stacks) > 1 else 'It'} has no {lack_of(stack)}."
+        for stack in stacks
+    )
+
+
+def lack_of(stack: Stack) -> str:
+    """What a stack with no volume needs."""
+    if stack.estimated:
+        return "share of solid wood"
+    if any(face.length_m for face in stack.faces):
+        return "scale"
+    has_scale = any(face.mm_per_px for face in stack.faces)
+    return "log length" if has_scale else "scale or log length"
+
+
+def doubt_in_words(doubt: Doubt) -> str:
+    if doubt.code == DoubtCode.SCALE_CHANGED:
+        return (
+            "The camera's picture is not of the size that its scale was set for. Set the scale "
+            "on this picture, and have the camera seen to."
+        )
+    return sentence(doubt.message)
+
+
+def scale_in_words(face: Face) -> str:
+    if not face.mm_per_px:
+        return "No scale"
+    scale = f"{face.mm_per_px:.4g} mm a pixel, {_SCALE_SOURCES[face.scale_source]}"
+    if face.measured_tolerance is None:
+        return scale
+    return f"{scale}; within {face.measured_tolerance:.1%} by calipers"
+
+
 def basis_in_words(stack: Stack) -> str:
     if (basis := stack.volume_basis) is None:
         return "No volume"
@@ -106,6 +158,8 @@ def change_in_words(change: Change, end_numbers: list[int]) -> str:
     fields = {name: "unknown" if value is None else value for name, value in change}
     length_m = getattr(change, "length_m", None)
     ends = f"end{'s' if len(end_numbers) > 1 else ''} {', '.join(map(str, sorted(end_numbers)))}"
+    if len(end_numbers) > _MOST_ENDS_NAMED:
+        ends = counted(len(end_numbers), "end")
     return _CHANGES[change.action].format(
         **fields,
         ends=ends if end_numbers else "an end",
@@ -123,18 +177,32 @@ def differences(before: Load | None, after: Load) -> list[str]:
 
 def _facts(load: Load) -> dict[str, str]:
     def each(values: Iterable[float | None], unit: str) -> str:
-        known = dict.fromkeys(f"{value:.4g}" for value in values if value)
+        known = dict.fromkeys(f"{value:.5g}" for value in values if value)
         return f"{', '.join(known)} {unit}" if known else NOTHING
 
+    def tally(parts: Iterable[tuple[str | None, int]]) -> str:
+        counts = Counter[str]()
+        for name, count in parts:
+            counts[species_name(name)] += count
+        return ", ".join(f"{name} {counts[name]}" for name in sorted(counts)) or NOTHING
+
     manifest = load.manifest
+    weights_kg = [manifest.gross_weight_kg, manifest.tare_weight_kg] if manifest else []
     return {
         "Logs": number(load.log_count),
         "Volume": NOTHING if load.volume_m3 is None else f"{number(load.volume_m3, 2)} m³",
+        "Culled": f"{number(load.culled_volume_m3, 2)} m³",
+        "Species": tally((each.species, each.log_count) for each in load.species_mix),
+        "Grades": tally((each.grade, each.log_count) for each in load.assortments if each.grade),
         "Load": load.load_id,
         "Status": load.status,
         "Supplier": (manifest and manifest.supplier) or NOTHING,
         "Document": (manifest and manifest.document) or NOTHING,
         "Declared": ", ".join(entry.species for entry in manifest.species) if manifest else NOTHING,
+        "Declared logs": number(manifest.log_count if manifest else None),
+        "Declared m³": number(manifest.volume_m3 if manifest else None, 2),
+        "Plate": (manifest and manifest.plate) or NOTHING,
+        "Weights": each(weights_kg, "kg") ,
         "Length": each((face.length_m for face in load.faces), "m"),
         "Scale": each((face.mm_per_px for face in load.faces if face.counted), "mm a pixel"),
         "Rule": str(load.settings.get("rule", NOTHING)),

@@ -32,6 +32,8 @@ from millsight.volume.manifests import settle_rivalry
 from millsight.volume.register import Register
 from millsight.volume.regrouping import merge, rename, split
 
+NEED_A_REASON = ("cull", "grade", "void", "reopen")
+
 
 def take_correction(register: Register, delivery: Delivery, correction: Correction) -> None:
     """Raises InputError, with nothing changed, if it is refused."""
@@ -44,6 +46,8 @@ def take_correction(register: Register, delivery: Delivery, correction: Correcti
     status = delivery.status(kind)
     if (status == "open") == (change.action == "reopen"):
         _refuse("this load is open already" if status == "open" else f"this load is {status}")
+    if change.action in NEED_A_REASON and not correction.reason:
+        _refuse(f"give a reason to {change.action} it")
     scaled = make_load(delivery, kind, register.measurements_of(delivery)) if record else None
     anchors: list[Anchor] = []
     match change:
@@ -114,8 +118,6 @@ def _enter_stack(
 
 def _set_status(record: LoadRecord, correction: Correction, scaled: ScaledLoad) -> None:
     action = correction.change.action
-    if action != "approve" and not correction.reason:
-        _refuse(f"give a reason to {action} this load")
     if action == "approve" and scaled.load.status == "void":
         _refuse("this load has no wood left")
     approval = Approval(by=correction.by, at=correction.at)

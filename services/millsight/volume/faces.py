@@ -230,7 +230,9 @@ def _add(register: Register, delivery: Delivery, face: FaceEnd, measured: Measur
         ]
         _drop(register, delivery, face, stale)
     load.settings = scaling
-    load.faces.append(face_record(face, measured, register.settings))
+    record = face_record(face, measured, register.settings)
+    record.measured_tolerance = register.tolerance_of(face.camera_id)
+    load.faces.append(record)
     if set(face.fingerprints) & set(register.label(face.load_id).forgotten_fingerprints):
         message = "these pictures were counted weeks ago under this number: void one of the loads"
         load.doubts = [Doubt(code=DoubtCode.READ_BEFORE, message=message)]

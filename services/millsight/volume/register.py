@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel
 
 from millsight.config.settings import Settings
-from millsight.events.deliveries import Delivery, Measurements
+from millsight.events.deliveries import CameraTolerance, Delivery, Measurements
 from millsight.events.logs import FaceEnd, Log
 from millsight.streams.state import State
 
@@ -133,6 +133,13 @@ class Register:
 
     def recent_trucks(self) -> list[Delivery]:
         return self._all(self.overview.recent_trucks)
+
+    def tolerance_of(self, camera_id: str) -> float | None:
+        measured = self.state.get(f"tolerance/{camera_id}", CameraTolerance)
+        return measured.tolerance if measured else None
+
+    def put_tolerance(self, measured: CameraTolerance) -> None:
+        self.state.put(f"tolerance/{measured.camera_id}", measured)
 
     def measurements(self, face_id: str) -> Measurements | None:
         return self.state.get(f"ends/{face_id}", Measurements)

@@ -15,6 +15,7 @@ from millsight.events.deliveries import (
     SENT_BY,
     YEARS,
     Answer,
+    CameraTolerance,
     CorrectionRequest,
     Delivery,
     Handover,
@@ -43,7 +44,7 @@ _VOLUME = Counter("millsight_volume_cubic_meters", "Solid volume of finished loa
 
 MOST_MM = 1e6
 
-Input: TypeAlias = Log | FaceEnd | Manifest | CorrectionRequest | Handover
+Input: TypeAlias = Log | FaceEnd | Manifest | CorrectionRequest | Handover | CameraTolerance
 
 
 class VolumeStage(Stage[tuple[Input, Received]]):
@@ -62,6 +63,8 @@ class VolumeStage(Stage[tuple[Input, Received]]):
                 return message.parse(Manifest), message
             case Topic.CORRECTIONS, "handover":
                 return message.parse(Handover), message
+            case Topic.CORRECTIONS, "tolerance":
+                return message.parse(CameraTolerance), message
             case Topic.CORRECTIONS, _:
                 return message.parse(CorrectionRequest), message
             case _, "face_end":
@@ -87,6 +90,9 @@ class VolumeStage(Stage[tuple[Input, Received]]):
             case Handover():
                 take_handover(register, event)
                 return _publish(register, "the history's corrections were taken over")
+            case CameraTolerance():
+                register.put_tolerance(event)
+                return []
             case CorrectionRequest():
                 return _correct(register, event)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from statistics import median, mode
 from typing import Self
 
+import numpy as np
+
 from millsight.events.base import derive_id
 from millsight.events.corrections import (
     AddEnd,
@@ -28,6 +30,7 @@ from millsight.events.deliveries import FaceRecord, LoadEnd, MeasuredEnd, Measur
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.events.frames import Ellipse
 from millsight.events.logs import FaceEnd
+from millsight.scaling.face_area import gross_area_m2
 
 NEIGHBOURS = 5
 """An end that is drawn takes its scale from this many, which share its perspective."""
@@ -46,6 +49,8 @@ class CorrectedFace:
     doubts: list[Doubt]
     discarded: bool = False
     rescaled: bool = False
+    carried_share: float = 0.0
+    """Of its ends: those whose scale came from another photo of the walk."""
     scaler_length_m: float | None = None
 
     @classmethod
@@ -55,7 +60,10 @@ class CorrectedFace:
             _load_end(face, number, measurements.ends.get(number))
             for number in range(1, face.log_count + 1)
         ]
-        return cls(record, ends, face.gross_area_m2, list(face.doubts))
+        measured = cls(record, ends, face.gross_area_m2, list(face.doubts))
+        if face.kind == "truck" and face.scale_source == "header":
+            measured._carry_scale()
+        return measured
 
     @property
     def end(self) -> FaceEnd:
@@ -102,6 +110,22 @@ class CorrectedFace:
                 return all(named)
         return True
 
+    def _carry_scale(self) -> None:
+        """The joined picture has one scale throughout, so a stick in one photo serves them all."""
+        unscaled = [end for end in self.ends if not end.diameter_mm]
+        is_doubted = any(doubt.code == DoubtCode.SCALE_CHANGED for doubt in self.doubts)
+        if unscaled and not is_doubted and (mm_per_px := self.mm_per_px()):
+            for end in unscaled:
+                _measure(end, mm_per_px)
+            self.carried_share = len(unscaled) / len(self.ends)
+            self._measure_area()
+
+    def _measure_area(self) -> None:
+        outlines = [(at.x, at.y, at.major, at.minor) for end in self.ends if (at := end.ellipse)]
+        if outlines and len(outlines) == len(self.ends):
+            diameters_mm = [end.diameter_mm for end in self.ends]
+            self.gross_area_m2 = gross_area_m2(np.array(outlines, np.float32), diameters_mm)
+
     def _nearest(self, x: float, y: float) -> list[LoadEnd]:
         placed = [end for end in self.ends if end.ellipse and not end.added_by_edit]
         return sorted(placed, key=lambda end: _distance(end, x, y))
@@ -142,6 +166,7 @@ class CorrectedFace:
                 return
             case ResizeEnd() if end.ellipse:
                 self._draw(end, end.ellipse.x, end.ellipse.y, zoom * change.diameter_px)
+                end.resized = True
                 return
             case CullLogs():
                 end.culled = change.action == "cull"
@@ -161,17 +186,16 @@ class CorrectedFace:
         )
         for end in self.ends:
             if before and keeps_perspective:
-                sizes = end.diameter_mm, end.least_diameter_mm, end.greatest_diameter_mm
-                factor = mm_per_px / before
-            elif end.ellipse:
-                sizes, factor = (_size(end), end.ellipse.minor, end.ellipse.major), mm_per_px
+                end.diameter_mm, end.least_diameter_mm, end.greatest_diameter_mm = (
+                    size and round(size * mm_per_px / before, 1)
+                    for size in (end.diameter_mm, end.least_diameter_mm, end.greatest_diameter_mm)
+                )
             else:
-                continue
-            end.diameter_mm, end.least_diameter_mm, end.greatest_diameter_mm = (
-                size and round(factor * size, 1) for size in sizes
-            )
+                _measure(end, mm_per_px)
         if self.gross_area_m2 and before:
             self.gross_area_m2 *= (mm_per_px / before) ** 2
+        else:
+            self._measure_area()
         self.doubts = [doubt for doubt in self.doubts if doubt.code != DoubtCode.SCALE_CHANGED]
         self.rescaled = True
 
@@ -244,6 +268,13 @@ def _in_reading_order(faces: Sequence[CorrectedFace]) -> Iterator[LoadEnd]:
         yield from seen
     added = (end for face in faces for end in face.ends[face.end.log_count :])
     yield from sorted(added, key=lambda end: end.added_by_edit or 0)
+
+
+def _measure(end: LoadEnd, mm_per_px: float) -> None:
+    if at := end.ellipse:
+        end.diameter_mm, end.least_diameter_mm, end.greatest_diameter_mm = (
+            round(mm_per_px * size, 1) for size in (_size(end), at.minor, at.major)
+        )
 
 
 def _size(end: LoadEnd) -> float:

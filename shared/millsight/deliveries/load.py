@@ -155,6 +155,7 @@ def _for_scaling(placed: PlacedFace, manifest: Manifest | None) -> FaceWithEnds:
         "end_seen": record.end_seen,
         "mm_per_px": mm_per_px and round(mm_per_px, 4),
         "distance_tolerance": record.distance_tolerance,
+        "measured_tolerance": None if corrected.rescaled else record.measured_tolerance,
         # What was hidden or cut off in a picture does not matter if another stands for it.
         "doubts": [*(corrected.doubts if own_share or not corrected.ends else ()), *placed.doubts],
     }

@@ -78,6 +78,7 @@ class FaceRecord(_Mutable):
     length_source: Literal["camera", "scaler"] = "camera"
     end_seen: EndSeen = "mixed"
     distance_tolerance: float = 0.0
+    measured_tolerance: float | None = None
 
 
 class LoadRecord(_Mutable):
@@ -186,6 +187,7 @@ class LoadEnd:
     species_confidence: float | None = None
     picture_id: str | None = None
     added_by_edit: int | None = None
+    resized: bool = False
     removed: bool = False
     culled: bool = False
     grade: str | None = None
@@ -265,6 +267,23 @@ class CorrectionRequest(Event):
     @property
     def key(self) -> str:
         return self.stored[0].delivery.id
+
+
+class CameraTolerance(Event):
+    """What calipers have shown of a camera. It holds for the faces that come afterwards."""
+
+    topic = Topic.CORRECTIONS
+
+    type: Literal["tolerance"] = "tolerance"
+    camera_id: str
+    tolerance: float | None = Field(ge=0, le=10)
+    """Null goes back to the assumed ones."""
+    by: str
+    at: AwareDatetime
+
+    @property
+    def key(self) -> str:
+        return self.camera_id
 
 
 class Handover(Event):

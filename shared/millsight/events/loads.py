@@ -43,6 +43,8 @@ class Face(Record):
     """How far the distance to the ends may vary, as a share of it."""
     scale_error: float = 0.0
     """The standard error of the calibration's scale, as a share of it."""
+    measured_tolerance: float | None = None
+    """From calipers. It stands for the last two, and for `diameter_tolerance`."""
     unjoined: bool = False
     """Its pictures could not be joined to earlier ones, which may show some of the same logs."""
     overlap_log_count: int = 0

@@ -85,6 +85,11 @@ def measure_side(faces: Sequence[FaceWithEnds], settings: ScalingSettings) -> Si
     return Side([face for face, _ in faces], ends, scales, len(sizes_mm), median_mm, wood)
 
 
+def diameter_class_of(end: LoadEnd, face: Face, settings: ScalingSettings) -> str:
+    """For an end that was measured."""
+    return _log_scaler(settings)(end, face).diameter_class
+
+
 def _wood(
     face: Face,
     measured: Sequence[tuple[LoadEnd, LogScale]],
@@ -100,15 +105,22 @@ def _wood(
     def scale_off_by(share: float) -> float:
         return volume_m3 * ((1 + share) ** 2 - 1)
 
+    if face.measured_tolerance is None:
+        diameter_errors_m3 = {
+            "outlines": scale_off_by(settings.diameter_tolerance) / Z_95,
+            f"distance of {face.camera_id}": scale_off_by(face.distance_tolerance) / Z_95,
+            f"calibration of {face.camera_id}": scale_off_by(face.scale_error),
+        }
+    else:
+        error_m3 = scale_off_by(face.measured_tolerance) / Z_95
+        diameter_errors_m3 = {f"diameters of {face.camera_id}": error_m3}
     return Estimate(
         volume_m3,
         sum(scale.trade_volume or 0.0 for end, scale in measured if not end.culled),
         sum(pi / 4 * ((end.diameter_mm or 0) / 1000) ** 2 for end, _ in measured),
         {
             "taper": sum(scale.steeper_m3 for _, scale in measured) / Z_95,
-            "outlines": scale_off_by(settings.diameter_tolerance) / Z_95,
-            f"distance of {face.camera_id}": scale_off_by(face.distance_tolerance) / Z_95,
-            f"calibration of {face.camera_id}": scale_off_by(face.scale_error),
+            **diameter_errors_m3,
             f"count of {face.camera_id}": face.count_tolerance * volume_m3 / Z_95,
             f"cut ends of {face.face_id}": CUT_END_ERROR * sqrt(face.cut_count) * mean_m3,
             f"overlap of {face.face_id}": face.overlap_log_count * mean_m3 / Z_95,

@@ -207,6 +207,13 @@ def changed_since(db: sqlite3.Connection, sequence: int, limit: int) -> list[Loa
     return _revisions(db, "sequence > ? ORDER BY sequence LIMIT ?", sequence, limit)
 
 
+def sequence_before(db: sqlite3.Connection, moment: datetime) -> int:
+    """All the revisions since that moment come after this one."""
+    first = "SELECT min(sequence) - 1 FROM revisions INDEXED BY revisions_by_time WHERE at >= ?"
+    last = "SELECT coalesce(max(sequence), 0) FROM revisions"
+    return int(one(db, f"SELECT coalesce(({first}), ({last}))", moment.timestamp()))
+
+
 def _revisions(db: sqlite3.Connection, rest: str, *values: object) -> list[LoadRevision]:
     rows = db.execute(f"SELECT * FROM revisions WHERE {rest}", values)
     return [

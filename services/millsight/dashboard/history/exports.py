@@ -1,19 +1,24 @@
 """CSV files of any length, read a little at a time so that memory stays flat."""
 
-import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
+from itertools import islice
+from operator import attrgetter
 
-from millsight.dashboard.history.database import History
-from millsight.dashboard.history.loads import LoadCase, gate_ends
+from millsight.dashboard.history.alerts import AlertState
+from millsight.dashboard.history.database import QUARTER_S, History
+from millsight.dashboard.history.loads import LoadCase, gate_ends, stored_load
 from millsight.dashboard.history.search import LoadFilter
-from millsight.dashboard.periods import local_time
+from millsight.dashboard.history.statement import COLUMNS, Statement
+from millsight.dashboard.periods import local_time, span
 from millsight.events.deliveries import LoadEnd
 from millsight.events.loads import Load
 from millsight.sheets.writing import csv_lines
 
 ROWS_AT_A_TIME = 1000
-LOADS_AT_A_TIME = 10
+ALWAYS = (0, 2**40)
+
+Rows = Iterator[Sequence[object]]
 
 
 def _from_event(*fields: str) -> dict[str, str]:
@@ -27,34 +32,38 @@ def _columns(*names: str) -> dict[str, str]:
 _LOADS = _columns(
     *("load_id", "kind", "supplier", "document", "log_count", "volume_m3", "basis"),
     *("main_species", "verdict", "open_alerts", "edited"),
-    *("id", "revision", "status", "needs_review", "culled_volume_m3"),
-)
+    *("id", "revision", "status", "needs_review", "culled_volume_m3", "confirmed_alerts", "plate"),
+) | {"gross_m3": "round(volume_m3 + culled_volume_m3, 4)"}
 _BASIS = ("rule", "length_m", "length_source", "bark", "end_seen")
-_OF_RUN = "FROM runs WHERE runs.face_id = logs.face_id"
+# The numbered parameters are the columns of `_RUNS_OF_LOAD`.
 _LOGS = (
     _columns("id", "load_id", "kind", "face_id", "species", "diameter_mm")
-    | {
-        "load_id": f"""coalesce(
-            (SELECT load_id FROM loads WHERE id = (SELECT load {_OF_RUN})), load_id)""",
-        "volume_m3": "coalesce(share_of_load_m3, volume_m3)",
-    }
+    | {"load_id": "?5", "volume_m3": "coalesce(share_of_load_m3, volume_m3)"}
     | _from_event("camera_id", "stack", "least_diameter_mm", "greatest_diameter_mm")
     | {
-        field: f"""coalesce((SELECT json_extract(basis, '$.{field}') {_OF_RUN}),
-            json_extract(event, '$.volume_basis.{field}'))"""
+        field: f"""coalesce(
+            json_extract(?3, '$.{field}'), json_extract(event, '$.volume_basis.{field}'))"""
         for field in _BASIS
     }
-    | {"load_event_id": f"(SELECT load {_OF_RUN})"}
+    | {"load_event_id": "?4", "supplier": "?6", "load_status": "?7"}
 )
-_ONLY_AT_GATE = ("number", "diameter_class", "grade", "culled_volume_m3")
+_GATE_LOGS = (*_LOGS, "number", "diameter_class", "grade", "culled_volume_m3")
 _DECISIONS = _columns("bin", "latency_ms") | _from_event(
     "log_id", "camera_id", "load_id", "expired", "reason", "diameter_mm", "species"
 )
+_LAST_REVIEW = "FROM reviews WHERE alert = id ORDER BY number DESC LIMIT 1"
 _ALERTS = (
     _columns("load_id", "state")
     | _from_event("supplier", "finding", "declared", "seen", "reason", "species_model")
-    | {"note": "(SELECT note FROM reviews WHERE alert = id ORDER BY number DESC LIMIT 1)"}
+    | {"note": f"(SELECT note {_LAST_REVIEW})", "reviewer": f"(SELECT name {_LAST_REVIEW})"}
+    | {"reviewed_at": f"(SELECT at {_LAST_REVIEW})"}
 )
+_RUNS_OF_LOAD = """SELECT face_id, label, runs.basis, load, load_id, supplier, status
+    FROM runs JOIN load_summaries ON id = load WHERE load = ? AND counted ORDER BY started_at"""
+_UNFINISHED_RUNS = f"""SELECT part, load_id, NULL, load, load_id, NULL, NULL
+    FROM load_tallies WHERE kind = 'conveyor' AND load IS NULL
+        AND quarter >= ? / {QUARTER_S} AND quarter < ? / {QUARTER_S}
+    GROUP BY part ORDER BY min(quarter)"""
 
 
 class Exports:
@@ -63,86 +72,85 @@ class Exports:
         self._zone = zone
 
     def loads(self, wanted: LoadFilter) -> Iterator[str]:
+        return _csv(["time", *_LOADS], self._summaries(wanted, _LOADS))
+
+    def logs(self, wanted: LoadFilter) -> Iterator[str]:
+        """Those of the loads that match, so that both add up to the same."""
+        loads = self._summaries(wanted, _columns("id"))
+        if wanted.kind == "truck":
+            return _csv(["time", *_GATE_LOGS], (r for each in loads for r in self._at_gate(*each)))
+        return _csv(["time", *_LOGS], self._on_conveyor(wanted, loads))
+
+    def logs_of_conveyor_load(self, event_id: str) -> Iterator[str]:
+        return _csv(["time", *_LOGS], self._of_runs(_RUNS_OF_LOAD, [event_id]))
+
+    def decisions(self, during: tuple[int, int]) -> Iterator[str]:
+        rows = self._rows("decisions", "at, rowid", _DECISIONS, "true", [], during)
+        return _csv(["time", *_DECISIONS], rows)
+
+    def alerts(self, during: tuple[int, int], state: AlertState | None) -> Iterator[str]:
+        condition = "state = coalesce(?, state)"
+        rows = self._rows("alert_states", "at, id", _ALERTS, condition, [state], during)
+        timed = ([*row, self._time(at) if isinstance(at, float) else None] for *row, at in rows)
+        return _csv(["time", *_ALERTS], timed)
+
+    def _summaries(self, wanted: LoadFilter, columns: dict[str, str]) -> Rows:
         condition, values = wanted.condition(self._zone)
-        return self._csv("load_summaries", "arrived_at, id", _LOADS, condition, values)
+        return self._rows("load_summaries", "arrived_at, id", columns, condition, values)
 
-    def conveyor_logs(self, span: tuple[int, int], event_id: str | None = None) -> Iterator[str]:
-        """Those that count, of one load or of all. A run that has not ended counts as measured."""
-        counts = f"coalesce((SELECT counted AND load = coalesce(?, load) {_OF_RUN}), ? IS NULL)"
-        condition = f"kind = 'conveyor' AND {counts}"
-        return self._csv("logs", "at, rowid", _LOGS, condition, [event_id, event_id], span)
+    def _at_gate(self, time: object, event_id: object) -> Rows:
+        with self._history.reading() as db:
+            load, ends = stored_load(db, str(event_id)), gate_ends(db, str(event_id))
+        return ([time, *row] for row in (_gate_rows(load, ends) if load else ()))
 
-    def gate_logs(self, span: tuple[int, int]) -> Iterator[str]:
-        """Each log once, on the day of its load."""
-        query = f"""SELECT at, id, event FROM loads WHERE (at, id) > (?, ?) AND at < ?
-            AND kind = 'truck' ORDER BY at, id LIMIT {LOADS_AT_A_TIME}"""
-        yield from csv_lines(["time", *_LOGS, *_ONLY_AT_GATE], [])
-        last: Sequence[object] = (span[0], "")
-        while True:
-            with self._history.reading() as db:
-                found = db.execute(query, [*last, span[1]]).fetchall()
-                loads = [(at, event, gate_ends(db, event_id)) for at, event_id, event in found]
-            if not found:
-                return
-            last = found[-1][:2]
-            for at, event, ends in loads:
-                rows = _gate_rows(self._time(at), Load.model_validate_json(event), ends)
-                yield "".join(list(csv_lines([], rows))[1:])
+    def _on_conveyor(self, wanted: LoadFilter, loads: Rows) -> Rows:
+        for _, event_id in loads:
+            yield from self._of_runs(_RUNS_OF_LOAD, [event_id])
+        # A run that has not ended is in no load yet, and has only its logs' own times to go by.
+        if not wanted.is_narrowed:
+            during = span(wanted.first_day, wanted.last_day, self._zone)
+            yield from self._of_runs(_UNFINISHED_RUNS, during, during)
 
-    def decisions(self, span: tuple[int, int]) -> Iterator[str]:
-        return self._csv("decisions", "at, rowid", _DECISIONS, span=span)
-
-    def alerts(self, span: tuple[int, int]) -> Iterator[str]:
-        return self._csv("alert_states", "at, id", _ALERTS, span=span)
+    def _of_runs(
+        self, query: str, values: Sequence[object], during: tuple[int, int] = ALWAYS
+    ) -> Rows:
+        with self._history.reading() as db:
+            runs = db.execute(query, values).fetchall()
+        for run in runs:
+            condition = "(face_id, load_id, kind) = (?1, ?2, 'conveyor')"
+            yield from self._rows("logs", "at, rowid", _LOGS, condition, run, during)
 
     def _time(self, seconds: float) -> str:
         return local_time(seconds, self._zone).isoformat(" ", "seconds")
 
-    def _csv(
+    def _rows(
         self,
         table: str,
         order: str,
         columns: dict[str, str],
-        condition: str = "true",
-        values: Sequence[object] = (),
-        span: tuple[int, int] = (0, 2**40),
-    ) -> Iterator[str]:
+        condition: str,
+        values: Sequence[object],
+        during: tuple[int, int] = ALWAYS,
+    ) -> Rows:
         """Each batch resumes behind the last, so a slow download holds no transaction open."""
         query = f"""SELECT {order}, {", ".join(columns.values())} FROM {table}
-            WHERE ({order}) > (?, ?) AND {order.split(",")[0]} < ? AND {condition}
+            WHERE {condition} AND ({order}) > (?, ?) AND {order.split(",")[0]} < ?
             ORDER BY {order} LIMIT {ROWS_AT_A_TIME}"""
-        yield from csv_lines(["time", *columns], [])
-        last: Sequence[object] = (span[0], -1)
-
-        def cells(row: sqlite3.Row) -> Sequence[object]:
-            nonlocal last
-            last = row[:2]
-            return self._time(row[0]), *row[2:]
-
+        last: Sequence[object] = (during[0], -1)
         while True:
             with self._history.reading() as db:
-                # Row by row: SQLite lets other threads have the interpreter at each step.
-                _, *lines = csv_lines([], map(cells, db.execute(query, [*last, span[1], *values])))
-            if not lines:
+                found = db.execute(query, [*values, *last, during[1]]).fetchall()
+            yield from ((self._time(row[0]), *row[2:]) for row in found)
+            if len(found) < ROWS_AT_A_TIME:
                 return
-            yield "".join(lines)
+            last = found[-1][:2]
 
 
-def _gate_rows(time: str, load: Load, ends: list[LoadEnd]) -> Iterator[list[object]]:
-    cameras = {face.face_id: face.camera_id for face in load.faces}
-    bases = {each.stack: dict(each.volume_basis or {}) for each in load.stacks}
-    of_load = {"load_id": load.load_id, "kind": load.kind, "load_event_id": load.id}
-    for end in ends:
-        if end.counted:
-            cells = dict.fromkeys(_BASIS) | bases.get(end.stack, {}) | of_load
-            cells |= {"id": end.log_id, "camera_id": cameras.get(end.face_id)}
-            if end.own_length_m:
-                cells |= {"length_m": end.own_length_m, "length_source": "scaler"}
-            names = (*_LOGS, *_ONLY_AT_GATE)
-            yield [time, *(cells[name] if name in cells else getattr(end, name) for name in names)]
+def statement_csv(statement: Statement) -> Iterator[str]:
+    return _csv(COLUMNS, map(attrgetter(*COLUMNS), statement.lines))
 
 
-def ends_csv(case: LoadCase) -> str:
+def ends_csv(case: LoadCase) -> Iterator[str]:
     fields = ("stack", "number", "log_id", "face_id", "diameter_mm", "diameter_px", "under_bark")
     later = ("counted", "volume_m3", "culled_volume_m3", "diameter_class", "grade")
     rows = (
@@ -154,7 +162,33 @@ def ends_csv(case: LoadCase) -> str:
         ]
         for end in case.ends
     )
-    return "".join(csv_lines(["load_id", *fields, "species", "status", *later], rows))
+    return _csv(["load_id", *fields, "species", "status", *later], rows)
+
+
+def _csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """In pieces of many lines, since each piece is handed from one thread to another."""
+    lines = csv_lines(headings, rows)
+    while piece := "".join(islice(lines, ROWS_AT_A_TIME)):
+        yield piece
+
+
+def _gate_rows(load: Load, ends: list[LoadEnd]) -> Rows:
+    cameras = {face.face_id: face.camera_id for face in load.faces}
+    bases = {each.stack: dict(each.volume_basis or {}) for each in load.stacks}
+    of_load = {
+        "load_id": load.load_id,
+        "kind": load.kind,
+        "load_event_id": load.id,
+        "supplier": load.manifest and load.manifest.supplier,
+        "load_status": load.status,
+    }
+    for end in ends:
+        if end.counted:
+            cells = dict.fromkeys(_BASIS) | bases.get(end.stack, {}) | of_load
+            cells |= {"id": end.log_id, "camera_id": cameras.get(end.face_id)}
+            if end.own_length_m:
+                cells |= {"length_m": end.own_length_m, "length_source": "scaler"}
+            yield [cells[name] if name in cells else getattr(end, name) for name in _GATE_LOGS]
 
 
 def _status(end: LoadEnd) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from millsight.dashboard.history.database import QUARTER_S, QUARTERS_A_DAY, one, parsed
 from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.search import name_key
+from millsight.dashboard.history.statement import store_assortments
 from millsight.dashboard.wording import basis_in_words
 from millsight.events.base import CameraKind
 from millsight.events.loads import Load
@@ -54,9 +56,7 @@ class Tallies:
 
     def _tally_load(self, load: Load) -> None:
         db = self._db
-        db.execute("DELETE FROM assortments WHERE load = ?", [load.id])
-        for assortment in load.assortments:
-            Row("assortments", {"load": load.id, **assortment.model_dump()}).store(db)
+        store_assortments(db, load)
         if load.kind == "conveyor":
             _share_among_logs(db, load)
             for label, face_id in db.execute(
@@ -69,11 +69,18 @@ class Tallies:
             db.execute("DELETE FROM tallies WHERE part = ? RETURNING quarter", [load.id]), "truck"
         )
         self.quarters.add(("truck", quarter))
-        db.execute(
-            """INSERT INTO tallies SELECT 'truck', ?, load, coalesce(species, ''), load, ?,
-                sum(log_count), total(volume_m3), sum(log_count * (volume_m3 IS NULL))
-            FROM assortments WHERE load = ? GROUP BY species""",
-            [quarter, load.load_id, load.id],
+        db.executemany(
+            """INSERT INTO tallies VALUES (
+                'truck', :quarter, :load, coalesce(:species, ''), :load, :load_id,
+                :log_count, coalesce(:volume_m3, 0), :log_count * (:volume_m3 IS NULL)
+            ) ON CONFLICT DO UPDATE SET
+                log_count = log_count + excluded.log_count,
+                volume_m3 = volume_m3 + excluded.volume_m3,
+                logs_without_volume = logs_without_volume + excluded.logs_without_volume""",
+            [
+                dict(each, quarter=quarter, load=load.id, load_id=load.load_id)
+                for each in load.assortments
+            ],
         )
 
     def _tally_run(self, label: str, face_id: str, quarter: int) -> None:
@@ -156,27 +163,29 @@ def _summary(db: sqlite3.Connection, load: Load) -> Row:
     # The verdict comes by another topic, and may be a moment behind.
     if verdict == "consistent" and (load.needs_review or alerts.get("confirmed")):
         verdict = "inconclusive"
-    supplier, document = (manifest.supplier, manifest.document) if manifest else (None, None)
+    papers = {name: getattr(manifest, name, None) for name in ("supplier", "document", "plate")}
     commonest = sorted(load.species_mix, key=lambda tally: -tally.log_count)
     seen = [tally.species for tally in commonest if tally.species]
     declared = [entry.species for entry in manifest.species] if manifest else []
-    words = [load.load_id, supplier or "", document or "", *seen, *declared]
+    words = [load.load_id, *filter(None, papers.values()), *seen, *declared]
     copied = {"id", "revision", "load_id", "kind", "status", "log_count"}
     return Row(
         "load_summaries",
         load.model_dump(include=copied | {"volume_m3", "culled_volume_m3"})
+        | papers
+        | {f"{name}_key": name_key(value or "") for name, value in papers.items()}
         | {
             "arrived_at": (load.arrived_at or load.ended_at).timestamp(),
             "ended_at": load.ended_at.timestamp(),
             "needs_review": load.needs_review,
-            "supplier": supplier,
-            "document": document,
             "basis": " / ".join(dict.fromkeys(map(basis_in_words, load.stacks))),
             "main_species": commonest[0].species if commonest else None,
             "verdict": verdict,
             "open_alerts": alerts.get("open", 0),
             "confirmed_alerts": alerts.get("confirmed", 0),
             "edited": load.correction_count > 0,
-            "words": species_key(" ".join(words)),
+            "words": f" {species_key(' '.join(words))} ",
+            "load_key": name_key(load.load_id),
+            "species_keys": f"|{'|'.join(map(species_key, [*seen, *declared]))}|",
         },
     )

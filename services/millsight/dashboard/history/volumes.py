@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from millsight.dashboard.history.database import QUARTER_S, QUARTERS_A_DAY, one
+from millsight.dashboard.history.search import name_key, usual_spelling
 from millsight.dashboard.periods import Period, local_time
 from millsight.events.base import CameraKind
 
@@ -84,9 +85,12 @@ def volumes(db: sqlite3.Connection, kind: CameraKind, period: Period) -> Volumes
     for at, *sums in db.execute(_BY_TIME, within | {"origin": steps[0], "step": step_s}):
         by_time[bisect_right(steps, at) - 1].add(*sums)
         total.add(*sums)
+    suppliers: dict[str, NamedWood] = {}
     for supplier, load_count, *sums in db.execute(_BY_SUPPLIER, within):
-        total.by_supplier.append(NamedWood(name=supplier).add(*sums))
+        wood = suppliers.setdefault(name_key(supplier or ""), NamedWood(name=supplier)).add(*sums)
+        wood.name = usual_spelling([wood.name, supplier])
         total.load_count += load_count
+    total.by_supplier = list(suppliers.values())
     to_review = db.execute(_TO_REVIEW, [kind, *period.span]).fetchone()
     total.loads_to_review, total.volume_to_review_m3 = to_review
     whole_days = {"days_start": days_start, "days_end": days_end}

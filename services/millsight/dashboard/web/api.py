@@ -63,46 +63,6 @@ def get_sorting(site: ThisSite, day: Day | None = None) -> SortingLine:
         return sorting_line(db, Period(day or today(site.zone), 1, site.zone))
 
 
-@router.get("/loads")
-def search_loads(site: ThisSite, query: Annotated[LoadQuery, Query()]) -> FoundLoads:
-    """Loads that match, newest first, with the scaler's edits."""
-    with site.history.reading() as db:
-        return find_loads(db, query, site.zone)
-
-
-@router.get("/loads/{event_id}")
-def get_load(site: ThisSite, event_id: str) -> LoadCase:
-    """One load by the `id` of its event, as measured and as edited."""
-    with site.history.reading() as db:
-        return found(load_case(db, event_id), "load")
-
-
-class Grounds(BaseModel):
-    reason: Reason = ""
-    revision: int | None = None
-
-
-@router.post("/loads/{event_id}/edits")
-@needs("scaler")
-async def edit_load(
-    request: Request, site: ThisSite, caller: Caller, event_id: str, change: Change
-) -> LoadCase:
-    """Correct a load. Beside the change, give a `reason`, and the `revision` that was seen."""
-    try:
-        grounds = Grounds.model_validate(await request.json())
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
-
-    def whose() -> sqlite3.Row | None:
-        with site.history.reading() as db:
-            query = "SELECT delivery, kind FROM loads WHERE id = ?"
-            return next(db.execute(query, [event_id]), None)
-
-    delivery_id, kind = found(await asyncio.to_thread(whose), "load")
-    await site.correct(delivery_id, kind, change, by=caller.name, **dict(grounds))
-    return await asyncio.to_thread(get_load, site, event_id)
-
-
 @router.get("/alerts")
 def get_alerts(
     site: ThisSite,

@@ -67,28 +67,6 @@ def sorting(request: Request, site: ThisSite, day: Day | None = None) -> Respons
     return site.page(request, "sorting.html", gather, "decisions", "pictures")
 
 
-@router.get("/loads")
-def loads(request: Request, site: ThisSite, query: Annotated[LoadQuery, Query()]) -> Response:
-    def gather(db: sqlite3.Connection) -> Context:
-        wanted = query
-        at_gate = "SELECT 1 FROM loads WHERE kind = 'truck'"
-        if "kind" not in request.query_params and latest_loads(db, 1) and not one(db, at_gate):
-            wanted = query.model_copy(update={"kind": "conveyor"})
-        return {"query": wanted, "found": find_loads(db, wanted, site.zone)}
-
-    return site.page(request, "loads.html", gather, "loads")
-
-
-@router.get("/loads/{event_id}")
-def load(request: Request, site: ThisSite, event_id: str) -> Response:
-    return _load_page(request, site, event_id, "load.html")
-
-
-@router.get("/loads/{event_id}/ticket")
-def ticket(request: Request, site: ThisSite, event_id: str) -> Response:
-    return _load_page(request, site, event_id, "ticket.html")
-
-
 @router.get("/alerts")
 def alerts(
     request: Request,
@@ -129,13 +107,6 @@ def upload_sent(request: Request, site: ThisSite, sent: Annotated[SentPhoto, Que
 @router.get("/api")
 def api_reference(request: Request, site: ThisSite) -> Response:
     return site.page(request, "api.html", lambda db: {"api": request.app.openapi()})
-
-
-def _load_page(request: Request, site: Site, event_id: str, template: str) -> Response:
-    def gather(db: sqlite3.Connection) -> Context:
-        return {"case": found(load_case(db, event_id), "load")}
-
-    return site.page(request, template, gather, "loads")
 
 
 def _with_period(site: Site, day: Day | None, days: int) -> Context:

@@ -34,6 +34,11 @@ def load_templates(settings: Settings) -> Environment:
         "basis": wording.basis_in_words,
         "explanation": wording.explanation_of,
         "change": wording.change_in_words,
+        "no_volume": wording.no_volume_in_words,
+        "lack": wording.lack_of,
+        "doubt": wording.doubt_in_words,
+        "scale": wording.scale_in_words,
+        "signed": wording.signed,
         "axis_top": axis_top,
         "polyline": polyline,
     }

@@ -1,6 +1,6 @@
 """Turns a finished view into its stacks, each with its picture, logs and face end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from millsight.events.base import derive_id
 from millsight.events.doubts import DoubtCode
 from millsight.events.logs import ClosedBy
+from millsight.scaling.face_area import gross_area_m2
 from millsight.tracking.faces import OpenFace, Report, Snapshot
 from millsight.tracking.stack.logs import (
     StackLogs,
@@ -31,7 +32,6 @@ STACK_GAP = 1.5
 """In usual diameters. A clear gap of this width, from top to bottom, parts two stacks."""
 LEAST_STACK_LOGS = 5
 FULL_FRAME_SHARE = 0.7
-COLUMNS_A_DIAMETER = 8
 
 
 @dataclass
@@ -110,7 +110,7 @@ def report_stack(stack: StackFace, jpegs: JpegStore, closed_by: ClosedBy) -> Ite
     ]
     yield from counted
     shown = _shown_by(picture, mosaic) | {
-        "gross_area_m2": _gross_area_m2(outlines, [log.end.diameter_mm for log in counted]),
+        "gross_area_m2": gross_area_m2(outlines, [log.end.diameter_mm for log in counted]),
         "stack_given": view.stack_given,
         "signature": packed(signature_of(logs, outlines)),
     }
@@ -161,26 +161,3 @@ def _split_stacks(outlines: Float32Array) -> list[Indices]:
         if min(cut - cuts[-1], len(order) - cut) >= LEAST_STACK_LOGS:
             cuts.append(int(cut))
     return np.split(order, cuts[1:])
-
-
-def _gross_area_m2(outlines: Float32Array, diameters_mm: Sequence[float | None]) -> float | None:
-    """Length times mean height, measured from the lowest end to the highest in narrow columns.
-
-    The ends themselves give the scale, so it holds for a mosaic whose scale drifts.
-    """
-    if not all(diameters_mm):
-        return None
-    diameters = np.sqrt(outlines[:, 2] * outlines[:, 3])
-    step_px = float(np.median(diameters)) / COLUMNS_A_DIAMETER
-    # Each end stands for the square around it: a scaler's rod rests on the bark, not in a hollow.
-    starts = np.rint((outlines[:, X] - diameters / 2) / step_px).astype(int)
-    stops = np.rint((outlines[:, X] + diameters / 2) / step_px).astype(int) - starts.min()
-    tops, bottoms = np.full(stops.max(), np.inf), np.full(stops.max(), -np.inf)
-    for start, stop, y, diameter in zip(
-        (starts - starts.min()).tolist(), stops.tolist(), outlines[:, Y], diameters, strict=True
-    ):
-        np.minimum(tops[start:stop], y - diameter / 2, out=tops[start:stop])
-        np.maximum(bottoms[start:stop], y + diameter / 2, out=bottoms[start:stop])
-    area_px = np.maximum(bottoms - tops, 0).sum() * step_px
-    mm2_per_px = np.square(np.array(diameters_mm)).sum() / np.square(diameters).sum()
-    return round(float(area_px * mm2_per_px) / 1e6, 4)

@@ -37,6 +37,7 @@ CREATE TABLE revisions (
     event TEXT NOT NULL,
     UNIQUE (load, revision)
 ) STRICT;
+CREATE INDEX revisions_by_time ON revisions (at);
 
 -- The ends of a load at the gate, as a JSON list.
 CREATE TABLE load_ends (
@@ -98,6 +99,7 @@ CREATE TABLE load_summaries (
     needs_review INTEGER NOT NULL,
     supplier TEXT,
     document TEXT,
+    plate TEXT,
     log_count INTEGER NOT NULL,
     volume_m3 REAL,
     culled_volume_m3 REAL NOT NULL,
@@ -108,21 +110,34 @@ CREATE TABLE load_summaries (
     confirmed_alerts INTEGER NOT NULL,
     edited INTEGER NOT NULL,
     words TEXT NOT NULL,
+    -- As filters compare them. Each species stands between bars.
+    load_key TEXT NOT NULL,
+    supplier_key TEXT NOT NULL,
+    document_key TEXT NOT NULL,
+    plate_key TEXT NOT NULL,
+    species_keys TEXT NOT NULL,
     PRIMARY KEY (arrived_at, id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX summaries_to_review ON load_summaries (kind, arrived_at) WHERE needs_review;
+CREATE INDEX summaries_by_label ON load_summaries (load_key);
+CREATE INDEX summaries_by_supplier ON load_summaries (supplier_key);
 
+-- Each species, diameter class and grade that has been met, by the number that loads know it by.
 CREATE TABLE assortments (
-    load TEXT NOT NULL REFERENCES loads ON DELETE CASCADE,
+    number INTEGER PRIMARY KEY,
+    species_key TEXT NOT NULL,
+    diameter_class TEXT NOT NULL,
+    grade_key TEXT NOT NULL,
     species TEXT,
-    diameter_class TEXT,
     grade TEXT,
-    log_count INTEGER NOT NULL,
-    volume_m3 REAL,
-    culled_log_count INTEGER NOT NULL,
-    culled_volume_m3 REAL NOT NULL
+    UNIQUE (species_key, diameter_class, grade_key)
 ) STRICT;
-CREATE INDEX assortments_by_load ON assortments (load);
+
+-- How much of each a load has: see statement.py.
+CREATE TABLE load_assortments (
+    load TEXT PRIMARY KEY REFERENCES loads ON DELETE CASCADE,
+    packed BLOB NOT NULL
+) STRICT;
 
 -- A `part` is a load at the gate, or a run of a conveyor. A run has no `load` until it ends.
 CREATE TABLE tallies (
