@@ -12,7 +12,16 @@ from millsight.dashboard.accounts import Accounts
 from millsight.dashboard.species import SpeciesTrainer
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.uploads import MOST_PHOTOS
-from millsight.dashboard.web import api, downloads, gate, pages, people, sign_in, species, uploading
+from millsight.dashboard.web import (
+    api,
+    downloads,
+    gate,
+    pages,
+    people,
+    sign_in,
+    species,
+    uploading,
+)
 from millsight.dashboard.web.access import check_role
 from millsight.dashboard.web.guard import Guard
 from millsight.dashboard.web.lock import is_loopback

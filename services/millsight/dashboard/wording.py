@@ -7,8 +7,8 @@ from millsight.events.alerts import Alert
 from millsight.events.base import CameraKind
 from millsight.events.corrections import Change
 from millsight.events.deliveries import LoadEnd
-from millsight.events.loads import Face, Load, Stack
 from millsight.events.doubts import Doubt, DoubtCode
+from millsight.events.loads import Face, Load, Stack
 
 NOTHING = "–"
 PLACES: dict[CameraKind, str] = {"truck": "Gate", "conveyor": "Conveyor"}
@@ -98,6 +98,17 @@ def diameter_of(end: LoadEnd) -> str:
     if end.diameter_mm:
         return f"{end.diameter_mm:.0f} mm"
     return f"{end.diameter_px:.0f} px" if end.diameter_px else NOTHING
+
+
+def marks_of(end: LoadEnd) -> str:
+    """What a scaler has given it, each behind a comma."""
+    marks = (
+        end.own_length_m and f"{end.own_length_m:g} m",
+        end.grade and f"grade {end.grade}",
+        end.culled and "culled",
+        end.removed and "removed",
+    )
+    return "".join(f", {mark}" for mark in marks if mark)
 
 
 def explanation_of(alert: Alert) -> str:
@@ -202,7 +213,7 @@ def _facts(load: Load) -> dict[str, str]:
         "Declared logs": number(manifest.log_count if manifest else None),
         "Declared m³": number(manifest.volume_m3 if manifest else None, 2),
         "Plate": (manifest and manifest.plate) or NOTHING,
-        "Weights": each(weights_kg, "kg") ,
+        "Weights": each(weights_kg, "kg"),
         "Length": each((face.length_m for face in load.faces), "m"),
         "Scale": each((face.mm_per_px for face in load.faces if face.counted), "mm a pixel"),
         "Rule": str(load.settings.get("rule", NOTHING)),

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 COLUMNS_A_DIAMETER = 8
 
 
-def gross_area_m2(outlines: NDArray[np.float32], diameters_mm: Sequence[float | None]) -> float | None:
+def gross_area_m2(
+    outlines: NDArray[np.float32], diameters_mm: Sequence[float | None]
+) -> float | None:
     """Length times mean height, measured from the lowest end to the highest in narrow columns.
 
     Each outline starts with its centre and axes. The ends themselves give the scale,

@@ -31,7 +31,9 @@ LOGS_COMPARED = 5000
 
 
 class CaliperReading(BaseModel):
-    number: int = Field(ge=1, le=10**9, description="The end's, as on the load's page and in its ends.csv.")
+    number: int = Field(
+        ge=1, le=10**9, description="The end's, as on the load's page and in its ends.csv."
+    )
     diameter_mm: float | None = Field(gt=0, le=5000, description="Null takes a reading back.")
 
 
@@ -141,7 +143,9 @@ def adopted_tolerances(db: sqlite3.Connection) -> list[CameraTolerance]:
 def control(db: sqlite3.Connection, span: tuple[int, int], zone: tzinfo | None) -> Control:
     period = "arrived_at >= ? AND arrived_at < ? ORDER BY arrived_at DESC, number LIMIT ?"
     logs = _logs_where(db, period, *span, LOGS_COMPARED)
-    adopted = {each.camera_id: each for each in adopted_tolerances(db) if each.tolerance is not None}
+    adopted = {
+        each.camera_id: each for each in adopted_tolerances(db) if each.tolerance is not None
+    }
     classes = _grouped(logs, lambda log: log.diameter_class)
     months = _grouped(logs, lambda log: f"{local_time(log.arrived_at.timestamp(), zone):%Y-%m}")
     return Control(

@@ -9,7 +9,7 @@ from millsight.dashboard.history.alerts import AlertState
 from millsight.dashboard.history.database import QUARTER_S, History
 from millsight.dashboard.history.loads import LoadCase, gate_ends, stored_load
 from millsight.dashboard.history.search import LoadFilter
-from millsight.dashboard.history.statement import COLUMNS, Statement
+from millsight.dashboard.history.statement import AMOUNTS, Statement
 from millsight.dashboard.periods import local_time, span
 from millsight.events.deliveries import LoadEnd
 from millsight.events.loads import Load
@@ -147,7 +147,14 @@ class Exports:
 
 
 def statement_csv(statement: Statement) -> Iterator[str]:
-    return _csv(COLUMNS, map(attrgetter(*COLUMNS), statement.lines))
+    of_line = ("species", "diameter_class", "grade", *AMOUNTS)
+    cells = attrgetter(*of_line)
+    rows = (
+        (subtotal.supplier, subtotal.status, int(subtotal.needs_review), *cells(line))
+        for subtotal in statement.subtotals
+        for line in subtotal.lines
+    )
+    return _csv(["supplier", "status", "needs_review", *of_line], rows)
 
 
 def ends_csv(case: LoadCase) -> Iterator[str]:

@@ -21,7 +21,7 @@ from millsight.dashboard.history.search import LoadSummary, name_key
 from millsight.deliveries.load import corrections_of
 from millsight.events.alerts import Verdict
 from millsight.events.base import CameraKind
-from millsight.events.corrections import Change
+from millsight.events.corrections import Change, SetStatus
 from millsight.events.deliveries import LoadEnd
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.events.loads import Face, Load
@@ -91,12 +91,43 @@ class LoadCase(BaseModel):
         return [face for face in self.original.faces if face.face_id not in kept]
 
     @property
-    def evidence_ids(self) -> set[str]:
-        standing = (listed for listed in self.alerts if listed.state in ("open", "confirmed"))
-        return {log_id for listed in standing for log_id in listed.alert.log_ids}
+    def standing_alerts(self) -> list[ListedAlert]:
+        return [listed for listed in self.alerts if listed.state in ("open", "confirmed")]
 
-    def face_in_doubt(self, doubt: Doubt) -> str | None:
-        """The id of the face to look at. A load's doubt is its face's, behind the stack's name."""
+    @property
+    def evidence_ids(self) -> set[str]:
+        return {log_id for listed in self.standing_alerts for log_id in listed.alert.log_ids}
+
+    @property
+    def edits_without_revision(self) -> list[Edit]:
+        """They came with a merged load or an earlier release, or lie beyond the revisions shown."""
+        revised = {each.correction_id for each in self.revisions}
+        return [edit for edit in self.edits if edit.id not in revised]
+
+    @property
+    def can_be_reopened(self) -> bool:
+        """Not one that is void because its wood has moved to another."""
+        actions = [e.change.action for e in self.edits if isinstance(e.change, SetStatus)]
+        return bool(actions) and actions[-1] != "reopen"
+
+    @property
+    def place_of_lack(self) -> str:
+        """The part of the page on which a load with no volume is mended."""
+        faces = self.load.faces if self.load.kind == "truck" else []
+        unscaled = (face for face in faces if face.log_count and not face.mm_per_px)
+        return next((f"face-{face.face_id}" for face in unscaled), "basis")
+
+    def place_of(self, doubt: Doubt) -> str:
+        """The part of the page on which a doubt is settled."""
+        if face_id := self._face_in_doubt(doubt):
+            return f"face-{face_id}"
+        return "declared" if doubt.code == DoubtCode.MANIFEST_UNCLEAR else "basis"
+
+    def doubts_on(self, face_id: str) -> list[Doubt]:
+        return [doubt for doubt in self.load.doubts if self._face_in_doubt(doubt) == face_id]
+
+    def _face_in_doubt(self, doubt: Doubt) -> str | None:
+        """A load's doubt is its face's, behind the stack's name."""
         faces = [face for face in self.load.faces if face.width and face.height]
         if doubt.code in _NOT_IN_A_PICTURE or self.load.kind != "truck":
             return None

@@ -6,10 +6,12 @@ of each load are stored as one array, and NumPy adds the arrays.
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import date, timedelta, tzinfo
-from typing import Literal, NamedTuple, Self
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
@@ -70,14 +72,11 @@ class Amounts:
     """Net."""
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class StatementLine(Amounts):
-    supplier: str | None
-    status: Literal["approved", "open"]
-    needs_review: Literal[0, 1]
-    species: str | None
-    diameter_class: str | None
-    grade: str | None
+    species: str | None = None
+    diameter_class: str | None = None
+    grade: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -86,8 +85,9 @@ class Subtotal(Amounts):
 
     supplier: str | None
     status: Literal["approved", "open"]
-    needs_review: Literal[0, 1]
+    needs_review: bool
     load_count: int
+    lines: list[StatementLine]
 
 
 @dataclass
@@ -95,11 +95,12 @@ class Statement:
     approved: Amounts
     open: Amounts
     subtotals: list[Subtotal]
-    lines: list[StatementLine]
+
+    def by_supplier(self) -> dict[str | None, list[Subtotal]]:
+        return {name: list(its) for name, its in groupby(self.subtotals, lambda s: s.supplier)}
 
 
 AMOUNTS = [field.name for field in fields(Amounts)]
-COLUMNS = ["supplier", "species", "diameter_class", "grade", "status", "needs_review", *AMOUNTS]
 
 
 class _Named(NamedTuple):
@@ -138,35 +139,32 @@ def statement(
     ):
         spellings[key].append(supplier)
         arrays[not key, key, status, needs_review].append(packed)
-    names, suppliers = _assortments(db, class_names), {
-        key: usual_spelling(spelt) for key, spelt in spellings.items()
-    }
-    subtotals, lines = [], []
+    names, subtotals = _assortments(db, class_names), []
     for (_, key, status, needs_review), of_loads in sorted(arrays.items()):
-        whose = {"supplier": suppliers[key], "status": status, "needs_review": needs_review}
-        own = [
-            StatementLine(
-                *amounts,
-                **whose,
-                species=name.species,
-                diameter_class=name.diameter_class,
-                grade=name.grade,
+        lines = _summed(of_loads, names)
+        subtotals.append(
+            Subtotal(
+                **_total(lines),
+                supplier=usual_spelling(spellings[key]),
+                status=status,
+                needs_review=bool(needs_review),
+                load_count=len(of_loads),
+                lines=lines,
             )
-            for name, amounts in _summed(of_loads, names)
-        ]
-        subtotals.append(Subtotal(**_total(own), **whose, load_count=len(of_loads)))
-        lines += own
+        )
     approved, still_open = (
         Amounts(**_total([each for each in subtotals if each.status == status]))
         for status in ("approved", "open")
     )
-    return Statement(approved, still_open, subtotals, lines)
+    return Statement(approved, still_open, subtotals)
 
 
 def _number_of(db: sqlite3.Connection, each: Assortment) -> int:
     """A species or grade that a scaler typed in another case is the same one."""
     key = species_key(each.species or ""), each.diameter_class or "", name_key(each.grade or "")
-    known = "SELECT number FROM assortments WHERE (species_key, diameter_class, grade_key) = (?,?,?)"
+    known = (
+        "SELECT number FROM assortments WHERE (species_key, diameter_class, grade_key) = (?,?,?)"
+    )
     new = "INSERT INTO assortments VALUES (NULL, ?, ?, ?, ?, ?) RETURNING number"
     return int(one(db, known, *key) or one(db, new, *key, each.species, each.grade))
 
@@ -184,10 +182,8 @@ def _assortments(db: sqlite3.Connection, class_names: Sequence[str]) -> list[_Na
     ]
 
 
-def _summed(
-    arrays: Iterable[bytes], names: Sequence[_Named]
-) -> Iterator[tuple[_Named, tuple[int, int, int, float, float, float]]]:
-    """The `Amounts` of each assortment that has logs."""
+def _summed(arrays: Iterable[bytes], names: Sequence[_Named]) -> list[StatementLine]:
+    """A line for each assortment that has logs."""
     rows = np.frombuffer(b"".join(arrays), _PACKED)
     numbers, order = rows["assortment"].astype(np.intp), [name.number for name in names]
     logs, culled, unmeasured, culled_m3, net_m3 = (
@@ -197,8 +193,11 @@ def _summed(
     found = np.flatnonzero(logs)
     counts = [each[found].astype(int).tolist() for each in (logs, culled, unmeasured)]
     volumes = [each[found].round(4).tolist() for each in (culled_m3 + net_m3, culled_m3, net_m3)]
-    return zip((names[row] for row in found), zip(*counts, *volumes, strict=True), strict=True)
+    return [
+        StatementLine(*amounts, *names[row][1:])
+        for row, *amounts in zip(found.tolist(), *counts, *volumes, strict=True)
+    ]
 
 
-def _total(parts: Sequence[Amounts]) -> dict[str, float]:
-    return {name: round(sum(getattr(part, name) for part in parts), 4) for name in AMOUNTS}
+def _total(parts: Sequence[Amounts]) -> dict[str, Any]:
+    return {name: round(sum(map(attrgetter(name), parts)), 4) for name in AMOUNTS}

@@ -1,13 +1,11 @@
 """The JSON API. The pages show the same records, and make their changes through it."""
 
 import asyncio
-import sqlite3
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 from fastapi.responses import Response
-from pydantic import BaseModel, ValidationError
 
 from millsight.dashboard.cameras import CameraView
 from millsight.dashboard.history.alerts import (
@@ -21,18 +19,14 @@ from millsight.dashboard.history.alerts import (
     list_alerts,
 )
 from millsight.dashboard.history.database import one
-from millsight.dashboard.history.loads import LoadCase, load_case
-from millsight.dashboard.history.search import FoundLoads, LoadQuery, find_loads
 from millsight.dashboard.history.sorting import SortingLine, sorting_line
 from millsight.dashboard.history.tallies import Tallies
 from millsight.dashboard.history.volumes import Volumes, volumes
 from millsight.dashboard.periods import Day, Period, today
 from millsight.dashboard.web.access import Caller, needs
 from millsight.dashboard.web.site import ThisSite, found
-from millsight.errors import InputError, explain
 from millsight.events.alerts import AlertReview
 from millsight.events.base import CameraKind
-from millsight.events.corrections import Change, Reason
 from millsight.streams.messages import Message
 
 router = APIRouter(prefix="/api")

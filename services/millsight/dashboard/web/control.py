@@ -52,7 +52,11 @@ class ToleranceChoice(BaseModel):
 @router.post("/api/loads/{event_id}/calipers")
 @needs("scaler")
 def enter_calipers(
-    site: ThisSite, caller: Caller, event_id: str, calipers: Calipers, kind: CameraKind | None = None
+    site: ThisSite,
+    caller: Caller,
+    event_id: str,
+    calipers: Calipers,
+    kind: CameraKind | None = None,
 ) -> list[ControlledLog]:
     """Give caliper diameters for some ends of a load. They change none of its figures."""
     event_id = only_load(site, event_id, kind).id

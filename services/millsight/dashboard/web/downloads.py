@@ -8,15 +8,15 @@ from fastapi import APIRouter, Depends, Query
 from fastapi.responses import Response, StreamingResponse
 from pydantic import Field
 
+from millsight.dashboard.history.alerts import AlertState
 from millsight.dashboard.history.exports import Exports, ends_csv, statement_csv
 from millsight.dashboard.history.loads import load_case
 from millsight.dashboard.history.search import Blankable, LoadFilter
 from millsight.dashboard.history.statement import StatementQuery
-from millsight.dashboard.history.alerts import AlertState
-from millsight.dashboard.web.loads import latest_load
-from millsight.dashboard.web.statement import get_statement
 from millsight.dashboard.periods import Day, span
+from millsight.dashboard.web.loads import latest_load
 from millsight.dashboard.web.site import Site, ThisSite, found
+from millsight.dashboard.web.statement import get_statement
 from millsight.events.base import CameraKind
 
 router = APIRouter(prefix="/api", default_response_class=StreamingResponse)

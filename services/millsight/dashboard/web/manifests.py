@@ -63,7 +63,9 @@ async def edit_waiting_manifest(
 
     def still_waits() -> int | None:
         with site.history.reading() as db:
-            waits: int | None = one(db, "SELECT 1 FROM deliveries WHERE id = ? AND waiting", delivery_id)
+            waits: int | None = one(
+                db, "SELECT 1 FROM deliveries WHERE id = ? AND waiting", delivery_id
+            )
         return waits
 
     found(await asyncio.to_thread(still_waits), "waiting manifest")

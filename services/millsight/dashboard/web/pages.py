@@ -8,9 +8,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import Response
 
 from millsight.dashboard.history.alerts import AlertState, alert_case, list_alerts
-from millsight.dashboard.history.database import one
-from millsight.dashboard.history.loads import load_case
-from millsight.dashboard.history.search import LoadQuery, find_loads, latest_loads
+from millsight.dashboard.history.search import latest_loads
 from millsight.dashboard.history.sorting import sorting_line
 from millsight.dashboard.history.uploads import SentPhoto, outcome_of
 from millsight.dashboard.history.volumes import latest_wood_at, volumes

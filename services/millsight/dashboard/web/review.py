@@ -54,7 +54,16 @@ def review_page(request: Request, site: ThisSite, query: Annotated[LoadQuery, Qu
             )
         )
         loads = {each.id: stored_load(db, each.id) for each in held.loads}
-        return {"query": wanted, "held": held, "ready": ready, "loads": loads, "limit": HELD_SHOWN}
+        filters = wanted.model_dump(include=set(LoadFilter.model_fields), exclude_defaults=True)
+        return {
+            "query": wanted,
+            "held": held,
+            "limit": HELD_SHOWN,
+            "loads": loads,
+            "ready": ready,
+            "revisions": {each.id: each.revision for each in ready.loads},
+            "filters": filters,
+        }
 
     return site.page(request, "review.html", gather, "loads")
 
@@ -84,7 +93,9 @@ async def approve_ready_loads(
 
     await asyncio.gather(*(approve(load) for load, _ in ready.values() if load.id in seen))
     _, left = await asyncio.to_thread(_ready_loads, site, wanted)
-    return Approved(approved=[id_ for id_ in seen if id_ not in refused], refused=refused, left=left)
+    return Approved(
+        approved=[id_ for id_ in seen if id_ not in refused], refused=refused, left=left
+    )
 
 
 def _ready_loads(site: Site, wanted: LoadFilter) -> tuple[dict[str, tuple[StoredLoad, int]], int]:
@@ -92,5 +103,7 @@ def _ready_loads(site: Site, wanted: LoadFilter) -> tuple[dict[str, tuple[Stored
     query = LoadQuery(**wanted.model_dump() | {"status": "ready", "limit": MOST_APPROVALS})
     with site.history.reading() as db:
         ready = find_loads(db, query, site.zone, oldest_first=True)
-        loads = {each.id: (loads_named(db, each.id, None)[0], each.revision) for each in ready.loads}
+        loads = {
+            each.id: (loads_named(db, each.id, None)[0], each.revision) for each in ready.loads
+        }
     return loads, ready.load_count

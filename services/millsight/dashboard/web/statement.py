@@ -39,10 +39,11 @@ def statement_page(request: Request, site: ThisSite, query: Wanted) -> Response:
         wanted = period.loads.model_copy(update={"kind": kind_asked_for(request, db, query.kind)})
         month = (wanted.first_day or wanted.last_day or this_month).replace(day=1)
         made = _statement(site, db, wanted)
+        line_count = sum(len(subtotal.lines) for subtotal in made.subtotals)
         return {
             "query": wanted,
             "statement": made,
-            "shows_lines": bool(query.supplier) or len(made.lines) <= LINES_SHOWN,
+            "shows_lines": line_count <= LINES_SHOWN or len(made.by_supplier()) == 1,
             "months": (month - timedelta(1), month + timedelta(31)),
         }
 

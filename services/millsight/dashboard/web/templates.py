@@ -34,6 +34,7 @@ def load_templates(settings: Settings) -> Environment:
         "basis": wording.basis_in_words,
         "explanation": wording.explanation_of,
         "change": wording.change_in_words,
+        "marks": wording.marks_of,
         "no_volume": wording.no_volume_in_words,
         "lack": wording.lack_of,
         "doubt": wording.doubt_in_words,

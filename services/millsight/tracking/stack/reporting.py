@@ -1,6 +1,6 @@
 """Turns a finished view into its stacks, each with its picture, logs and face end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
