@@ -1,6 +1,7 @@
 """A dashboard with a real server, and results to feed it with."""
 
 import asyncio
+import csv
 import io
 import socket
 import threading
@@ -142,6 +143,16 @@ def following(client, path):
         lines = response.raise_for_status().iter_lines()
         events = ("\n".join(event) for _, event in groupby(lines, bool))
         yield (event for event in events if "<html" in event)
+
+
+def rows(response):
+    return list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
+
+
+def edit(dashboard, load, status=200, **change):
+    response = dashboard.http.post(f"/api/loads/{load.id}/edits", json=change)
+    assert response.status_code == status, response.text
+    return response.json()
 
 
 def wait_until(condition):

@@ -1,25 +1,13 @@
-import csv
-import io
 import math
 from datetime import timedelta
 
 import pytest
 from tests.dashboard import mill
-from tests.dashboard.mill import NOON
+from tests.dashboard.mill import NOON, edit, rows
 
 from millsight.dashboard.history import exports
 
 A_LOG_M3 = math.pi / 4 * 0.3**2 * 4
-
-
-def edit(dashboard, load, status=200, **change):
-    response = dashboard.http.post(f"/api/loads/{load.id}/edits", json=change)
-    assert response.status_code == status, response.text
-    return response.json()
-
-
-def rows(response):
-    return list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
 
 
 def test_totals_follow_each_edit_and_the_original_is_kept(dashboard):

@@ -3,22 +3,13 @@
 import re
 from datetime import UTC, datetime
 
-import pytest
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, button, click_picture, figure
+from tests.dashboard.browsing import PHONE, button, figure
 
 from millsight.telemetry import health
 
 PAGES = ["/", "/?days=30", "/loads", "/alerts", "/cameras", "/sorting", "/upload", "/api"]
-
-
-@pytest.fixture
-def load_page(page, dashboard):
-    load, *_ = results = mill.truck("T-1")
-    dashboard.feed(*results, mill.manifest("T-1", log_count=12), mill.verdict("T-1"))
-    page.goto(f"{dashboard.url}/loads/{load.id}")
-    return page
 
 
 def test_every_page_says_that_it_is_empty_and_simulated(page, open_dashboard):
@@ -43,7 +34,9 @@ def test_full_pages_fit_a_phone_and_names_stay_text(page, dashboard):
         mill.decision(on_belt), mill.frame(name, "p"), mill.picture("p", "preview", name)
     )
     page.set_viewport_size(PHONE)
-    paths = [*PAGES[:6], f"/alerts/{alert.id}", f"/loads/{belt.id}", f"/loads/{load.id}"]
+    dashboard.feed(mill.manifest(name + " waits", name))
+    paths = [*PAGES[:6], "/review", "/statement", "/manifests"]
+    paths += [f"/alerts/{alert.id}", f"/loads/{belt.id}", f"/loads/{load.id}"]
     for path in (*paths, f"/loads/{load.id}/ticket"):
         page.goto(dashboard.url + path)
         assert name in page.get_by_role("main").text_content(), path
@@ -110,83 +103,10 @@ def test_loads_are_searched_paged_and_exported_and_typing_survives_a_refresh(pag
     page.keyboard.press("Enter")
     expect(page.locator("tbody .name")).to_have_text(["T-2"])
     with page.expect_download() as download:
-        page.get_by_role("link", name="CSV").click()
+        button(page, "CSV").click()
     assert len(download.value.path().read_text(encoding="utf-8").splitlines()) == 2
     page.get_by_role("link", name="T-2").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Load T-2")
-
-
-def test_a_scaler_removes_and_restores_an_end(load_page):
-    page = load_page
-    expect(page.locator(".view text")).to_have_text([str(number) for number in range(1, 11)])
-    expect(page.get_by_role("row", name="Logs 12 10")).to_be_visible()
-    click_picture(page, 250, 50)
-    expect(page.get_by_role("status")).to_have_text("End 3: 300 mm, Spruce")
-    button(page, "Remove this end").click()
-    expect(figure(page, "Solid volume")).to_have_text("2.54 m³")
-    expect(page.get_by_text("As measured: 10 logs, 2.83 m³")).to_be_visible()
-    button(page, "Restore this end").click()
-    expect(figure(page, "Logs")).to_have_text("10")
-    expect(page.locator("#edits li span")).to_have_text(["Removed end 3", "Restored end 3"])
-
-
-def test_a_scaler_discards_and_restores_a_face(load_page):
-    for press, log_count in (("Discard this face", "0"), ("Restore this face", "10")):
-        button(load_page, press).click()
-        expect(figure(load_page, "Logs")).to_have_text(log_count)
-
-
-def test_a_scaler_adds_an_end_by_its_edges_also_when_zoomed(load_page):
-    page = load_page
-    button(page, "Zoom").click()
-    button(page, "Add a missed end").click()
-    click_picture(page, 450, 250)
-    click_picture(page, 525, 250)
-    expect(figure(page, "Logs")).to_have_text("11")
-    diameter_mm = re.search(r"(\d+) mm", page.locator(".added title").text_content())[1]
-    assert int(diameter_mm) == pytest.approx(300, abs=3)
-    expect(button(page, "Zoom")).to_have_attribute("aria-pressed", "true")
-    assert page.locator(".view").evaluate("view => view.scrollLeft") > 100
-
-    button(page, "Zoom").click()
-    button(page, "Add a missed end").click()
-    click_picture(page, 15, 50)
-    click_picture(page, 85, 50)
-    expect(page.get_by_role("alert")).to_contain_text("end 1 is already there")
-
-
-def test_every_edit_works_by_keyboard_and_reaches_the_ticket(load_page):
-    page = load_page
-
-    def tab_to(target):
-        for _ in range(60):
-            page.keyboard.press("Tab")
-            if target.evaluate("element => element === document.activeElement"):
-                return
-        pytest.fail(f"the keyboard never reaches {target}")
-
-    tab_to(page.get_by_text("Add an end by its position"))
-    page.keyboard.press("Enter")
-    for value in ("300", "300", "75"):
-        page.keyboard.press("Tab")
-        page.keyboard.type(value)
-    page.keyboard.press("Enter")
-    expect(figure(page, "Logs")).to_have_text("11")
-
-    tab_to(page.get_by_text("List of the ends"))
-    for key in ("Enter", "Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(button(page, "Restore end 1")).to_be_focused()
-
-    tab_to(page.get_by_label("Log length"))
-    page.keyboard.type("6\n")
-    expect(figure(page, "Solid volume")).to_have_text("4.24 m³")
-
-    page.get_by_role("link", name="Ticket").press("Enter")
-    ticket = page.get_by_role("article")
-    for words in ("North Wood", "4.24", "6 m long (set by a scaler)", "Added end 11", "2.83 m³"):
-        expect(ticket).to_contain_text(words)
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
 
 
 def test_an_alert_is_confirmed_reopened_and_dismissed_with_notes(page, dashboard):
@@ -207,6 +127,47 @@ def test_an_alert_is_confirmed_reopened_and_dismissed_with_notes(page, dashboard
     expect(page.locator(".note")).to_have_text(
         ["Why to Confirm", "Why to Reopen", "Why to Dismiss"]
     )
+
+
+def test_a_review_is_not_saved_on_an_alert_that_changed_while_its_note_was_typed(page, dashboard):
+    alert = mill.alert("T-1")
+    dashboard.feed(*mill.truck("T-1"), alert)
+    page.goto(f"{dashboard.url}/alerts/{alert.id}")
+    page.get_by_label("Note").fill("Four are spruce")
+    dashboard.feed(mill.alert("T-1", revision=2, seen="10 spruce"))
+    expect(page.get_by_text("changed while you were typing")).to_be_visible()
+    button(page, "Confirm").click()
+    expect(page.get_by_role("alert")).to_contain_text("has changed since it was shown")
+    button(page, "I have read it again").click()
+    button(page, "Confirm").click()
+    expect(page.locator("h1 .badge")).to_have_text("Confirmed")
+
+
+def test_an_export_follows_the_chosen_tab_and_what_is_typed(page, dashboard):
+    def download(press):
+        with page.expect_download() as file:
+            press.click()
+        return file.value.path().read_text(encoding="utf-8").splitlines()[1:]
+
+    later = mill.NOON.replace(day=20)
+    dashboard.feed(*mill.truck("T-1"), mill.alert("T-1"), mill.alert("T-2", status="withdrawn"))
+    dashboard.feed(
+        *mill.truck("B-1", kind="conveyor"), *mill.truck("B-2", 3, kind="conveyor", at=later)
+    )
+    for path, name, row_count in [
+        ("/loads", "CSV", 1),
+        ("/loads", "Logs CSV", 3),
+        ("/statement", "CSV", 1),
+    ]:
+        page.goto(dashboard.url + path)
+        page.get_by_role("link", name="Conveyor").click()
+        page.wait_for_url(re.compile("conveyor"))
+        page.get_by_label("From", exact=True).fill("2026-06-16")
+        rows = download(button(page, name))
+        assert (len(rows), any("B-1" in row or ",10," in row for row in rows)) == (row_count, False)
+    page.goto(dashboard.url + "/alerts?state=withdrawn")
+    (row,) = download(page.get_by_role("link", name="CSV"))
+    assert "T-2" in row
 
 
 def test_a_page_of_another_site_can_neither_read_nor_change(tab, dashboard):

@@ -15,6 +15,7 @@ from functools import cache
 
 import httpx
 import numpy as np
+import uvicorn
 
 from millsight.app.sources import PacedPublisher, feed_cameras, from_files
 from millsight.app.species_trainer import BackgroundTrainer
@@ -46,6 +47,7 @@ class Site:
             "dashboard": {"time_zone": "UTC"},
             "cameras": {name: {"log_length_m": 4} for name in ("gate", "rear", "belt")},
         }
+        self._server = None
         self.sent = []
         """All that the stages have sent."""
         self._loop, self._running = asyncio.new_event_loop(), None
@@ -59,9 +61,19 @@ class Site:
         self._run(self._start([build_stage(name, self.settings) for name in stages]))
         return self
 
+    def serve(self, listener):
+        """For a browser, until the next stop. The socket can be used again."""
+        self._server = uvicorn.Server(uvicorn.Config(self.app, log_config=None, ws="none"))
+        serving = self._server.serve([listener.dup()])
+        self._serving = asyncio.run_coroutine_threadsafe(serving, self._loop)
+
     def stop(self):
         if self._running:
             self._run(self._stop())
+        if self._server:
+            self._server.should_exit = True
+            self._serving.result(timeout=300)
+            self._server = None
 
     def close(self):
         self.stop()
@@ -145,6 +157,8 @@ class Site:
             figures = {key: _figures(load) for key, load in own.items()}
             assert {each["id"]: _figures(each) for each in listed} == figures
             assert {each["id"]: _figures(each) for each in exported} == figures
+            lines = self.rows("/api/statement.csv", kind=kind)
+            assert _added(map(_figures, lines)) == _added(figures.values())
             assert len(logs) == sum(load["log_count"] for load in own.values())
             for key, load in own.items():
                 volumes = [float(r["volume_m3"] or 0) for r in logs if r["load_event_id"] == key]
@@ -152,10 +166,7 @@ class Site:
             for day in {load["arrived_at"][:10] for load in own.values()}:
                 then = [figures[key] for key in own if own[key]["arrived_at"].startswith(day)]
                 total = self.get("/api/volumes", kind=kind, day=day).json()
-                assert _figures(total) == (
-                    sum(count for count, _ in then),
-                    round(sum(m3 for _, m3 in then), 4),
-                )
+                assert _figures(total) == _added(then)
 
     def _run(self, work):
         result = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -172,15 +183,13 @@ class Site:
             transport, stages, self.settings.streams, threads=1, on_output=self.sent.append
         )
         self._stopping, has_pages = asyncio.Event(), stages[-1].name == "dashboard"
-        app = httpx.ASGITransport(
-            has_pages
-            and create_app(
-                stages[-1],
-                PacedPublisher(self._pipeline),
-                parse_manifests,
-                BackgroundTrainer(stages[-1].settings),
-            )
+        self.app = has_pages and create_app(
+            stages[-1],
+            PacedPublisher(self._pipeline),
+            parse_manifests,
+            BackgroundTrainer(stages[-1].settings),
         )
+        app = httpx.ASGITransport(self.app)
 
         async def host():
             async with AsyncExitStack() as stack:
@@ -214,6 +223,11 @@ def _message(event):
     if isinstance(event, Message):
         return event
     return Message.of(event, topic=Topic.LOGS if isinstance(event, FaceEnd) else None)
+
+
+def _added(figures):
+    figures = list(figures)
+    return sum(count for count, _ in figures), round(sum(m3 for _, m3 in figures), 4)
 
 
 def _figures(load):

@@ -14,12 +14,17 @@ from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.uploads import MOST_PHOTOS
 from millsight.dashboard.web import (
     api,
+    control,
     downloads,
     gate,
+    loads,
+    manifests,
     pages,
     people,
+    review,
     sign_in,
     species,
+    statement,
     uploading,
 )
 from millsight.dashboard.web.access import check_role
@@ -61,7 +66,8 @@ def create_app(
     )
     site = app.state.site = Site(stage, publisher, parse_manifests, accounts)
     app.state.species_trainer = species_trainer
-    for module in (species, downloads, api, uploading, gate, pages, people, sign_in):
+    scale_house = (gate, loads, review, manifests, statement, control)
+    for module in (species, downloads, *scale_house, api, uploading, pages, people, sign_in):
         app.include_router(module.router)
     app.openapi = partial(describe, app)  # type: ignore[method-assign]
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

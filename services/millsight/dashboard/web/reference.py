@@ -47,9 +47,12 @@ _ARRIVAL: dict[str, object] = {
     "gross_weight_kg": 41200,
 }
 EXAMPLES = {
-    "GET /api/loads": Example({"q": "spruce", "status": "needs_review"}),
+    "GET /api/loads": Example({"supplier": "Supplier B", "status": "needs_review"}),
     "GET /api/loads.csv": Example(_JUNE),
     "GET /api/logs.csv": Example({"kind": "truck"} | _JUNE),
+    "GET /api/statement": Example({"month": "2026-06", "supplier": "Supplier B"}),
+    "GET /api/statement.csv": Example({"month": "2026-06"}),
+    "GET /api/changes": Example({"since": 0}),
     "GET /api/volumes": Example({"kind": "conveyor", "days": 7}),
     "GET /api/photos": Example({"load_id": "T-1042", "frame_id": "FRAME_ID"}),
     "POST /api/cameras/{camera}/load": Example(body=_ARRIVAL),
@@ -57,6 +60,13 @@ EXAMPLES = {
     "POST /api/loads/{event_id}/edits": Example(
         body={"action": "set_length", "stack": 1, "length_m": 4.3, "reason": "Taped"}
     ),
+    "POST /api/loads/{event_id}/calipers": Example(
+        body={"readings": [{"number": 3, "diameter_mm": 312}]}
+    ),
+    "POST /api/approvals": Example(_JUNE, body={}),
+    "POST /api/control/tolerance": Example(body={"camera_id": "gate", "use": "measured"}),
+    "POST /api/manifests/typed": Example(body={"load_id": "T-1043", "supplier": "Supplier B"}),
+    "POST /api/manifests/{delivery_id}/edits": Example(body={"action": "remove_manifest"}),
     "POST /api/alerts/{alert_id}/reviews": Example(
         body={"revision": 1, "outcome": "confirmed", "note": "Counted by hand"}
     ),
@@ -74,17 +84,20 @@ EXAMPLES = {
 }
 CSV_COLUMNS = {
     "/api/loads.csv": """time load_id kind supplier document log_count volume_m3 basis main_species
-        verdict open_alerts edited id revision status needs_review culled_volume_m3""",
+        verdict open_alerts edited id revision status needs_review culled_volume_m3
+        confirmed_alerts plate gross_m3""",
+    "/api/statement.csv": """supplier status needs_review species diameter_class grade log_count
+        culled_log_count logs_without_volume gross_m3 culled_volume_m3 volume_m3""",
     "/api/loads/{event_id}/ends.csv": """load_id stack number log_id face_id diameter_mm
         diameter_px under_bark species status counted volume_m3 culled_volume_m3 diameter_class
         grade""",
     "/api/logs.csv": """time id load_id kind face_id species diameter_mm volume_m3 camera_id stack
         least_diameter_mm greatest_diameter_mm rule length_m length_source bark end_seen
-        load_event_id number diameter_class grade culled_volume_m3""",
+        load_event_id supplier load_status number diameter_class grade culled_volume_m3""",
     "/api/decisions.csv": """time bin latency_ms log_id camera_id load_id expired reason
         diameter_mm species""",
     "/api/alerts.csv": """time load_id state supplier finding declared seen reason species_model
-        note""",
+        note reviewer reviewed_at""",
 }
 
 
