@@ -12,6 +12,7 @@ from tests.dashboard import mill
 from millsight.events.base import derive_id
 from millsight.streams.state import State
 
+LAST_MONTH = f"{datetime.now(UTC).replace(day=1) - timedelta(1):%Y-%m}"
 PATHS = [
     *WATCHED,
     f"/loads/{USUAL_LOAD}/ticket",
@@ -26,6 +27,19 @@ PATHS = [
     f"/api/loads/{LARGE_LOAD}",
     "/api/alerts?limit=1000",
     "/api/sorting",
+    "/review",
+    "/manifests",
+    "/control",
+    "/api/changes?since=40000",
+    "/api/loads/L-7",
+    "/loads?supplier=supplier+7",
+    f"/statement?month={LAST_MONTH}",
+    f"/statement?month={LAST_MONTH}&kind=conveyor",
+    f"/statement?month={LAST_MONTH}&supplier=Supplier+7",
+    f"/api/statement.csv?month={LAST_MONTH}",
+    "/statement?first_day=2000-01-01",
+    "/statement?first_day=2000-01-01&kind=conveyor",
+    "/api/statement.csv?kind=conveyor",
 ]
 
 

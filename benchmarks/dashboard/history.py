@@ -19,7 +19,7 @@ LOGS_A_DAY = LOGS_A_LOAD * sum(LOADS_A_DAY.values())
 SPECIES = [f"species {number}" for number in range(21)]
 COPIED = (
     *("deliveries", "loads", "revisions", "load_ends", "runs", "logs", "decisions"),
-    *("verdicts", "alerts", "load_summaries", "load_assortments", "tallies"),
+    *("verdicts", "alerts", "load_summaries", "load_assortments", "tallies", "controlled_logs"),
 )
 USUAL_LOAD, LARGE_LOAD = (derive_id("load", "truck", name) for name in ("L-0", "large"))
 
@@ -48,6 +48,12 @@ def fill(folder: Path, log_count: int) -> None:
     started = time.process_time()
     dashboard.feed(*results)
     print(f"storing: {len(results) / (time.process_time() - started):,.0f} results a CPU second")
+    readings = [{"number": number, "diameter_mm": 275} for number in range(1, 6)]
+    dashboard.serve()
+    for number in range(0, LOADS_A_DAY["truck"], 20):
+        dashboard.http.post(
+            f"/api/loads/L-{number}/calipers", json={"readings": readings}
+        ).raise_for_status()
     dashboard.close()
     with closing(sqlite3.connect(folder / "history.db", isolation_level=None)) as db:
         db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")

@@ -42,7 +42,7 @@ def test_an_end_is_added_and_resized_by_its_edges_and_a_tap_outside_marks_none(l
     page = load_page
     page.set_viewport_size({"width": 1100, "height": 500})
     button(page, "Add an end").click()
-    for x, y in ((-20, 100), (450, 150), (600, 150), (525, 150)):
+    for x, y in ((-20, 100), (450, 150), (560, 150), (525, 150)):
         click_picture(page, x, y)
     button(page, "Save").click()
     expect(page.locator(".added title")).to_have_text(re.compile(r"End 11: (29|30)\d mm"))
