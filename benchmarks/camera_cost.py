@@ -7,6 +7,7 @@ other logs, sizes and speeds. FOLDER keeps the videos for another run.
 """
 
 import json
+import math
 import subprocess
 import sys
 import time
@@ -78,7 +79,7 @@ def film_mjpeg(path: Path, pictures: Iterable[Picture]) -> None:
 
 
 def _repeat(container, stream, packets: list[bytes], key_interval: int) -> None:
-    for number in range(len(packets) * -(-LEAST_FRAMES // len(packets))):
+    for number in range(len(packets) * math.ceil(LEAST_FRAMES / len(packets))):
         packet = av.Packet(packets[number % len(packets)])
         packet.stream, packet.time_base = stream, Fraction(1, RATE_HZ)
         packet.pts = packet.dts = number

@@ -24,20 +24,6 @@ species_model = "{model}"
 streams.topic_prefix = "{prefix}"
 ingest.timeout_s = 30
 
-[cameras.belt]
-source = "{belt}"
-region = [0, 290, 1920, 500]
-diameter_range_px = [150, 400]
-mm_per_px = 1.0
-log_length_m = 4.0
-
-[cameras.gate]
-kind = "truck"
-source = "{gate}"
-quiet_s = 2  # Each picture is a load, whose 500 ends all go to the species stage at once.
-mm_per_px = 1.5
-log_length_m = 4.0
-
 [[sorting.rules]]
 bin = 1
 species = "amberpine"
@@ -48,9 +34,33 @@ min_diameter_mm = 250
 """
 
 
+BELT = """
+[cameras.{name}]
+source = "{source}"
+mm_per_px = 1.0
+log_length_m = 4.0
+"""
+
+GATE = """
+[cameras.gate]
+kind = "truck"
+source = "{source}"
+quiet_s = 2  # Each picture is a load, whose 500 ends all go to the species stage at once.
+mm_per_px = 1.5
+log_length_m = 4.0
+"""
+
+
 async def measure(
-    inputs: Path, decisions: int, kafka: str | None, *run_options: str, rtsp: bool = False
+    inputs: Path,
+    decisions: int,
+    kafka: str | None,
+    *run_options: str,
+    rtsp: bool = False,
+    belts: int = 1,
+    with_gate: bool = True,
 ) -> None:
+    """Several belts read one RTSP stream, so that their work all comes at the same moment."""
     belt = (
         RtspCamera(inputs / "belt.mp4", 1 / FRAMES_A_SECOND)
         if rtsp
@@ -60,11 +70,11 @@ async def measure(
     prefix = f"latency-{uuid.uuid4().hex[:8]}."
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        addresses = {
-            "belt": await stack.enter_async_context(belt.streaming()),
-            "gate": await stack.enter_async_context(gate.streaming()),
-        }
-        settings = SETTINGS.format(model=inputs / "species.model", prefix=prefix, **addresses)
+        source = await stack.enter_async_context(belt.streaming())
+        settings = SETTINGS.format(model=inputs / "species.model", prefix=prefix)
+        settings += "".join(BELT.format(name=f"belt-{n}", source=source) for n in range(belts))
+        if with_gate:
+            settings += GATE.format(source=await stack.enter_async_context(gate.streaming()))
         Path(folder, "mill.toml").write_text(settings)  # noqa: ASYNC240
         service = await asyncio.create_subprocess_exec(
             Path(sys.executable).with_name("millsight"),
@@ -115,10 +125,16 @@ def report(transport: str, events: list[dict], belt: Camera) -> None:
         return 1000 * (event["printed_s"] - belt.captured_s[belt.number_of(arrived_at) - 1])
 
     # An RTSP camera's first frames come in a burst, before its clock is known.
-    frames, decisions = of("frame")[FRAMES_A_SECOND:], of("decision")
+    runs = [
+        [frame for frame in of("frame") if frame["camera_id"] == camera_id][FRAMES_A_SECOND:]
+        for camera_id in {frame["camera_id"] for frame in of("frame")}
+    ]
+    frames, decisions = [frame for run in runs for frame in run], of("decision")
     logs = {log["id"]: log for log in of("log")}
-    first, last = (belt.number_of(frames[n]["captured_at"]) for n in (0, -1))
-    sent = last - first + 1
+    sent = sum(
+        belt.number_of(run[-1]["captured_at"]) - belt.number_of(run[0]["captured_at"]) + 1
+        for run in runs
+    )
     outcomes = Counter("expired" if each["expired"] else "sorted" for each in decisions)
     named = np.mean([each["species"] is not None for each in decisions])
     print(

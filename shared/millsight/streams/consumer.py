@@ -59,6 +59,8 @@ class Consumer:
                 for task in self._tasks:
                     group.create_task(task.run(self._on_finished, self._is_silent))
                 await self.assignment.revoked.wait()
+                for task in self._tasks:
+                    task.wake()
                 for chore in chores:
                     chore.cancel()
                 for checkpointer in self._checkpointers:

@@ -95,7 +95,13 @@ class Task:
                     is_idle = not any(queue.entries for queue in self.queues)
                     if is_idle and not self._is_unused() and is_silent(self):
                         await self._emit(lambda: self._stage.tick(datetime.now(UTC), self.state))
-            await wait_for(self._wake, TICK_INTERVAL_S)
+            # Most partitions have no camera, and need no ticks.
+            await (
+                self._wake.wait() if self._is_unused() else wait_for(self._wake, TICK_INTERVAL_S)
+            )
+
+    def wake(self) -> None:
+        self._wake.set()
 
     async def finish(self) -> None:
         async with self._turn:

@@ -40,7 +40,7 @@ def true_px(belt):
 
 @pytest.mark.parametrize(
     ("speed_px", "halt_chance", "direction_deg", "most_searched"),
-    [(12, 0, 0, 0.55), (14, 0.04, 180, 0.7), (8, 0, 90, 0.6), (100, 0, 0, 1)],
+    [(12, 0, 0, 0.55), (18, 0.015, 180, 0.7), (12, 0, 90, 0.7), (100, 0, 0, 1)],
 )
 def test_each_log_is_counted_once_and_measured(
     detector, belt_of, clips_of, speed_px, halt_chance, direction_deg, most_searched

@@ -192,10 +192,11 @@ class SearchPlanner:
             for track in belt.tracks
             if track.may_be_log
         ]
+        is_everywhere = not belt.counted or self._is_heartbeat(frame)
         # Where there is one small log there will be more.
         has_small = any(place.diameter_px < SIZE_OVERLAP * coarse_px for place in followed)
         is_sweep = has_small or self.frames_since_sweep >= sweep_frames
-        return BeltSearch(coarse_px, changed, is_sweep, followed)
+        return BeltSearch(coarse_px, is_everywhere, changed, is_sweep, followed)
 
 
 def _moved(end: SeenEnd, shift: complex) -> SeenEnd:

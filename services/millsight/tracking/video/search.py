@@ -27,6 +27,9 @@ CHEAP_SHARE = 0.05
 """Of the picture. Windows that cover more wait for a sweep."""
 MOST_WINDOWS = 4
 SAME_SIZE = 1.6
+LANE_MARGIN = 0.2
+"""Of its width, on each side: an end is known partly by what surrounds it."""
+_ROW_STEP = 16
 
 
 class Search(Enum):
@@ -46,7 +49,9 @@ class Place(NamedTuple):
 @dataclass(frozen=True)
 class BeltSearch:
     coarse_px: float
-    """Ends from this size up are sought everywhere."""
+    """Ends from this size up are sought all along the lane."""
+    is_everywhere: bool
+    """And outside it."""
     changed: Cells
     is_sweep: bool
     followed: list[Place]
@@ -62,7 +67,7 @@ def find_ends(
         return fit_outlines(picture, [], [])
     least_px, greatest_px = camera.diameter_range_px or (0, math.inf)
     if isinstance(search, BeltSearch) and least_px * SIZE_OVERLAP < search.coarse_px < greatest_px:
-        ends = _detect(detector, picture, camera, camera.region, (search.coarse_px, greatest_px))
+        ends = _large_ends(detector, picture, camera, search, greatest_px)
         sizes_px = least_px, SIZE_OVERLAP * search.coarse_px
         for window in _windows(search, ends, picture, camera):
             ends = _merged(ends, _detect(detector, picture, camera, window, sizes_px))
@@ -79,6 +84,28 @@ def _detect(
     sizes_px: tuple[float, float] | None,
 ) -> LogEnds:
     return detector.detect(picture, region, sizes_px, LEAST_SCORE[camera.kind], fast=True)
+
+
+def _large_ends(
+    detector: Detector, picture: Picture, camera: CameraSettings, search: BeltSearch, most_px: float
+) -> LogEnds:
+    """In the lane: the rows that have changed, or that hold something which is followed."""
+    sizes_px, height = (search.coarse_px, most_px), len(picture)
+    rows = np.flatnonzero(search.changed.any(axis=1)) * height / len(search.changed)
+    edges = [*rows[:1], *rows[-1:]] + [
+        place.at.imag + way * place.diameter_px / 2 for place in search.followed for way in (-1, 1)
+    ]
+    if camera.region or search.is_everywhere or not edges:
+        return _detect(detector, picture, camera, camera.region, sizes_px)
+    margin_px = max(LANE_MARGIN * (max(edges) - min(edges)), search.coarse_px)
+    top = max(int(min(edges) - margin_px), 0) // _ROW_STEP * _ROW_STEP
+    lane = picture[top : max(int(max(edges) + margin_px), 0)]
+    if len(lane) < search.coarse_px:
+        return fit_outlines(picture, [], [])
+    boxes, scores = detector.model.find(lane, sizes_px)
+    boxes[:, 1] += top
+    likely = scores >= LEAST_SCORE[camera.kind]
+    return fit_outlines(picture, boxes[likely], scores[likely])
 
 
 def _windows(
