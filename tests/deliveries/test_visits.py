@@ -90,8 +90,13 @@ def test_front_and_back_are_one_stack_or_a_doubt(site):
     assert counts(site, "mirror") == [30]
     site.send(wood(11).face("crooked"), wood(12).face("crooked"))
     assert doubts(site.loads("crooked")[0]) == ["unjoined"]
-    site.send(papers("crooked", stacks=2))
-    assert doubts(site.loads("crooked")[0]) == []
+    for declared, found in [
+        ({"log_count": 60}, []),
+        ({"log_count": 30}, ["unjoined"]),
+        ({"stacks": 2}, []),
+    ]:
+        site.send(papers("crooked", **declared))
+        assert doubts(site.loads("crooked")[0]) == found
 
 
 @pytest.mark.parametrize("away_s", [12, 600])
@@ -296,6 +301,37 @@ def test_loads_are_renamed_merged_and_split_with_their_corrections(site):
     assert site.correct(load, action="remove_manifest")["manifest"] is None
 
 
+def test_a_void_loads_wood_is_measured_anew_on_the_same_papers(site):
+    site.send(papers("void", document="V1"), wood(34).face("void"))
+    site.correct(site.loads("void")[0], action="void", reason="The lens was dirty")
+    site.send(wood(34).face("void", photo="retaken"))
+    [load] = site.loads("void")
+    assert (load["log_count"], load["manifest"]["document"]) == (30, "V1")
+    assert site.alerts("void", "document") == site.alerts("void", "delivered_twice") == []
+
+
+@pytest.mark.parametrize("kind", ["truck", "conveyor"])
+def test_all_of_a_loads_files_under_another_label_are_a_doubt(site, kind):
+    for reading in "12":
+        site.send(wood(30 + len(kind)).face(f"{kind} {reading}", kind=kind, reading=reading))
+    assert [doubts(site.loads(f"{kind} {n}")[0]) for n in "12"] == [[], ["read_before"]]
+
+
+def test_an_approved_conveyor_load_that_is_read_again_counts_once(site):
+    def read(reading):
+        same = {"kind": "conveyor", "camera_id": "belt", "fingerprints": [39]}
+        site.send(wood(39, 20).face("sawn", photo=reading, reading=reading, **same))
+        site.check_agreement()
+
+    read("1")
+    site.correct(site.loads("sawn")[0], action="approve")
+    read("2")
+    site.send(papers("sawn"))
+    read("3")
+    site.correct(site.loads("sawn")[0], action="reopen", reason="To take the papers")
+    assert counts(site, "sawn") == [20]
+
+
 def test_a_load_that_the_volume_stage_has_forgotten_is_kept_and_can_be_corrected(site):
     site.send(face := wood(30).face("old"))
     [load] = site.loads("old")
@@ -306,4 +342,20 @@ def test_a_load_that_the_volume_stage_has_forgotten_is_kept_and_can_be_corrected
     corrected = site.correct(load, action="remove", log_id=face[1].id)["load"]
     assert corrected["revision"] == 3
     assert corrected["volume_m3"] == m3(wood(30).part(range(2, 30)).volume_m3())
+    site.start()
+
+
+def test_a_forgotten_load_is_recalled_by_its_pictures_and_by_its_document(site):
+    site.start(scaling={"remember_days": 1e-9})
+    site.send(first := wood(36).face("recall", reading="1"))
+    [load] = site.loads("recall")
+    declared = papers("recall", document="R1", stacks=1, log_count=50)
+    site.correct(load, action="declare", manifest=declared.model_dump())
+    site.correct(load, action="remove", log_id=first[0].id)
+    site.send(wood(36).face("recall", reading="2", mm_per_px=6, at=MORNING + timedelta(100)))
+    site.send(Manifest(load_id="recall", document="R1", log_count=29))
+    [now] = site.loads("recall")
+    assert now["volume_m3"] == m3(wood(36).part(range(1, 30)).volume_m3(6))
+    assert (now["id"], now["arrived_at"], doubts(now)) == (load["id"], load["arrived_at"], [])
+    assert [alert["status"] for alert in site.alerts("recall", "count")] == ["withdrawn"]
     site.start()

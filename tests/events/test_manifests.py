@@ -6,8 +6,9 @@ EARLIER = Manifest(load_id="L1", species="oak", supplier="Skog AB", log_count=30
 def test_a_correction_changes_only_what_it_gives():
     later = Manifest(load_id="L1", species="ash", unreadable=["log_count", "volume_m3"])
     assert EARLIER.corrected_by(later) == Manifest(
-        load_id="L1", species="ash", supplier="Skog AB", log_count=30, unreadable=["volume_m3"]
+        load_id="L1", species="ash", supplier="Skog AB", log_count=30, unreadable=later.unreadable
     )
+    assert EARLIER.corrected_by(later).corrected_by(EARLIER).unreadable == ["volume_m3"]
 
 
 def test_a_correction_that_lost_a_row_replaces_no_sum():

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import get_args
 
 import pytest
 from tests.fraud.sample_loads import NOON, load, manifest, profile
@@ -8,7 +9,7 @@ from millsight.events.alerts import Alert, Verdict
 from millsight.events.base import Topic
 from millsight.events.deliveries import Declaration, Delivery, RevisedLoad, Revision
 from millsight.events.doubts import Doubt
-from millsight.events.manifests import Manifest
+from millsight.events.manifests import DeclaredField, Manifest
 from millsight.fraud.stage import FraudStage
 from millsight.streams.messages import Received
 from millsight.streams.state import State
@@ -132,6 +133,23 @@ def test_quantities_count_only_when_the_whole_load_was_seen(declared, seen, foun
 
 def test_a_stack_with_no_logs_seen_is_no_short_load():
     assert Site().receive(manifest(log_count=40, stacks=1), load({})) == []
+
+
+@pytest.mark.parametrize("kind", ["truck", "conveyor"])
+@pytest.mark.parametrize(
+    "unread", [{"incomplete": True}, *({"unreadable": [name]} for name in get_args(DeclaredField))]
+)
+def test_a_manifest_that_was_not_read_whole_is_never_consistent(kind, unread):
+    site = Site()
+    site.receive(manifest(log_count=20), load(HONEST, kind=kind), manifest(log_count=20, **unread))
+    assert [verdict.verdict for verdict in site.verdicts] == ["consistent", "inconclusive"]
+    assert "could not be read" in site.verdicts[-1].reason
+
+
+def test_a_conveyor_with_no_gate_is_not_consistent_with_twice_its_volume():
+    site = Site()
+    site.receive(manifest(volume_m3=40), load(HONEST, kind="conveyor", volume_m3=20))
+    assert site.verdicts[-1].reason.startswith("Volume not checked")
 
 
 def test_a_load_with_a_doubt_is_never_consistent():

@@ -1,24 +1,18 @@
-from datetime import UTC, datetime, timedelta
 from math import pi
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.volume.mill import SETTINGS, START, Mill
 
-from millsight.config.settings import Settings
-from millsight.events.base import Topic
+from millsight.events.base import derive_id
 from millsight.events.frames import Ellipse
-from millsight.events.loads import Load
 from millsight.events.logs import FaceEnd, Log
 from millsight.events.manifests import Manifest
 from millsight.scaling.logs import log_volume
-from millsight.streams.messages import Message, Received
-from millsight.streams.state import State
 from millsight.volume import faces
-from millsight.volume.stage import VolumeStage
 
-START = datetime(2026, 5, 4, tzinfo=UTC)
-SETTINGS = Settings()
 AREA_M2 = pi / 4 * 0.3**2
 
 
@@ -51,24 +45,6 @@ def face(name, diameters_mm, *, length_m=4.0, source="camera", ends_load=True, *
 
 def manifest(*lengths_m, **fields):
     return Manifest(**{"load_id": "L1"} | fields, species="spruce", log_lengths_m=lengths_m)
-
-
-class Mill:
-    def __init__(self):
-        self.stage, self.state = VolumeStage(SETTINGS), State()
-
-    def send(self, *events, day=0):
-        loads = []
-        for event in events:
-            sent = Message.of(event, topic=Topic.LOGS if isinstance(event, FaceEnd) else None)
-            place = {"partition": 0, "offset": 0, "written_at": START + timedelta(days=day)}
-            received = Received(sent.topic, sent.key, sent.value, sent.headers, **place)
-            loads += self.stage.apply(self.stage.prepare(received), self.state)
-        self.checkpoint_bytes = sum(
-            len(value or b"") for value in self.state.take_changes().values()
-        )
-        self.state = self.state.restarted()
-        return [message.parse(Load) for message in loads if message.topic == Topic.LOADS]
 
 
 @pytest.fixture
@@ -156,7 +132,7 @@ def test_old_loads_and_manifests_are_forgotten(mill):
     assert mill.send(manifest(6), day=13)[0].revision == 3
     mill.send(manifest(load_id="L2"), day=30)
     kinds = [key.split("/")[0] for key in mill.state.keys("")]
-    assert kinds == ["delivery", "label", "label", "label", "overview"]
+    assert kinds == ["delivery", "label", "label", "label", "overview", "seen"]
 
 
 def test_a_label_that_is_never_changed_starts_a_new_delivery_at_a_limit(mill, monkeypatch):
@@ -181,3 +157,30 @@ def test_a_gate_with_a_fixed_scale_allows_for_where_trucks_stop(
     [load] = mill.send(*logs, end.model_copy(update={"scale_source": scale_source}))
     assert load.faces[0].distance_tolerance == tolerance
     assert (load.volume_interval_m3[0] < 40 * AREA_M2 * 4) == bool(tolerance)
+
+
+def test_a_long_conveyor_load_takes_a_few_bytes_a_log(mill):
+    sizes_mm = np.random.default_rng(0).uniform(150, 400, 3000).round().tolist()
+    *logs, end = face("belt", sizes_mm, kind="conveyor")
+    mill.send(*(log.model_copy(update={"id": derive_id("belt", log.number)}) for log in logs), end)
+    assert mill.checkpoint_bytes < 15 * len(logs)
+
+
+@pytest.mark.parametrize(
+    ("sizes_mm", "is_doubted"),
+    [
+        ([4000] * 9, True),
+        ([25] * 9, True),
+        ([200] * 40 + [700], True),
+        ([200] * 900 + [700], False),
+    ],
+)
+def test_sizes_that_no_timber_has_are_doubted_but_not_one_giant_in_a_shift(sizes_mm, is_doubted):
+    [load] = Mill().send(*face("belt", sizes_mm, kind="conveyor"))
+    assert [doubt.code for doubt in load.doubts] == ["implausible_size"] * is_doubted
+
+
+def test_a_length_that_could_not_be_read_is_a_doubt(mill):
+    [load] = mill.send(manifest(unreadable=["log_lengths_m"]), *face("a", [300]))
+    assert [doubt.code for doubt in load.doubts] == ["manifest_unclear"]
+    assert mill.send(manifest(5))[0].doubts == []

@@ -31,7 +31,7 @@ from millsight.dashboard.history.upgrading import upgrade_some
 from millsight.dashboard.uploads import MOST_PHOTOS
 from millsight.events.base import Topic
 from millsight.events.cameras import CameraStatus
-from millsight.events.deliveries import UPLOAD_CAMERA, Answer, Handover, Revision
+from millsight.events.deliveries import UPLOAD_CAMERA, Answer, Handover, Recall, Revision
 from millsight.events.frames import FrameResult
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
@@ -106,6 +106,8 @@ class DashboardStage(Stage[Callable[[], None]]):
                 return partial(self.cameras.note_preview, camera_id, message.key, message.value)
             case Topic.DELIVERIES if message.headers.get("type") == "answer":
                 return partial(self._answer, message.parse(Answer))
+            case Topic.DELIVERIES if message.headers.get("type") == "recall":
+                return partial(self._send_back, message.parse(Recall))
             case Topic.DELIVERIES:
                 return partial(self._take_revision, checked_revision(message))
         row = row_of(message)
@@ -173,6 +175,13 @@ class DashboardStage(Stage[Callable[[], None]]):
                 self._unsent.append(Handover(id=revision.id, recent=recent, older=[]))
             else:
                 self._unwritten.append(revision)
+
+    def _send_back(self, recall: Recall) -> None:
+        self.flush()
+        with self.history.reading() as db:
+            stored = filter(None, (find_delivery(db, each) for each in recall.delivery_ids))
+            recent = [with_measurements(db, delivery) for delivery in stored]
+        self._unsent.append(Handover(id=recall.id, recent=recent, older=[], answers=recall))
 
     def _answer(self, answer: Answer) -> None:
         if tell := self.awaited.get(answer.id):

@@ -93,9 +93,10 @@ class Case(BaseModel):
         self, load: Load, manifest: Manifest, settings: FraudSettings
     ) -> tuple[list[Finding], list[str]]:
         differing, unchecked = findings.check_quantities(load, manifest, settings)
-        # A conveyor's volume is for sorting. It is the gate's that is held against the manifest.
-        is_counted_here = load.kind == "truck"
-        return differing, [why for why in unchecked if is_counted_here or why.startswith("Count")]
+        if load.kind == "conveyor" and "truck" in self.loads:
+            # It is the gate's volume that is held against the manifest.
+            unchecked = [why for why in unchecked if not why.startswith("Volume")]
+        return differing, [*unchecked, *findings.unread_parts(manifest)]
 
     def _record_verdict(self, load: Load, judgement: Judgement) -> Iterator[Verdict]:
         earlier, excess = self.verdicts.get(load.kind), judgement.excess

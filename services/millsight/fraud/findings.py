@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from millsight.config.fraud import FraudSettings
-from millsight.deliveries.load import declared_stacks
+from millsight.deliveries.load import declared_stacks, length_is_unread
 from millsight.events.alerts import FindingKind, StackSighting
 from millsight.events.doubts import DoubtCode
 from millsight.events.loads import Load
@@ -15,6 +15,14 @@ from millsight.fraud.species_check import Judgement, Seen, SpeciesCheck
 
 NO_MANIFEST = "no manifest"
 UNDECLARED_LOAD = "No manifest names this load."
+_UNREAD_CELL = "the manifest's entry could not be read"
+_FIELD_WORDS = {
+    "log_count": "Count",
+    "volume_m3": "Volume",
+    "log_lengths_m": "Log length",
+    "gross_weight_kg": "Gross weight",
+    "tare_weight_kg": "Tare weight",
+}
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,8 @@ def check_quantities(
             than, excuse = "less", _may_count_too_little(load, manifest)
         else:
             return
+        if kind == "volume" and length_is_unread(manifest, load.faces):
+            excuse = excuse or "the manifest's log length could not be read"
         if excuse:
             difference = f"{words[0]} declared and {words[1]} seen"
             unchecked.append(f"{kind.capitalize()} not checked: {difference}, but {excuse}.")
@@ -98,8 +108,6 @@ def check_quantities(
         fewest = load.log_count - slack - sum(face.overlap_log_count for face in load.faces)
         words = f"{count} logs", f"{load.log_count} logs"
         check("count", count, fewest, load.log_count + slack, words)
-    elif "log_count" in manifest.unreadable:
-        unchecked.append("Count not checked: the manifest's figure could not be read.")
     if (volume := manifest.volume_m3) and load.volume_m3 is not None:
         # Culled logs were delivered too.
         delivered_m3 = load.volume_m3 + load.culled_volume_m3
@@ -112,9 +120,15 @@ def check_quantities(
         check("volume", volume, low, high, (f"{volume:.2f} m³", seen))
     elif volume:
         unchecked.append("Volume not checked: the load has none.")
-    elif "volume_m3" in manifest.unreadable:
-        unchecked.append("Volume not checked: the manifest's figure could not be read.")
     return findings, unchecked
+
+
+def unread_parts(manifest: Manifest) -> Iterator[str]:
+    """A sentence for each. What they declare cannot have been checked."""
+    for name in manifest.unreadable:
+        yield f"{_FIELD_WORDS.get(name, name.capitalize())} not checked: {_UNREAD_CELL}."
+    if manifest.incomplete:
+        yield "A row of the manifest could not be read."
 
 
 def _may_mislead(load: Load, manifest: Manifest) -> str | None:

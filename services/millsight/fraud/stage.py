@@ -1,7 +1,6 @@
 """Binds the fraud check to the revisions of deliveries, and to people's reviews of alerts."""
 
 import asyncio
-import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
@@ -70,8 +69,8 @@ class FraudStage(Stage[Arrival]):
     def prepare(self, message: Received) -> Arrival:
         if message.topic == Topic.REVIEWS:
             return message.parse(AlertReview), message.written_at
-        is_answer = message.headers.get("type") == "answer"
-        return None if is_answer else message.parse(Revision), message.written_at
+        is_for_history = message.headers.get("type") in ("answer", "recall")
+        return None if is_for_history else message.parse(Revision), message.written_at
 
     def apply(self, prepared: Arrival, state: State) -> Iterable[Message]:
         match prepared:
@@ -197,10 +196,9 @@ def _uses_manifests(state: State) -> bool:
 def _document_key(case: Case) -> str | None:
     """Each supplier numbers its own documents."""
     manifest = None if case.is_void else case.manifest
-    # "none", "n/a" and 0 fill the cell and number nothing.
-    if not manifest or not manifest.document or not re.search("[1-9]", manifest.document):
+    if not manifest or not manifest.document_number:
         return None
-    names = (manifest.supplier or "", manifest.document)
+    names = (manifest.supplier or "", manifest.document_number)
     return f"document/{derive_id(*map(species_key, names))}"
 
 

@@ -1,12 +1,14 @@
 """Which delivery a face belongs to, and which earlier faces it replaces."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 
 from millsight.config.settings import Settings
 from millsight.deliveries.load import declared_stacks
 from millsight.deliveries.stacks import MOST_FACES, show_same_stack
 from millsight.events.deliveries import (
+    MOST_LOGS,
     UPLOAD_CAMERA,
     Delivery,
     FaceRecord,
@@ -61,12 +63,38 @@ def take_face(register: Register, face: FaceEnd) -> tuple[Delivery, bool]:
         delivery = replaced[0][0] if replaced else _delivery_of(register, face)
         for owner, records in replaced:
             _drop(register, owner, face, records)
+        if not replaced:
+            earlier = _same_stack_in(delivery, face) if _is_retake(register, delivery, face) else []
+            if not earlier and (face.kind == "truck" or "truck" not in delivery.loads):
+                delivery.wood_at = register.now
         face = _keeping_its_time(face, again, earlier)
         _add(register, delivery, face, measurements)
+        if not replaced:
+            _doubt_if_read_before(delivery, face, candidates.values())
         delivery = _join_same_wood(register, delivery, face)
     delivery.loads[face.kind].has_ended |= face.ends_load
     register.note_change(delivery)
     return delivery, bool(replaced)
+
+
+def _doubt_if_read_before(delivery: Delivery, face: FaceEnd, others: Iterable[Delivery]) -> None:
+    """All the files of one load under another label: a renamed folder, or a second claim."""
+    load = delivery.loads[face.kind]
+    for other in others:
+        theirs = [each.end for each in _faces_of(other, face) if each.end.fingerprints]
+        is_all_here = bool(theirs) and all(
+            any(_shares_pictures(end, own.end) for own in load.faces) for end in theirs
+        )
+        if is_all_here and other is not delivery and other.status(face.kind) != "void":
+            message = (
+                f"these very pictures were counted as load {other.load_id}: "
+                "void one of the two, and approve the other"
+            )
+            load.doubts = [Doubt(code=DoubtCode.READ_BEFORE, message=message)]
+
+
+def _shares_pictures(one: FaceEnd, other: FaceEnd) -> bool:
+    return not set(one.fingerprints).isdisjoint(other.fingerprints)
 
 
 def _is_named(face: FaceEnd) -> bool:
@@ -90,7 +118,7 @@ def _replaced_by(face: FaceEnd, delivery: Delivery) -> list[FaceRecord]:
         may_be = same_label or not (_is_named(face) and _is_named(other))
         # One photograph can show two stacks, but no frame is in two runs of a belt.
         is_other_pass = face.reading != other.reading or face.kind == "conveyor"
-        return may_be and is_other_pass and bool(set(face.fingerprints) & set(other.fingerprints))
+        return may_be and is_other_pass and _shares_pictures(face, other)
 
     own = [each for each in _faces_of(delivery, face) if each.end.camera_id == face.camera_id]
     direct = [r for r in own if r.end.face_id == face.face_id or is_same_pictures(r.end)]
@@ -103,23 +131,45 @@ def _replaced_by(face: FaceEnd, delivery: Delivery) -> list[FaceRecord]:
 def _delivery_of(register: Register, face: FaceEnd) -> Delivery:
     visits = [each for each in register.labelled(face.load_id) if each.loads]
     visits.sort(key=lambda each: _distance_in_time(each, face))
-    most = MOST_FACES if face.kind == "truck" else MOST_RUNS
-    visits = [each for each in visits if len(_faces_of(each, face)) < most]
+    visits = [each for each in visits if _has_room(each, face)]
     is_awaited = bool(waiting_under(register, face.load_id))
+    goes_on = bool(visits) and _goes_on(register, visits[0], face, is_awaited=is_awaited)
     for delivery in visits:
         known = [record.end for record in _faces_of(delivery, face)]
         if face.reading and any(other.reading == face.reading for other in known):
             return delivery
-        # Wood that comes back later with new papers is delivered twice.
-        is_same_visit = not is_awaited or _gap(known, face) <= register.visit
-        if is_same_visit and any(show_same_stack(other, face) for other in known):
+        # Wood that comes back later with new papers, or beside other wood, is delivered twice.
+        is_new_visit = goes_on or is_awaited or _is_renumbered(delivery)
+        if _same_stack_in(delivery, face) and not (
+            is_new_visit and _is_retake(register, delivery, face)
+        ):
             return delivery
-    if visits and _goes_on(register, visits[0], face, is_awaited=is_awaited):
+    if goes_on:
         return visits[0]
     if not _is_named(face) and (twin := _with_same_wood(register, face, None)):
         register.list_under(face.load_id, twin)
         return twin
     return next_delivery(register, face.load_id, face.started_at, named=_is_named(face))
+
+
+def _has_room(delivery: Delivery, face: FaceEnd) -> bool:
+    faces, most = _faces_of(delivery, face), MOST_FACES if face.kind == "truck" else MOST_RUNS
+    return len(faces) < most and sum(each.end.log_count for each in faces) < MOST_LOGS
+
+
+def _same_stack_in(delivery: Delivery, face: FaceEnd) -> list[FaceEnd]:
+    """A void load counts for nothing, so its wood may come again."""
+    known = [] if delivery.status(face.kind) == "void" else _faces_of(delivery, face)
+    return [each.end for each in known if show_same_stack(each.end, face)]
+
+
+def _is_retake(register: Register, delivery: Delivery, face: FaceEnd) -> bool:
+    """Whether the delivery's visit was over when this was seen."""
+    return _gap([each.end for each in _faces_of(delivery, face)], face) > register.visit
+
+
+def _is_renumbered(delivery: Delivery) -> bool:
+    return any(each.renumbers for each in delivery.declarations)
 
 
 def _goes_on(register: Register, delivery: Delivery, face: FaceEnd, *, is_awaited: bool) -> bool:
@@ -133,12 +183,16 @@ def _goes_on(register: Register, delivery: Delivery, face: FaceEnd, *, is_awaite
         is_in_order = all((face.started_at > o.started_at) == (o.kind == "truck") for o in others)
         return is_in_order or _gap(others, face) <= register.visit
     manifest, log_count = delivery.manifest, sum(each.log_count for each in known)
+    has_new_papers = is_awaited or _is_renumbered(delivery)
     if face.kind == "conveyor":
         expected = (manifest and manifest.log_count) or max(
             (each.log_count for each in others), default=0
         )
-        comes_in_parts = log_count < NEARLY_ALL * expected and not is_awaited
-        return _gap(known, face) <= register.visit or comes_in_parts
+        is_unfinished = log_count < NEARLY_ALL * expected
+        if _gap(known, face) > register.visit:
+            return is_unfinished and not is_awaited
+        # Where there is a gate, new papers are for a truck that has not come yet.
+        return is_unfinished or bool(others) or not has_new_papers
     if _gap(known, face) > register.visit:
         return False
     stack_count = sum(each.log_count > 0 for each in known)
@@ -150,7 +204,6 @@ def _goes_on(register: Register, delivery: Delivery, face: FaceEnd, *, is_awaite
             and not declared_stacks(manifest)
         )
     )
-    has_new_papers = is_awaited or any(each.renumbers for each in delivery.declarations)
     return is_unfinished or not has_new_papers
 
 
@@ -168,12 +221,11 @@ def _gap(faces: list[FaceEnd], face: FaceEnd) -> timedelta:
 def _with_same_wood(register: Register, face: FaceEnd, own: Delivery | None) -> Delivery | None:
     """Another delivery of the same hours that shows this stack, where either has no label."""
     for other in register.recent_trucks() if face.signature else ():
-        known = [record.end for record in _faces_of(other, face)]
         if (
             other is not own
             and not (own and own.named and other.named)
-            and _gap(known, face) <= register.visit
-            and any(show_same_stack(each, face) for each in known)
+            and not _is_retake(register, other, face)
+            and _same_stack_in(other, face)
         ):
             return other
     return None
@@ -204,7 +256,7 @@ def _drop(register: Register, owner: Delivery, face: FaceEnd, records: list[Face
 
 
 def _keeping_its_time(face: FaceEnd, again: FaceEnd | None, earlier: list[FaceEnd]) -> FaceEnd:
-    """A file's time tells when it was copied, and the wood came when it came."""
+    """The wood came when it came, whenever its file was copied or its picture retaken."""
     if not (again or (earlier and _gap(earlier, face) > _REDATED)):
         return face
     started_at = (again or earlier[0]).started_at
@@ -233,9 +285,6 @@ def _add(register: Register, delivery: Delivery, face: FaceEnd, measured: Measur
     record = face_record(face, measured, register.settings)
     record.measured_tolerance = register.tolerance_of(face.camera_id)
     load.faces.append(record)
-    if set(face.fingerprints) & set(register.label(face.load_id).forgotten_fingerprints):
-        message = "these pictures were counted weeks ago under this number: void one of the loads"
-        load.doubts = [Doubt(code=DoubtCode.READ_BEFORE, message=message)]
     register.put_measurements(face.face_id, measured)
     register.point_to(delivery, face)
 

@@ -6,27 +6,26 @@ from datetime import datetime
 from millsight.events.deliveries import FROM_FILE, SENT_BY, Declaration, Delivery
 from millsight.events.manifests import Manifest
 from millsight.events.species import species_key
-from millsight.volume.register import Register
-
-REMEMBERED_MANIFESTS = 50
-"""For each label."""
+from millsight.volume.register import REMEMBERED_MANIFESTS, Register
 
 
-def take_manifest(register: Register, manifest: Manifest, headers: Mapping[str, str]) -> None:
-    deliveries = [d for d in register.labelled(manifest.load_id) if d.declarations or d.faces]
-    if _is_repeat(register, manifest, headers, deliveries):
-        return
-    by_document = [each for each in deliveries if _same_document(each.manifest, manifest)]
+def take_manifest(register: Register, manifest: Manifest) -> None:
+    deliveries = _under_its_label(register, manifest)
+    by_document = [
+        each
+        for each in deliveries
+        if _same_document(each.manifest, manifest) and not _is_anothers(register, each, manifest)
+    ]
     delivery = next(reversed(by_document or deliveries), None)
     if delivery and not by_document and _is_for_the_next(register, delivery, manifest):
-        if register.now - delivery.news_at <= register.visit and _is_open(delivery):
+        if not _is_over(register, delivery):
             delivery.rival = manifest
             register.note_change(delivery)
         delivery = None
     delivery = delivery or register.open(manifest.load_id)
     earlier = delivery.manifest
     # A recording's own time may be long ago, which says nothing against its first manifest.
-    since = _last_seen_at(delivery) if earlier else delivery.news_at
+    since = _last_seen_at(delivery) if earlier else delivery.wood_at or delivery.news_at
     may_move = bool(delivery.faces) and not by_document
     delivery.declarations.append(
         Declaration(
@@ -65,6 +64,10 @@ def next_delivery(register: Register, load_id: str, seen_at: datetime, *, named:
         del earlier[-1].declarations[-len(moved) :]
         register.note_change(earlier[-1])
         delivery.declarations = [Declaration(manifest=each.manifest, at=each.at) for each in moved]
+    elif earlier and earlier[-1].status("truck") == "void":
+        # It is being measured anew, on the same papers.
+        is_recent = not register.is_long_past(earlier[-1])
+        delivery.declarations = list(earlier[-1].declarations) if is_recent else []
     return delivery
 
 
@@ -85,10 +88,9 @@ def _meant_for_the_next(earlier: Delivery, seen_at: datetime) -> list[Declaratio
     return []
 
 
-def _is_repeat(
-    register: Register, manifest: Manifest, headers: Mapping[str, str], deliveries: list[Delivery]
-) -> bool:
+def is_repeat(register: Register, manifest: Manifest, headers: Mapping[str, str]) -> bool:
     """Saying the same again, as a file does at each start, undoes nothing said meanwhile."""
+    deliveries = _under_its_label(register, manifest)
     said = (each for delivery in deliveries for each in delivery.declarations)
     if any((each.manifest.id, each.at) == (manifest.id, register.now) for each in said):
         return True
@@ -104,23 +106,41 @@ def _is_repeat(
     if digest.endswith(manifest.id):
         label.last_sent[way] = digest
     # With no document, a lorry that comes every day may well have the same manifest every day.
-    is_new_day = all(register.now - each.news_at > register.visit for each in deliveries)
-    return (
-        was_seen and is_unchanged and not (way == "topic" and not manifest.document and is_new_day)
-    )
+    is_todays = not manifest.document_number and all(map(register.is_long_past, deliveries))
+    return was_seen and is_unchanged and not (way == "topic" and is_todays)
+
+
+def _under_its_label(register: Register, manifest: Manifest) -> list[Delivery]:
+    return [each for each in register.labelled(manifest.load_id) if each.declarations or each.faces]
 
 
 def _is_for_the_next(register: Register, delivery: Delivery, manifest: Manifest) -> bool:
     earlier = delivery.manifest
-    is_over = register.now - delivery.news_at > register.visit or not _is_open(delivery)
-    if earlier is None or not _other_document(earlier, manifest):
+    if earlier is None:
+        return False  # It moves on if the next truck proves to be nearer.
+    is_over = _is_over(register, delivery)
+    if not _other_document(earlier, manifest):
         is_regular = len(register.labelled(delivery.load_id)) > 1
-        repeats = earlier is not None and earlier.id == manifest.id
-        return bool(delivery.faces) and is_over and (is_regular or repeats)
+        is_whole = manifest.given.keys() >= earlier.given.keys()
+        is_new = earlier.given == manifest.given or (is_regular and is_whole)
+        is_anothers = _is_anothers(register, delivery, manifest)
+        return bool(delivery.faces) and is_over and (is_new or is_anothers)
     differing = [name for name, value in manifest.given.items() if earlier.given.get(name) != value]
     corrects_number = differing == ["document"]
     has_own_figures = manifest.log_count or manifest.volume_m3 or len(manifest.given) == 1
     return not corrects_number or (is_over and not has_own_figures)
+
+
+def _is_anothers(register: Register, delivery: Delivery, manifest: Manifest) -> bool:
+    """Long after the truck, one slip is corrected. Another supplier with other amounts is none."""
+    earlier = delivery.manifest.given if delivery.manifest else {}
+    changed = {name for name, value in manifest.given.items() if earlier.get(name, value) != value}
+    is_other = "supplier" in changed and bool(changed & {"log_count", "volume_m3"})
+    return is_other and register.is_long_past(delivery)
+
+
+def _is_over(register: Register, delivery: Delivery) -> bool:
+    return register.is_long_past(delivery) or not _is_open(delivery)
 
 
 def _is_open(delivery: Delivery) -> bool:
@@ -133,9 +153,8 @@ def _last_seen_at(delivery: Delivery) -> datetime:
 
 
 def _same_document(earlier: Manifest | None, later: Manifest) -> bool:
-    return bool(earlier and earlier.document and later.document) and not _other_document(
-        earlier, later
-    )
+    are_numbered = bool(earlier and earlier.document_number and later.document_number)
+    return are_numbered and not _other_document(earlier, later)
 
 
 def _other_document(earlier: Manifest | None, later: Manifest) -> bool:

@@ -9,12 +9,16 @@ from pydantic import BaseModel
 from millsight.config.settings import Settings
 from millsight.events.deliveries import CameraTolerance, Delivery, Measurements
 from millsight.events.logs import FaceEnd, Log
+from millsight.events.manifests import Manifest
+from millsight.events.species import species_key
 from millsight.streams.state import State
 
 LOGS_A_BATCH = 32
 """Logs wait for their face's end in batches, so that a checkpoint saves only the last."""
 RECENT_TRUCKS = 12
 """Wood with no label is compared with that of so many deliveries."""
+REMEMBERED_MANIFESTS = 50
+"""For each label."""
 _SWEEP_EVERY = timedelta(hours=6)
 
 
@@ -26,7 +30,8 @@ class Label(BaseModel):
     manifest_ids: list[str] = []
     last_sent: dict[str, str] = {}
     """A digest of the latest manifest that came by each way."""
-    forgotten_fingerprints: list[int] = []
+    forgotten: dict[str, str] = {}
+    """The ids of deliveries that only the history has, by their document numbers."""
 
 
 class Overview(BaseModel):
@@ -85,7 +90,10 @@ class Register:
     def labelled(self, load_id: str) -> list[Delivery]:
         """The oldest first."""
         label = self.state.get(f"label/{load_id}", Label) or Label()
-        return self._all(label.delivery_ids)
+        return sorted(self._all(label.delivery_ids), key=lambda each: each.wood_at or each.news_at)
+
+    def is_long_past(self, delivery: Delivery) -> bool:
+        return self.now - (delivery.wood_at or delivery.news_at) > self.visit
 
     def open(self, load_id: str, *, named: bool = True) -> Delivery:
         visit = self.label(load_id).visit_count
@@ -122,8 +130,15 @@ class Register:
 
     def with_pictures_of(self, face: FaceEnd) -> list[Delivery]:
         """The deliveries that last had this face, or some of its pictures."""
-        pointers = (self.state.get(key, _Pointer) for key in _pointer_keys(face))
-        return self._all(pointer.delivery_id for pointer in pointers if pointer)
+        return self._all(self._pointed_to(face))
+
+    def forgotten_with_pictures_of(self, face: FaceEnd) -> list[str]:
+        return [each for each in self._pointed_to(face) if not self.get(each)]
+
+    def forgotten_with_document_of(self, manifest: Manifest) -> list[str]:
+        forgotten = self.label(manifest.load_id).forgotten
+        found = forgotten.get(species_key(manifest.document_number or ""))
+        return [found] if found and not self.get(found) else []
 
     def note_truck(self, delivery: Delivery) -> None:
         overview = self.overview
@@ -202,12 +217,23 @@ class Register:
         for face in (record.end for record in delivery.faces):
             self.forget_face(delivery, face)
             self.unlist(face.load_id, delivery)
-            label = self.label(face.load_id)
-            label.forgotten_fingerprints = [*label.forgotten_fingerprints, *face.fingerprints][-32:]
+            # A file may be read again at any time, and must then lead to its delivery.
+            if face.reading or face.load_id_given:
+                for key in _pointer_keys(face)[: None if face.reading else 1]:
+                    if not self.state.get(key, _Pointer):
+                        self.state.put(key, _Pointer(delivery_id=delivery.id))
         self.unlist(delivery.load_id, delivery)
+        if delivery.loads and (manifest := delivery.manifest) and manifest.document_number:
+            label = self.label(delivery.load_id)
+            label.forgotten[species_key(manifest.document_number)] = delivery.id
+            label.forgotten = dict(list(label.forgotten.items())[-REMEMBERED_MANIFESTS:])
         # A label that was made up for a live camera never comes again.
         if not (delivery.named or any(face.end.reading for face in delivery.faces)):
             self.state.delete(f"label/{delivery.load_id}")
+
+    def _pointed_to(self, face: FaceEnd) -> list[str]:
+        pointers = (self.state.get(key, _Pointer) for key in _pointer_keys(face))
+        return list(dict.fromkeys(pointer.delivery_id for pointer in pointers if pointer))
 
     def _all(self, delivery_ids: Iterable[str]) -> list[Delivery]:
         return [found for each in dict.fromkeys(delivery_ids) if (found := self.get(each))]

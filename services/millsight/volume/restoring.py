@@ -30,14 +30,15 @@ def restore(register: Register, stored: StoredDelivery) -> Delivery:
     own, theirs = register.get(stored.delivery.id), stored.delivery
     is_stale = own is None or own.version < theirs.version
     if own is None or is_stale:
-        own = theirs.model_copy(update={"news_at": register.now}, deep=True)
+        times = {"news_at": register.now, "wood_at": theirs.wood_at or theirs.news_at}
+        own = theirs.model_copy(update=times, deep=True)
     elif own.lacks_history and not theirs.lacks_history:
         _complete(own, theirs)
         if own.version:
             register.note_change(own)
     for face in (record.end for record in own.faces):
         known, given = register.measurements(face.face_id), stored.measurements.get(face.face_id)
-        lacks_places = known is None or any(not end.outline[2] for end in known.ends.values())
+        lacks_places = known is None or any(not end.diameter_px for end in known.ends.values())
         if given and (
             known is None or ((is_stale or lacks_places) and len(given.ends) >= len(known.ends))
         ):
@@ -185,7 +186,7 @@ def _measurements(face_id: str, counted: _OldCount) -> Measurements:
             number = next(numbers)
             ends[number] = MeasuredEnd(
                 derive_id(face_id, number),
-                outline=(0, 0, 0, 0, 0),
+                outline=None,
                 diameter_px=0,
                 diameter_mm=diameter_mm,
                 least_diameter_mm=None,

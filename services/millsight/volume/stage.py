@@ -21,6 +21,7 @@ from millsight.events.deliveries import (
     Handover,
     LoadRecord,
     Measurements,
+    Recall,
     RevisedLoad,
     Revision,
 )
@@ -34,7 +35,7 @@ from millsight.vision.reidentification.comparison import warm_up
 from millsight.vision.reidentification.signature import Signature
 from millsight.volume.corrections import take_correction
 from millsight.volume.faces import take_face, take_log
-from millsight.volume.manifests import take_manifest
+from millsight.volume.manifests import is_repeat, take_manifest
 from millsight.volume.register import Register
 from millsight.volume.restoring import restore, take_handover, upgrade_open_face, upgrade_state
 
@@ -81,20 +82,34 @@ class VolumeStage(Stage[tuple[Input, Received]]):
                 take_log(register, event)
                 return _publish(register, "a log that was lost came")
             case FaceEnd():
-                return _end_face(register, event)
+                return _take(register, event, {}, register.forgotten_with_pictures_of(event))
             case Manifest():
-                take_manifest(register, event, message.headers)
-                return _publish(
-                    register, "a manifest came", by=message.headers.get(SENT_BY) or None
-                )
+                if is_repeat(register, event, message.headers):
+                    return []
+                forgotten = register.forgotten_with_document_of(event)
+                return _take(register, event, message.headers, forgotten)
             case Handover():
                 take_handover(register, event)
+                if recall := event.answers:
+                    return _take(register, recall.input, recall.headers, [])
                 return _publish(register, "the history's corrections were taken over")
             case CameraTolerance():
                 register.put_tolerance(event)
                 return []
             case CorrectionRequest():
                 return _correct(register, event)
+
+
+def _take(
+    register: Register, event: FaceEnd | Manifest, headers: Mapping[str, str], forgotten: list[str]
+) -> list[Message]:
+    if forgotten:
+        recall = Recall(id=event.id, delivery_ids=forgotten, input=event, headers=dict(headers))
+        return [Message.of(recall)]
+    if isinstance(event, FaceEnd):
+        return _end_face(register, event)
+    take_manifest(register, event)
+    return _publish(register, "a manifest came", by=headers.get(SENT_BY) or None)
 
 
 def _end_face(register: Register, face: FaceEnd) -> list[Message]:

@@ -254,9 +254,10 @@ def _load_end(face: FaceEnd, number: int, measured: MeasuredEnd | None) -> LoadE
     if measured is None:
         return LoadEnd(log_id=derive_id(face.face_id, number), face_id=face.face_id)
     fields = measured._asdict()
-    x, y, major, minor, angle_deg = fields.pop("outline")
-    ellipse = Ellipse(x=x, y=y, major=major, minor=minor, angle_deg=angle_deg) if major else None
-    return LoadEnd(face_id=face.face_id, ellipse=ellipse, **fields)
+    fields["log_id"] = measured.log_id or derive_id(face.face_id, number)
+    if outline := fields.pop("outline"):
+        fields["ellipse"] = Ellipse(**dict(zip(Ellipse.model_fields, outline, strict=True)))
+    return LoadEnd(face_id=face.face_id, **fields)
 
 
 def _in_reading_order(faces: Sequence[CorrectedFace]) -> Iterator[LoadEnd]:
@@ -279,7 +280,8 @@ def _measure(end: LoadEnd, mm_per_px: float) -> None:
 
 def _size(end: LoadEnd) -> float:
     """In the face's picture, which may be smaller than the frames that `diameter_px` is of."""
-    return math.sqrt(abs(end.ellipse.major * end.ellipse.minor)) if end.ellipse else 0.0
+    at = end.ellipse
+    return math.sqrt(abs(at.major * at.minor)) if at else end.diameter_px or 0.0
 
 
 def _half_width(outline: Ellipse) -> float:

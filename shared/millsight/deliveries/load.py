@@ -14,6 +14,8 @@ from millsight.events.manifests import Manifest
 from millsight.scaling.sides import FaceWithEnds
 from millsight.scaling.totals import total_load
 
+COUNTS_AGREE = 0.05
+
 
 class ScaledLoad(NamedTuple):
     load: Load
@@ -79,6 +81,12 @@ def declared_stacks(manifest: Manifest | None) -> int | None:
     return manifest.stacks or (len(lengths) if len(lengths := manifest.log_lengths_m) > 1 else None)
 
 
+def length_is_unread(manifest: Manifest | None, faces: Sequence[Face]) -> bool:
+    """The camera's usual length stands in for one that the manifest tried to give."""
+    is_unread = manifest is not None and "log_lengths_m" in manifest.unreadable
+    return is_unread and any(face.length_m and face.length_source == "camera" for face in faces)
+
+
 def _declared_length_m(manifest: Manifest | None, kind: CameraKind, stack: int) -> float | None:
     lengths_m = manifest.log_lengths_m if manifest else []
     if len(set(lengths_m)) == 1:
@@ -109,7 +117,7 @@ def _total(
     # A face with neither ends nor picture only says that its load has ended, and perhaps why.
     shown = [face for face in kept if face.ends or face.end.picture_id] or kept[:1]
     if kind == "truck":
-        placed = place_on_truck(shown, entered, declared_stacks(manifest))
+        placed = place_on_truck(shown, entered, _declared_count(shown, manifest))
     else:
         placed = place_on_conveyor(shown)
     scaled = [_for_scaling(each, manifest) for each in placed]
@@ -126,6 +134,14 @@ def _total(
         message = "no log end was found under this load's number: look at its pictures"
         doubts.append(Doubt(code=DoubtCode.ENDS_UNEXPLAINED, message=message))
     return totals.model_copy(update={"doubts": list(dict.fromkeys(doubts))}), counted
+
+
+def _declared_count(faces: Sequence[CorrectedFace], manifest: Manifest | None) -> int | None:
+    """Of stacks. Papers that give only logs vouch for every face, if the faces add up to those."""
+    if manifest and manifest.log_count and not declared_stacks(manifest):
+        seen = sum(face.end.log_count for face in faces)
+        return len(faces) if seen <= (1 + COUNTS_AGREE) * manifest.log_count else None
+    return declared_stacks(manifest)
 
 
 def _for_scaling(placed: PlacedFace, manifest: Manifest | None) -> FaceWithEnds:
@@ -198,6 +214,12 @@ def _against_manifest(delivery: Delivery, kind: CameraKind, totals: LoadTotals) 
             code=DoubtCode.MANIFEST_UNCLEAR,
             message="the manifest has several log lengths, which a conveyor camera cannot tell "
             "apart: go by the gate's volume, or set a length",
+        )
+    if length_is_unread(manifest, [face for stack in totals.stacks for face in stack.faces]):
+        yield Doubt(
+            code=DoubtCode.MANIFEST_UNCLEAR,
+            message="the manifest's log length could not be read, and the camera's usual one is "
+            "used: correct the manifest, or set the length",
         )
     if rival := delivery.rival:
         yield Doubt(

@@ -1,9 +1,20 @@
 """A delivery's record: all that its loads are made from. It passes between millsight's stages."""
 
+import zlib
+from base64 import b64decode, b64encode
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    TypeAdapter,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from millsight.config.scaling import ScalingSettings
 from millsight.events.base import CameraKind, EndSeen, Event, Record, Topic, derive_id
@@ -15,7 +26,7 @@ from millsight.events.logs import FaceEnd, Log, VolumeBasis
 from millsight.events.manifests import Manifest
 
 MOST_LOGS = 200_000
-"""Of one face or run."""
+"""Of one face or run. A load that has so many takes no more."""
 YEARS = range(1970, 2200)
 UPLOAD_CAMERA = "upload"
 FROM_FILE = "from_file"
@@ -31,9 +42,10 @@ class _Mutable(BaseModel):
 class MeasuredEnd(NamedTuple):
     """What a load needs of a log. A tuple, because weeks of them are kept."""
 
-    log_id: str
-    outline: tuple[float, float, float, float, float]
-    """The fields of its `Ellipse`."""
+    log_id: str | None
+    """Null where it derives from the face and the log's number, as the tracker's do."""
+    outline: tuple[float, float, float, float, float] | None
+    """The fields of its `Ellipse`. Null on a conveyor, whose ends nobody corrects."""
     diameter_px: float
     diameter_mm: float | None
     least_diameter_mm: float | None
@@ -45,20 +57,45 @@ class MeasuredEnd(NamedTuple):
     picture_id: str | None
 
 
+_ENDS = TypeAdapter(dict[int, MeasuredEnd])
+
+
+def _packed(ends: dict[int, MeasuredEnd]) -> str:
+    """A shift's logs must fit in one message, and a fortnight's in memory."""
+    return b64encode(zlib.compress(_ENDS.dump_json(ends), 3)).decode()
+
+
+def _unpacked(ends: object, validate: ValidatorFunctionWrapHandler) -> object:
+    is_packed = isinstance(ends, str)
+    return (
+        _ENDS.validate_json(zlib.decompress(b64decode(str(ends)))) if is_packed else validate(ends)
+    )
+
+
 class Measurements(_Mutable):
     """The logs of one face, as the camera measured them."""
 
-    ends: dict[int, MeasuredEnd] = {}
+    ends: Annotated[
+        dict[int, MeasuredEnd], WrapValidator(_unpacked), PlainSerializer(_packed, when_used="json")
+    ] = {}
     """By their numbers, so that a log that is delivered twice is here once."""
     basis: VolumeBasis | None = None
     species_models: list[str] = []
 
     def add(self, log: Log) -> None:
-        outline = log.ellipse
+        at, is_at_gate = log.ellipse, log.kind == "truck"
         self.ends[log.number] = MeasuredEnd(
-            log.id,
-            (outline.x, outline.y, outline.major, outline.minor, outline.angle_deg),
-            *(getattr(log, field) for field in MeasuredEnd._fields[2:]),
+            None if log.id == derive_id(log.face_id, log.number) else log.id,
+            (at.x, at.y, at.major, at.minor, at.angle_deg) if is_at_gate else None,
+            log.diameter_px,
+            log.diameter_mm,
+            log.least_diameter_mm,
+            log.greatest_diameter_mm,
+            log.under_bark,
+            log.cut_by_edge,
+            log.species,
+            log.species_confidence,
+            log.picture_id if is_at_gate else None,
         )
         self.basis = log.volume_basis or self.basis
         if log.species_model and log.species_model not in self.species_models:
@@ -123,6 +160,8 @@ class Delivery(_Mutable):
     version: int = 0
     news_at: AwareDatetime
     """When its latest input was written."""
+    wood_at: AwareDatetime | None = None
+    """When its latest new wood was. No correction, second reading or later sawing renews this."""
     declarations: list[Declaration] = []
     rival: Manifest | None = None
     """Another manifest under its label, which waits and may be meant for this delivery."""
@@ -286,8 +325,23 @@ class CameraTolerance(Event):
         return self.camera_id
 
 
+class Recall(Event):
+    """An input about deliveries that the volume stage has forgotten. It comes back with them."""
+
+    topic = Topic.DELIVERIES
+
+    type: Literal["recall"] = "recall"
+    delivery_ids: list[str]
+    input: FaceEnd | Manifest = Field(discriminator="type")
+    headers: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        return "recall"
+
+
 class Handover(Event):
-    """What the history holds, for a volume stage that is newer than it."""
+    """What the history holds, for a volume stage that is newer than it or has forgotten."""
 
     topic = Topic.CORRECTIONS
 
@@ -295,6 +349,7 @@ class Handover(Event):
     recent: list[StoredDelivery]
     older: list[tuple[str, int, list[str]]]
     """The first label and visit of each, not to be used again, and the ids of its manifests."""
+    answers: Recall | None = None
 
     @property
     def key(self) -> str:

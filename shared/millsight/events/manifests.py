@@ -1,5 +1,6 @@
 """What a supplier says that a load holds."""
 
+import re
 import unicodedata
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -79,7 +80,7 @@ class Manifest(Event):
     gross_weight_kg: Weight | None = None
     tare_weight_kg: Weight | None = None
     unreadable: list[DeclaredField] = []
-    """Fields that the file may give, but in a way that could not be read. They are left empty."""
+    """Fields that the file may give, but in a way that could not be read. They are not changed."""
     incomplete: bool = False
     """A row could not be read, so the load may declare further species."""
 
@@ -106,6 +107,11 @@ class Manifest(Event):
         """The fields that declare something."""
         return {name: value for name in get_args(DeclaredField) if (value := getattr(self, name))}
 
+    @property
+    def document_number(self) -> str | None:
+        """Null where "none", "n/a" or 0 fills the cell."""
+        return self.document if re.search("[1-9]", self.document or "") else None
+
     def corrected_by(self, later: Self) -> Self:
         """What the later manifest does not give, or gives unreadably, stays as it was."""
         given = later.given
@@ -117,11 +123,12 @@ class Manifest(Event):
                 if name not in ("species", "log_count", "volume_m3") or name not in self.given
             }
         fields = self.given | given
-        unreadable = dict.fromkeys([*self.unreadable, *later.unreadable])
+        # A figure that was meant to be replaced stands, but nobody knows that it is right.
+        unreadable = [*(name for name in self.unreadable if name not in given), *later.unreadable]
         renewed = given.keys() & {"species", "log_count", "volume_m3"}
         return type(self)(
             load_id=later.load_id,
-            unreadable=[name for name in unreadable if name not in fields],
+            unreadable=list(dict.fromkeys(unreadable)),
             incomplete=(later.incomplete and bool(renewed))
             or (self.incomplete and "species" not in given),
             **fields,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import pi
 from statistics import fmean
 
 from millsight.config.scaling import ScalingSettings
@@ -24,6 +25,8 @@ USUAL_DIAMETER_RANGE_MM = (45, 1300)
 GREATEST_DIAMETER_MM = 2500
 FAR_OUTSIZED = 3.0
 """Times the median diameter."""
+TELLING_SHARE = 0.02
+"""Of the end area. Among many hundreds of logs a giant is to be expected, and weighs little."""
 ENTERED_STACK_TOLERANCE = 0.15
 """An assumption: outer measures and a borrowed solid share are this close, 19 times in 20."""
 
@@ -256,13 +259,15 @@ def _size_doubts(side: Side, *, has_volume: bool) -> Iterator[Doubt]:
     usual_mm = side.median_diameter_mm
     largest = max(side.ends, key=lambda end: end.diameter_mm or 0)
     largest_mm = largest.diameter_mm or 0
+    largest_share = pi / 4 * (largest_mm / 1000) ** 2 / side.wood.end_area_m2
+    is_outsized = largest_mm > FAR_OUTSIZED * usual_mm and largest_share > TELLING_SHARE
     if not least_mm <= usual_mm <= most_mm:
         yield Doubt(
             code=DoubtCode.IMPLAUSIBLE_SIZE,
             message=f"the logs measure about {usual_mm:,.0f} mm across, which no timber does: "
             "check the scale and its unit",
         )
-    elif largest_mm > min(FAR_OUTSIZED * usual_mm, GREATEST_DIAMETER_MM) and not largest.marked:
+    elif (is_outsized or largest_mm > GREATEST_DIAMETER_MM) and not largest.marked:
         at = largest.ellipse
         yield Doubt(
             code=DoubtCode.IMPLAUSIBLE_SIZE,

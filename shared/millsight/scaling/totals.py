@@ -139,7 +139,7 @@ def _species_mix(ends: Sequence[LoadEnd]) -> list[SpeciesTally]:
             log_count=len(alike),
             volume_m3=_volume_m3(alike),
             log_ids=[
-                end.log_id for end in nlargest(EVIDENCE_LOGS, alike, confidence) if end.ellipse
+                end.log_id for end in nlargest(EVIDENCE_LOGS, alike, confidence) if end.diameter_px
             ],
         )
         for name, alike in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))

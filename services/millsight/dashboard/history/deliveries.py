@@ -19,12 +19,14 @@ from millsight.events.deliveries import (
     Revision,
     StoredDelivery,
 )
-from millsight.events.loads import Load
+from millsight.events.loads import Face, Load, Stack
 from millsight.events.logs import FaceEnd, Log
 from millsight.events.manifests import Manifest
 
 LOAD_ENDS = TypeAdapter(list[LoadEnd])
 DELIVERIES_A_HANDOVER = 25
+LOGS_A_HANDOVER = 5000
+"""It ends with the delivery that takes it past this, so as to fit in a message."""
 
 
 class LoadRevision(BaseModel):
@@ -68,6 +70,9 @@ def store_revision(db: sqlite3.Connection, revision: Revision, tallies: Tallies)
     ).store(db)
     for revised in revision.loads:
         _store_load(db, revised, revision, tallies)
+    if conveyor := delivery.loads.get("conveyor"):
+        runs = [*revision.replaced_runs, *(face.end for face in conveyor.faces)]
+        _store_runs(db, delivery.load_event_id("conveyor"), runs, tallies)
     _drop_decisions(db, revision.replaced_runs)
 
 
@@ -100,37 +105,40 @@ def _store_load(
     if is_latest and revised.ends is not None:
         ends = LOAD_ENDS.dump_json(revised.ends, exclude_defaults=True).decode()
         Row("load_ends", {"load": load.id, "ends": ends}, "true").store(db)
-    if load.kind == "conveyor":
-        runs = [face.end for face in revision.delivery.loads["conveyor"].faces]
-        _store_runs(db, load, [*revision.replaced_runs, *runs], is_latest=is_latest)
     tallies.loads.add(load.id)
 
 
 def _store_runs(
-    db: sqlite3.Connection, load: Load, runs: Iterable[FaceEnd], *, is_latest: bool
+    db: sqlite3.Connection, event_id: str, runs: Iterable[FaceEnd], tallies: Tallies
 ) -> None:
-    bases = {
-        face.face_id: stack.volume_basis
-        and stack.volume_basis.model_copy(
-            update={"length_m": face.length_m, "length_source": face.length_source}
-        ).model_dump_json()
-        for stack in (load.stacks if is_latest else ())
-        for face in stack.faces
-        if face.counted
-    }
-    if is_latest:
+    """The load as it stands says which count: an approved one keeps those that it had."""
+    for load in parsed(db, Load, "SELECT event FROM loads WHERE id = ?", event_id):
+        for run in runs:
+            values = {
+                "face_id": run.face_id,
+                "load": load.id,
+                "label": run.load_id,
+                "counted": False,
+                "started_at": run.started_at.timestamp(),
+                "ended_at": run.ended_at.timestamp(),
+            }
+            Row("runs", values, "load = excluded.load").store(db)
         db.execute("UPDATE runs SET counted = false WHERE load = ?", [load.id])
-    for run in runs:
-        values = {
-            "face_id": run.face_id,
-            "load": load.id,
-            "label": run.load_id,
-            "counted": run.face_id in bases,
-            "started_at": run.started_at.timestamp(),
-            "ended_at": run.ended_at.timestamp(),
-            "basis": bases.get(run.face_id),
-        }
-        Row("runs", values, "true" if is_latest else None).store(db)
+        db.executemany(
+            "UPDATE runs SET counted = true, load = ?, basis = ? WHERE face_id = ?",
+            [
+                (load.id, _basis_of_run(stack, face), face.face_id)
+                for stack in load.stacks
+                for face in stack.faces
+                if face.counted
+            ],
+        )
+        tallies.loads.add(load.id)
+
+
+def _basis_of_run(stack: Stack, run: Face) -> str | None:
+    length = {"length_m": run.length_m, "length_source": run.length_source}
+    return stack.volume_basis and stack.volume_basis.model_copy(update=length).model_dump_json()
 
 
 def _drop_decisions(db: sqlite3.Connection, runs: Iterable[FaceEnd]) -> None:
@@ -177,15 +185,19 @@ def next_handover(
         "SELECT rowid, record FROM deliveries WHERE rowid < ? ORDER BY rowid DESC LIMIT ?",
         [before_row, DELIVERIES_A_HANDOVER],
     ).fetchall()
-    recent, older = [], []
-    for delivery in (Delivery.model_validate_json(record) for _, record in rows):
+    recent, older, log_count, last_row = [], [], 0, None
+    for row, record in rows:
+        if log_count > LOGS_A_HANDOVER:
+            break
+        delivery, last_row = Delivery.model_validate_json(record), row
         if now - delivery.news_at <= remember:
             recent.append(with_measurements(db, delivery))
+            log_count += sum(face.end.log_count for face in delivery.faces)
         else:
             manifest_ids = [each.manifest.id for each in delivery.declarations]
             older.append((delivery.first_label, delivery.visit, manifest_ids))
     handover = Handover(id=derive_id("handover", before_row), recent=recent, older=older)
-    return (handover, rows[-1][0]) if rows else None
+    return (handover, last_row) if last_row else None
 
 
 def waiting_manifests(db: sqlite3.Connection, limit: int = 1000) -> list[WaitingManifest]:
