@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from millsight.config.settings import Settings
-from millsight.events.base import Topic
+from millsight.events.base import Topic, derive_id
 from millsight.events.frames import Ellipse
 from millsight.events.logs import FaceEnd, Log
 from millsight.simulator.species import SPECIES
@@ -70,10 +70,21 @@ def time_stage(log_count):
     )
     stage = VolumeStage(Settings(cameras={"belt": {"log_length_m": 4}}))
     sent = Received(Topic.LOGS, "1", b"", partition=0, offset=0, written_at=NOON)
+    sizes_mm = np.random.default_rng(0).uniform(120, 520, log_count).tolist()
     state, applying_s = State(), 0.0
-    for number, size_mm in enumerate(np.random.default_rng(0).uniform(120, 520, log_count), 1):
-        varying = {"number": number, "diameter_mm": size_mm, "species": SPECIES[number % 4]}
-        log = first.model_copy(update=varying | {"id": f"{number:024}"})
+    for number, size_mm in enumerate(sizes_mm, 1):
+        # With the ids and the rounding that the tracker gives.
+        varying = {
+            "id": derive_id("1", number),
+            "number": number,
+            "diameter_px": round(size_mm / 4, 2),
+            "diameter_mm": round(size_mm, 1),
+            "least_diameter_mm": round(0.97 * size_mm, 1),
+            "greatest_diameter_mm": round(size_mm / 0.97, 1),
+            "species": SPECIES[number % 4],
+            "species_confidence": round(size_mm % 1, 4),
+        }
+        log = first.model_copy(update=varying)
         started = time.process_time()
         stage.apply((log, sent), state)
         applying_s += time.process_time() - started

@@ -38,7 +38,6 @@ DERIVED = (
     "tallies",
     "load_tallies",
     "species_tallies",
-    "bin_tallies",
 )
 
 

@@ -1,13 +1,16 @@
 """Pictures that are read again, through every stage."""
 
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import cv2
 import numpy as np
 import pytest
 from tests.support.site import RECORD_KEEPERS
 
+from millsight.dashboard.stage import history_path
 from millsight.events.base import Topic
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import draw_end
@@ -15,7 +18,7 @@ from millsight.simulator.stacks import draw_stack
 
 STAGES = ("detector", "species", "sorting", *RECORD_KEEPERS)
 CAMERA = {"mm_per_px": 4, "log_length_m": 4, "load_per_folder": True}
-LONG_AGO_S = 1_780_000_000
+LONG_AGO, LONG_AGO_S = "2026-05-28", 1_780_000_000
 
 
 def start(site, **belt):
@@ -47,9 +50,12 @@ def test_a_belt_that_is_read_again_on_a_later_day_counts_once_on_the_first(site,
     belt = Conveyor(ends, (420, 160), gap_range_px=(5, 30))
     for number, place in enumerate(belt.travel(16)):
         save(tmp_path / label / f"{number:03}.jpg", belt.scene(place).picture)
-    before, sorted_before = len(site.latest(Topic.LOADS)), bins(site)
+    before, sorted_before = len(site.latest(Topic.LOADS)), len(bin_days(site))
     site.read("belt", tmp_path)
     [first] = site.latest(Topic.LOADS)[before:]
+    with closing(sqlite3.connect(history_path(site.settings))) as db, db:
+        db.execute("UPDATE decisions SET at = ?", [LONG_AGO_S])
+    site.read("belt", tmp_path)
     (tmp_path / label / "000.jpg").unlink()
     for path in tmp_path.rglob("*.jpg"):
         os.utime(path, (time.time(), time.time()))
@@ -58,11 +64,22 @@ def test_a_belt_that_is_read_again_on_a_later_day_counts_once_on_the_first(site,
     site.read("belt", tmp_path)
     [load] = site.latest(Topic.LOADS)[before:]
     assert (load["log_count"], load["arrived_at"]) == (5, first["arrived_at"])
-    assert bins(site) == sorted_before + 5
+    assert bin_days(site) == [LONG_AGO] * (sorted_before + 5)
+    assert site.get("/api/sorting", day=LONG_AGO).json()["logs_by_bin"] != {}
 
 
-def bins(site):
-    return len(site.rows("/api/decisions.csv"))
+def bin_days(site):
+    return [row["time"][:10] for row in site.rows("/api/decisions.csv")]
+
+
+def test_a_load_that_is_put_away_in_done_is_one_load(site, tmp_path):
+    save(tmp_path / "L9/1.jpg", cv2.resize(draw_stack(9, 20, (50, 70)).picture, (620, 460)))
+    site.read("gate", tmp_path)
+    before = site.latest(Topic.LOADS)
+    os.renames(tmp_path / "L9", tmp_path / "done/L9")
+    site.read("gate", tmp_path)
+    assert len(site.latest(Topic.LOADS)) == len(before)
+    assert [load["log_count"] for load in site.loads("L9")] == [20]
 
 
 def test_a_folder_that_is_read_again_without_a_misfiled_photo(site, tmp_path):

@@ -13,7 +13,9 @@ def test_a_correction_changes_only_what_it_gives():
 
 def test_a_correction_that_lost_a_row_replaces_no_sum():
     later = Manifest(load_id="L1", species="ash", log_count=9, plate="AB 1", incomplete=True)
-    assert EARLIER.corrected_by(later) == Manifest(load_id="L1", plate="AB 1", **EARLIER.given)
+    assert EARLIER.corrected_by(later) == Manifest(
+        load_id="L1", plate="AB 1", unreadable=["species", "log_count"], **EARLIER.given
+    )
 
 
 def test_a_manifest_keeps_the_id_that_the_first_release_gave_it():

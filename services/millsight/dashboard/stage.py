@@ -26,6 +26,7 @@ from millsight.dashboard.history.deliveries import (
 )
 from millsight.dashboard.history.recording import Row, checked_revision, row_of
 from millsight.dashboard.history.retention import delete_expired, make_room
+from millsight.dashboard.history.runs import keep_first_day
 from millsight.dashboard.history.tallies import Tallies
 from millsight.dashboard.history.upgrading import upgrade_some
 from millsight.dashboard.uploads import MOST_PHOTOS
@@ -144,6 +145,7 @@ class DashboardStage(Stage[Callable[[], None]]):
                     pass
             for revision in (each for each in self._unwritten if isinstance(each, Revision)):
                 store_revision(db, revision, tallies)
+            keep_first_day(db, [row.values["id"] for row in stored if row.table == "decisions"])
             # Last, so that the alerts of this batch already protect their evidence.
             stored += self._store_pictures(db, rows)
             for row in stored:

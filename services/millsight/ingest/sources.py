@@ -12,6 +12,8 @@ from millsight.events.manifests import as_typed
 from millsight.vision.files import is_video_file
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
+_FILING_FOLDERS = ("done", "finished", "processed", "archive", "old")
+"""Finished loads are put away in these, and keep their own names."""
 
 
 def is_address(source: str) -> bool:
@@ -78,7 +80,8 @@ class LoadNames:
     def of(self, name_in_source: str) -> str | None:
         *folders, file = map(as_typed, name_in_source.split("/"))
         if self._load_per_folder and folders:
-            return folders[0]
+            is_filed = len(folders) > 1 and folders[0].casefold() in _FILING_FOLDERS
+            return next((name for name in folders if name in self.declared), folders[is_filed])
         video = [Path(file).stem] if is_video_file(Path(file)) else []
         names = (*folders, *video, self._source_name)
         return next((name for name in names if name in self.declared), None)

@@ -124,7 +124,8 @@ class Manifest(Event):
             }
         fields = self.given | given
         # A figure that was meant to be replaced stands, but nobody knows that it is right.
-        unreadable = [*(name for name in self.unreadable if name not in given), *later.unreadable]
+        doubted = [*self.unreadable, *later.given]
+        unreadable = [*(name for name in doubted if name not in given), *later.unreadable]
         renewed = given.keys() & {"species", "log_count", "volume_m3"}
         return type(self)(
             load_id=later.load_id,

@@ -17,6 +17,7 @@ from functools import partial
 from typing import Any, Self
 
 from millsight.config.streams import StreamSettings
+from millsight.events.base import Topic
 from millsight.streams.messages import Message
 from millsight.streams.processor import Processor
 from millsight.streams.runner import Runner, first_cause
@@ -49,6 +50,7 @@ class Pipeline:
         self.threads = threads
         self._stages = stages
         self._on_output = on_output
+        self._has_sent_upstream = False
         self._gives_up = gives_up
         self._runners: list[Runner] = []
         self.is_ready = False
@@ -93,8 +95,16 @@ class Pipeline:
 
     async def drain(self) -> None:
         """Return when everything published so far has gone through every stage."""
-        for runner in self._runners:
-            await runner.drain()
+        self._has_sent_upstream = True
+        while self._has_sent_upstream:
+            self._has_sent_upstream = False
+            for runner in self._runners:
+                await runner.drain()
+
+    def _note_output(self, upstream: set[Topic], message: Message) -> None:
+        """The history answers the volume stage, which comes before it."""
+        self._has_sent_upstream |= message.topic in upstream
+        self._on_output(message)
 
     async def _give_up_when_stuck(self) -> None:
         while True:
@@ -106,14 +116,15 @@ class Pipeline:
 
     async def _start(self, stack: AsyncExitStack) -> None:
         scheduler = stack.enter_context(closing(Scheduler(self.threads)))
-        for stage in self._stages:
+        for place, stage in enumerate(self._stages):
+            upstream = {topic for earlier in self._stages[:place] for topic in earlier.inputs}
             context = StageContext(
                 stage,
                 Processor(stage, self._settings.max_dead_letters_in_a_row),
                 scheduler.for_stage(stage),
                 self.transport,
                 self._settings,
-                self._on_output,
+                partial(self._note_output, upstream),
             )
             self._runners.append(Runner(context))
         stack.push_async_callback(self.transport.close)

@@ -1,13 +1,13 @@
 """Each delivery's record and revisions: storing them, and giving them back to the volume stage."""
 
 import sqlite3
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel, TypeAdapter
 
 from millsight.dashboard.history.database import one, parsed
 from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.runs import logs_of, replace_decisions, store_runs
 from millsight.dashboard.history.tallies import Tallies
 from millsight.events.base import derive_id
 from millsight.events.deliveries import (
@@ -19,8 +19,8 @@ from millsight.events.deliveries import (
     Revision,
     StoredDelivery,
 )
-from millsight.events.loads import Face, Load, Stack
-from millsight.events.logs import FaceEnd, Log
+from millsight.events.loads import Load
+from millsight.events.logs import FaceEnd
 from millsight.events.manifests import Manifest
 
 LOAD_ENDS = TypeAdapter(list[LoadEnd])
@@ -71,9 +71,10 @@ def store_revision(db: sqlite3.Connection, revision: Revision, tallies: Tallies)
     for revised in revision.loads:
         _store_load(db, revised, revision, tallies)
     if conveyor := delivery.loads.get("conveyor"):
-        runs = [*revision.replaced_runs, *(face.end for face in conveyor.faces)]
-        _store_runs(db, delivery.load_event_id("conveyor"), runs, tallies)
-    _drop_decisions(db, revision.replaced_runs)
+        event_id, runs = delivery.load_event_id("conveyor"), [face.end for face in conveyor.faces]
+        store_runs(db, event_id, [*revision.replaced_runs, *runs])
+        replace_decisions(db, revision.replaced_runs, runs)
+        tallies.loads.add(event_id)
 
 
 def _store_load(
@@ -106,51 +107,6 @@ def _store_load(
         ends = LOAD_ENDS.dump_json(revised.ends, exclude_defaults=True).decode()
         Row("load_ends", {"load": load.id, "ends": ends}, "true").store(db)
     tallies.loads.add(load.id)
-
-
-def _store_runs(
-    db: sqlite3.Connection, event_id: str, runs: Iterable[FaceEnd], tallies: Tallies
-) -> None:
-    """The load as it stands says which count: an approved one keeps those that it had."""
-    for load in parsed(db, Load, "SELECT event FROM loads WHERE id = ?", event_id):
-        for run in runs:
-            values = {
-                "face_id": run.face_id,
-                "load": load.id,
-                "label": run.load_id,
-                "counted": False,
-                "started_at": run.started_at.timestamp(),
-                "ended_at": run.ended_at.timestamp(),
-            }
-            Row("runs", values, "load = excluded.load").store(db)
-        db.execute("UPDATE runs SET counted = false WHERE load = ?", [load.id])
-        db.executemany(
-            "UPDATE runs SET counted = true, load = ?, basis = ? WHERE face_id = ?",
-            [
-                (load.id, _basis_of_run(stack, face), face.face_id)
-                for stack in load.stacks
-                for face in stack.faces
-                if face.counted
-            ],
-        )
-        tallies.loads.add(load.id)
-
-
-def _basis_of_run(stack: Stack, run: Face) -> str | None:
-    length = {"length_m": run.length_m, "length_source": run.length_source}
-    return stack.volume_basis and stack.volume_basis.model_copy(update=length).model_dump_json()
-
-
-def _drop_decisions(db: sqlite3.Connection, runs: Iterable[FaceEnd]) -> None:
-    """The logs of a run that was read again have been sorted again, under other ids."""
-    for run in runs:
-        decision_ids = [(derive_id("decision", log.id),) for log in logs_of(db, run)]
-        db.executemany("DELETE FROM decisions WHERE id = ?", decision_ids)
-
-
-def logs_of(db: sqlite3.Connection, face: FaceEnd) -> list[Log]:
-    query = "SELECT event FROM logs WHERE load_id = ? AND kind = ? AND face_id = ?"
-    return parsed(db, Log, query, face.load_id, face.kind, face.face_id)
 
 
 def measurements_of(db: sqlite3.Connection, face: FaceEnd) -> Measurements:

@@ -6,13 +6,12 @@ import sqlite3
 
 from pydantic import BaseModel
 
-from millsight.dashboard.history.database import QUARTER_S, one
+from millsight.dashboard.history.database import one
 from millsight.dashboard.periods import Period
 from millsight.events.decisions import Decision
 
 LATENCIES_READ = 1000
 DECISIONS_SHOWN = 12
-EXPIRED_BIN = -1
 
 
 class SortedLog(BaseModel):
@@ -35,8 +34,7 @@ class SortingLine(BaseModel):
 def sorting_line(db: sqlite3.Connection, period: Period) -> SortingLine:
     start, end = period.span
     bins = db.execute(
-        "SELECT bin, sum(log_count) FROM bin_tallies WHERE quarter >= ? AND quarter < ? GROUP BY 1",
-        [start // QUARTER_S, end // QUARTER_S],
+        "SELECT bin, count(*) FROM decisions WHERE at >= ? AND at < ? GROUP BY bin", [start, end]
     )
     logs_by_bin = dict(bins.fetchall())
     newest = "FROM decisions WHERE at >= ? AND at < ? ORDER BY at DESC LIMIT ?"
@@ -58,7 +56,7 @@ def sorting_line(db: sqlite3.Connection, period: Period) -> SortingLine:
         [start, end, DECISIONS_SHOWN],
     )
     return SortingLine(
-        expired_count=logs_by_bin.pop(EXPIRED_BIN, 0),
+        expired_count=logs_by_bin.pop(None, 0),
         logs_by_bin=logs_by_bin,
         rules_by_bin=rules_by_bin,
         latencies_ms=latencies,

@@ -54,7 +54,9 @@ CREATE TABLE runs (
     counted INTEGER NOT NULL,
     started_at REAL NOT NULL,
     ended_at REAL NOT NULL,
-    basis TEXT
+    basis TEXT,
+    -- Of a second reading: when the logs of the first were sorted.
+    first_sorted_at REAL
 ) STRICT;
 CREATE INDEX runs_by_load ON runs (load);
 ALTER TABLE logs ADD COLUMN share_of_load_m3 REAL;
@@ -71,11 +73,11 @@ SELECT alerts.*, CASE
 END AS state
 FROM alerts LEFT JOIN reviews ON number = (SELECT max(number) FROM reviews WHERE alert = alerts.id);
 
-CREATE TRIGGER decision_deleted AFTER DELETE ON decisions BEGIN
-    UPDATE bin_tallies SET log_count = log_count - 1
-    WHERE (quarter, bin) = (CAST(old.at / 900 AS INTEGER), coalesce(old.bin, -1));
-    DELETE FROM bin_tallies WHERE quarter = CAST(old.at / 900 AS INTEGER) AND log_count <= 0;
-END;
+-- A day's decisions are few enough to be counted when they are asked for.
+DROP TRIGGER decision_stored;
+DROP TRIGGER decision_replaced;
+DROP TABLE bin_tallies;
+CREATE INDEX decisions_by_time_and_bin ON decisions (at, bin);
 
 -- The rest derives from the tables above, in tallies.py, so that no page has to read many logs.
 
