@@ -26,6 +26,8 @@ from millsight.vision.pictures import Picture
 Detect = Callable[[Picture], LogEnds]
 
 SITES = ("forest-piles", "pole-bundles", "empty-trucks")
+TRAINED_PILE = "img_0620.jpg"
+"""A test photograph of the pile that train/img_1808.jpg shows too."""
 CONDITIONS: dict[str, Callable[[Picture], Picture]] = {
     "greyscale": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY),
     "a quarter of the brightness": lambda picture: picture // 4,
@@ -65,6 +67,9 @@ def stacks(detect: Detect, data: Path) -> None:
         figures = summarise([matching for _, matching in judged])
         shown = [figures[name] for name in ("f1", "recall", "missed", "false", "count_error")]
         rows.append([site, *shown, sum(is_doubted(ends) for ends, _ in judged), f"{took_s:.3f}"])
+        if site == "forest-piles":
+            unseen = summarise([m for _, m in judged if m.picture.path.name != TRAINED_PILE])
+            print(f"Without {TRAINED_PILE}: F1 {unseen['f1']}, recall {unseen['recall']}")
         stacks_judged += judged * bool(figures["ends"])
     print_table(
         ("", "F1", "recall", "missed", "false", "count error", "doubted", "s a photo"), rows

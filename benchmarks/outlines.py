@@ -1,5 +1,6 @@
 """How true, steady and quick the outlines are: python -m benchmarks.outlines"""
 
+import json
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -71,10 +72,30 @@ def between_views(detector: Detector, picture: Picture) -> NDArray[np.floating]:
     return second.diameters_px / zoom / first.diameters_px[rows] - 1
 
 
+def against_people(detector: Detector, folder: Path, fast: bool) -> list[str]:
+    """Diameters against the polygons of a COCO file."""
+    labels, errors = json.loads((folder / "annotations.json").read_text()), []
+    for image in labels["images"]:
+        drawn = [
+            a
+            for a in labels["annotations"]
+            if a["image_id"] == image["id"] and a.get("segmentation")
+        ]
+        if drawn:
+            found = detector.detect(read_picture(folder / image["file_name"]), fast=fast)
+            iou = overlaps(found.boxes, np.float32([label["bbox"] for label in drawn]))
+            areas = [
+                cv2.contourArea(np.float32(a["segmentation"][0]).reshape(-1, 2)) for a in drawn
+            ]
+            ratios = found.diameters_px / np.sqrt(4 * np.array(areas) / np.pi)[iou.argmax(axis=1)]
+            errors.append(ratios[iou.max(axis=1) > 0.5] - 1)
+    return [*spread(errors), f"{np.mean(np.abs(np.concatenate(errors)) > 0.05):.0%}"]
+
+
 def microseconds_an_end(detector: Detector, pictures: list[Picture]) -> float:
     seconds, count = 0.0, 0
     for picture in pictures:
-        ends = detector.detect(picture)
+        ends = detector.detect(picture, fast=True)
         started = time.perf_counter()
         fit_outlines(picture, ends.boxes, ends.scores)
         seconds, count = seconds + time.perf_counter() - started, count + len(ends)
@@ -88,8 +109,18 @@ def main() -> None:
     rows = [[name, *against_truth(detector, scenes)] for name, scenes in simulated_cases()]
     print_table(["simulated", *headings, "under bark"], rows, "Diameter error")
     if data := os.environ.get("MILLSIGHT_TEST_DATA"):
+        rows = [
+            [
+                site,
+                "fast" if fast else "second look",
+                *against_people(detector, Path(data, site, "test"), fast),
+            ]
+            for site in ("single-ends", "end-cutouts", "forest-piles")
+            for fast in (False, True)
+        ]
+        print_table(["photographs", "", *headings, "over 5%"], rows, "Against labelled outlines")
         rows = []
-        for site in ("forest-piles/test", "pole-bundles/test", "mill-yard"):
+        for site in ("forest-piles/test", "pole-bundles/test"):
             pictures = [read_picture(file) for file in find_pictures(Path(data, site))]
             changes = spread(between_views(detector, picture) for picture in pictures)
             rows.append([site, *changes, f"{microseconds_an_end(detector, pictures):.1f}"])

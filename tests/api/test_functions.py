@@ -3,9 +3,22 @@ import numpy as np
 import pytest
 
 from millsight import api
+from millsight.simulator.stacks import draw_stack
 
 
-def test_a_path_bytes_and_an_array_give_the_same_ends(stack, stack_file):
+@pytest.fixture(scope="module")
+def stack():
+    return draw_stack(11, 14, (60, 100))
+
+
+def test_fast_leaves_out_the_doubts(stack):
+    half = stack.picture[:, : stack.picture.shape[1] // 2]
+    assert [doubt.code for doubt in api.detect(half).doubts] == ["cut_off"]
+    assert api.detect(half, fast=True).doubts == ()
+
+
+def test_a_path_bytes_and_an_array_give_the_same_ends(stack, tmp_path):
+    cv2.imwrite(stack_file := tmp_path / "stack.jpg", stack.picture)
     array = cv2.imread(str(stack_file))
     from_path = api.measure(stack_file, mm_per_px=2)
     assert len(from_path) == len(stack.ends)

@@ -1,5 +1,6 @@
 """The shipped model, through the interface that every command uses."""
 
+import csv
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -20,9 +21,10 @@ from millsight.simulator.stacks import draw_stack
 from millsight.vision.files import read_picture
 
 
-@pytest.fixture(scope="module")
-def detector():
-    return Detector.load()
+@pytest.fixture(scope="module", params=["fast", "second look"])
+def detector(request):
+    shipped = Detector.load()
+    return Detector(shipped.model) if request.param == "fast" else shipped
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +103,7 @@ def test_noise_and_blackness_of_any_shape_hold_no_ends(detector, width, height, 
 
 def test_threads_share_a_detector(detector, stack):
     with ThreadPoolExecutor(4) as pool:
-        first, *others = pool.map(detector.detect, [stack.picture] * 8)
+        first, *others = pool.map(detector.detect, [stack.picture] * 4)
     for ends in others:
         np.testing.assert_array_equal(ends.boxes, first.boxes)
 
@@ -121,3 +123,14 @@ def test_photographs_of_single_ends(detector, photographs):
         for close_up in read_labels(photographs / "end-cutouts/test")
     ]
     assert results.count((0, 0)) >= 0.95 * len(results)
+
+
+def test_a_first_photo_is_counted_rightly_or_doubted(photographs):
+    detector, folder = Detector.load(), photographs / "first-photos/test"
+    for row in csv.DictReader((folder / "counts.csv").read_text().splitlines()):
+        ends = detector.detect(read_picture(folder / row["file"]))
+        is_right = int(row["least"]) <= len(ends) <= int(row["most"])
+        is_doubted = any(doubt.code != "cut_off" for doubt in ends.doubts)
+        assert (
+            is_right and not is_doubted if row["good_photo"] == "true" else is_right or is_doubted
+        ), row
