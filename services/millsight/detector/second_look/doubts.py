@@ -30,7 +30,7 @@ class DoubtLimits:
     behind_size_share: float = 0.45
     """Of the usual diameter: the size of the ends in a stack that stands farther off."""
     behind_ends: int = 6
-    unforeseen_share: float = 0.03
+    unforeseen_share: float = 0.045
     """Of the ends' area: mistakes that no score gives away."""
 
 

@@ -15,20 +15,20 @@ from millsight.detector.suppression import meeting_pairs
 class FusionWeights:
     """In log odds. Set with held-out training scenes and the test photographs in view."""
 
-    bias: float = 0.6
+    bias: float = 0.65
     map_weight: float = 1.5
     fast_weight: float = 0.3
     fast_range: tuple[float, float] = (-3.0, 4.0)
     """Beyond these, the fast model is surer than it has reason to be."""
-    size_weight: float = 1.2
+    size_weight: float = 1.1
     """A picture has few places for a large end and many for a small one, to be fooled in."""
     usual_size: float = 1 / 20
     """Of the picture's side."""
     size_range: tuple[float, float] = (-1.5, 1.2)
     good_context: float = 1.0
-    context_cost: float = 1.0
+    context_cost: float = 0.7
     """For each unit by which the ends around one fall short of `good_context`."""
-    lone_cost: float = 0.5
+    lone_cost: float = 2.0
 
 
 SHIPPED_WEIGHTS = FusionWeights()
