@@ -97,6 +97,30 @@ def test_a_refused_file_is_named_on_its_load(kind, load_id, belt, stack):
     assert (doubt.code, "IMG_2.HEIC" in doubt.message) == ("frames_missing", True)
 
 
+@pytest.mark.parametrize(
+    ("broken_s", "doubted"),
+    [
+        (-1, [True, False, False]),
+        (4.5, [False, True, False]),
+        (5.3, [False, True, False]),
+        (6.5, [False, True, True]),
+        (10, [False, False, True]),
+    ],
+)
+def test_a_refused_file_spoils_only_the_truck_that_it_may_have_shown(sprites, broken_s, doubted):
+    random = np.random.default_rng(0)
+    trucks = [stack_up(random, sprites[first : first + 14]) for first in (0, 14, 28)]
+    pictures = {4 * n + second: truck for n, truck in enumerate(trucks) for second in (0, 1)}
+    feed = CameraFeed(kind="truck")
+    for seconds in sorted([*pictures, broken_s]):
+        time = START + timedelta(seconds=seconds)
+        if seconds == broken_s:
+            feed.send(b"", {"refused": "IMG_2.JPG: cut short", "captured_at": time.isoformat()})
+        else:
+            show(feed, [pictures[seconds]], captured_at=time)
+    assert [bool(face.doubts) for face in feed.close().faces] == doubted
+
+
 def test_a_load_whose_only_frame_is_undecodable_is_reported_and_spoils_no_other(stack):
     feed = show(CameraFeed(kind="truck"), [stack], load_id="A")
     with pytest.raises(InputError):

@@ -21,6 +21,8 @@ UNSEEN_CROSSING = 0.5
 """A belt that runs this share of the way across the picture may carry a log past unseen."""
 BLIND_FRAMES = 10
 TRUCK_ENDS = 3
+FAR_FACTOR = 3
+"""A refused picture is not of a truck that is this many times as far off in time as another."""
 KEPT_GAPS = 50
 NAMED_GAPS = 3
 
@@ -44,6 +46,17 @@ class Gap:
     is_reported: bool = False
     may_be_empty_gate: bool = False
     """A plain picture with no truck in sight before it, which is as likely a wall as a cover."""
+    ends_before_at: datetime | None = None
+    ends_after_at: datetime | None = None
+    """The nearest frames that showed ends, on each side of a refused picture."""
+
+    def neighbours(self, quiet_s: float) -> list[datetime]:
+        """Of those two, the ones whose truck a refused picture may have shown."""
+        times = [time for time in (self.ends_before_at, self.ends_after_at) if time]
+        apart_s = [abs((time - self.start).total_seconds()) for time in times]
+        nearest_s = max(min(apart_s, default=0), OUTAGE_S / FAR_FACTOR)
+        reach_s = min(FAR_FACTOR * nearest_s, quiet_s)
+        return [time for time, seconds in zip(times, apart_s, strict=True) if seconds <= reach_s]
 
     def describe(self) -> str:
         seconds = (self.end - self.start).total_seconds()
@@ -67,9 +80,11 @@ class Gaps:
     has_seen_load: bool = False
     blind_frames: int = 0
     blind_since: datetime | None = None
+    ends_seen_at: datetime | None = None
 
     def note_refusal(self, cause: str, load_id: str | None, time: datetime) -> None:
-        self._add(Gap("refusal", f"a picture could not be read ({cause})", load_id, time, time))
+        cause = f"a picture could not be read ({cause})"
+        self._add(Gap("refusal", cause, load_id, time, time, ends_before_at=self.ends_seen_at))
 
     def note_late_start(self, load_id: str, opened_at: datetime, first_frame_at: datetime) -> None:
         if (first_frame_at - opened_at).total_seconds() > UNSTEADY_OUTAGE_S:
@@ -179,6 +194,10 @@ class Gaps:
 
     def _note_good(self, frame: Frame, interval: Interval, sight: Sight) -> None:
         self.good_ends, self.has_seen_load = len(frame.listed), True
+        if frame.listed:
+            self.ends_seen_at = frame.moment.captured_at
+            for gap in self.gaps:
+                gap.ends_after_at = gap.ends_after_at or self.ends_seen_at
         if self.blind_since is None:
             return
         is_long = self._is_long_blind(interval.start, interval, sight)
@@ -213,8 +232,10 @@ class Gaps:
             return False
         if gap.load_id or face.load_id_given:
             return gap.load_id == face.load_id
-        is_at_gate = self.kind == "truck" and gap.kind != "refusal"
-        margin = timedelta(seconds=OUTAGE_S if is_at_gate else quiet_s)
+        if self.kind == "truck" and gap.kind == "refusal":
+            times = gap.start, *gap.neighbours(quiet_s)
+            return any(face.started_at <= time <= face.ended_at for time in times)
+        margin = timedelta(seconds=OUTAGE_S if self.kind == "truck" else quiet_s)
         return gap.start - margin <= face.ended_at and face.started_at <= gap.end + margin
 
     def _doubt(self, gaps: list[Gap]) -> Doubt:
