@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tests.support.camera_feed import CameraFeed, doubts, ends_at, run_belt
+from tests.support.camera_feed import CameraFeed, Errors, doubts, ends_at, run_belt
 
 from millsight.config.cameras import CameraSettings
 from millsight.detector.finder import Detector
@@ -10,6 +10,7 @@ from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import draw_end
 from millsight.simulator.species import SPECIES
 from millsight.tracking.belt.blobs import add_blobs
+from millsight.tracking.belt.verification import EndVerifier
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,17 @@ def test_a_small_log_among_large_ones_is_counted(detector):
     conveyor, feed = belt([100, 110, 34, 100, 40], clutter=["grain"]), CameraFeed(detector)
     score = run_belt(feed, conveyor, list(conveyor.travel(20)))
     assert (score.once, score.extra, doubts(feed)) == (5, 0, set())
+
+
+@pytest.mark.parametrize(("points", "counted"), [(0.3, 4), (-0.3, 3)])
+def test_a_close_call_is_doubted_whichever_way_it_falls(monkeypatch, points, counted):
+    def weigh(_, frame):
+        return [points if size_px < 50 else 5.0 for size_px in frame.ends.diameters_px]
+
+    monkeypatch.setattr(EndVerifier, "weigh", weigh)
+    conveyor, feed = belt([80, 80, 40, 80]), CameraFeed()
+    run_belt(feed, conveyor, list(conveyor.travel(20)), Errors())
+    assert (len(feed.logs), doubts(feed)) == (counted, {"belt_not_followed"})
 
 
 def test_an_empty_chain_gives_no_load(detector):

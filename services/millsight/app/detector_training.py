@@ -18,6 +18,7 @@ from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import draw_end
 from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import stack_up
+from millsight.tracking.belt.training.recipe import train_classifier
 from millsight.vision.files import find_pictures
 
 
@@ -33,7 +34,7 @@ def train_detector(
     folders: Sequence[Path],
     out: Path,
     *,
-    method: Literal["adapt", "scratch", "paper", "second-look"],
+    method: Literal["adapt", "scratch", "paper", "second-look", "belt"],
     base: Path | None,
     unlabelled: Sequence[Path],
     classes: Sequence[str],
@@ -56,6 +57,8 @@ def train_detector(
     if method == "paper":
         with step("Training the paper's forest") as progress:
             train_paper_model(pictures, out, seed, threads, progress)
+    elif method == "belt":
+        train_classifier(pictures, out, effort=effort, seed=seed, step=step)
     else:
         # A test picture stays out even if --unlabelled names its folder too.
         with_labels = {picture.path.resolve() for picture in found}

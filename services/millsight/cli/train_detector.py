@@ -19,11 +19,12 @@ def detector(
     ],
     out: Annotated[Path, typer.Option(help="The model file to write.", metavar="FILE")],
     method: Annotated[
-        Literal["adapt", "scratch", "paper", "second-look"],
+        Literal["adapt", "scratch", "paper", "second-look", "belt"],
         typer.Option(
             help="Adapt the shipped model (about a minute), train one from scratch (about 20), "
             "train the paper's, which is slower and weaker, or rebuild the second look's networks "
-            "into the folder --out, which needs PyTorch."
+            "into the folder --out, which needs PyTorch. `belt` rebuilds the classifier that tells "
+            "logs from clutter on a conveyor."
         ),
     ] = "adapt",
     base: Annotated[

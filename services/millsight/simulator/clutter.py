@@ -22,13 +22,19 @@ class BeltClutter:
     """Sizes go by the usual log's diameter. It is drawn for a belt that runs rightwards."""
 
     def __init__(
-        self, kinds: Collection[Clutter], bed: Picture, diameter_px: float, seed: int
+        self,
+        kinds: Collection[Clutter],
+        surface: Picture,
+        width: int,
+        diameter_px: float,
+        seed: int,
     ) -> None:
+        """The surface is as high as the picture, and is repeated along the belt."""
         self._kinds, self._log_px, self._seed = kinds, diameter_px, seed
         self._random = np.random.default_rng(seed)
-        self._height, self._width = bed.shape[:2]
-        shape = self._height, int(STRIP_LOGS * diameter_px) + self._width
-        self._strip = np.full((*shape, 3), np.median(bed, axis=(0, 1)), np.float32)
+        self._height, self._width = len(surface), width
+        columns = np.arange(int(STRIP_LOGS * diameter_px) + width)
+        self._strip = np.take(surface.astype(np.float32), columns, axis=1, mode="wrap")
         if "grain" in kinds:
             self._draw_grain()
         for kind, colour in _HEAPS.items():

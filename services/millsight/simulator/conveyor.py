@@ -24,8 +24,12 @@ class Conveyor:
         gap_range_px: tuple[float, float] = (0, 150),
         direction_deg: float = 0,
         clutter: Collection[Clutter] = (),
+        surface: Picture | None = None,
     ) -> None:
-        """A gap of 0 makes logs touch. A direction of 0 runs rightwards, and 90 downwards."""
+        """A gap of 0 makes logs touch. A direction of 0 runs rightwards, and 90 downwards.
+
+        `surface` is a strip as high as the picture, which rides rightwards under any clutter.
+        """
         self.sprites = sprites
         self._random = np.random.default_rng(seed)
         self._middle = np.array(size) / 2
@@ -42,7 +46,11 @@ class Conveyor:
         self._sideways_px = self._random.uniform(-0.08, 0.08, len(sprites)) * widths
         self._bed = self._draw_bed(size, 0.68 * widths.max())
         usual_px = float(np.median(widths))
-        self._clutter = BeltClutter(clutter, self._bed, usual_px, seed) if clutter else None
+        self._clutter = None
+        if clutter or surface is not None:
+            plain = np.median(self._bed, axis=(0, 1), keepdims=True)
+            under = plain.repeat(size[1], axis=0) if surface is None else surface
+            self._clutter = BeltClutter(clutter, under, size[0], usual_px, seed)
 
     def scene(self, travel_px: float) -> Scene:
         picture = self._clutter.behind(travel_px) if self._clutter else self._bed.copy()

@@ -30,6 +30,8 @@ class Trouble(StrEnum):
     HEAP = 'logs passed in a heap, and were not counted. Spread them, or set kind = "truck"'
     LINE = "logs passed without crossing the decision line. Put decision_line across their path"
     SCRAP = "one of the first things counted was far smaller than the logs, and may be a scrap"
+    COUNTED_UNSURE = "something was counted that may be a scrap, and not a log"
+    LEFT_UNSURE = "something that may be a small or odd log rode past and was not counted"
     UNLIKE_WOOD = (
         "something the size of a log rode past and was not counted: its end is unlike wood"
     )
@@ -56,6 +58,8 @@ class AuditLimits(NamedTuple):
     """Logs in a row that cross most of the picture and not the line."""
     bypass_share: float = 0.6
     scrap_size: float = 0.6
+    unsure_points: tuple[float, float] = (-1.0, 0.6)
+    """From verification: between these a thing may as well be a log as a scrap."""
     log_like_score: float = 0.8
     log_like_size: float = 0.7
     """Of the usual log's diameter."""
@@ -111,6 +115,8 @@ class BeltAudit:
 
     def note_counted(self, log: Track, window: Window, speed_px: float, usual_px: float) -> None:
         """`usual_px` is the belt's usual diameter with this log, or 0 if that is still unknown."""
+        if log.usual_points < LIMITS.unsure_points[1]:
+            self.troubles.append(Trouble.COUNTED_UNSURE)
         if not usual_px:
             self.unproven_px = min(self.unproven_px or log.diameter_px, log.diameter_px)
         elif self.unproven_px:
@@ -132,11 +138,14 @@ class BeltAudit:
         if track.in_stack:
             return
         if not track.is_riding:
-            if track.steps or track.hits <= 2:
+            # A belt that backs up shows a log at the picture's edge, and takes it away again.
+            was_glimpsed = track.hits > len(track.readings) + 1 and not track.crossed
+            if (track.steps and not was_glimpsed) or track.hits <= 2:
                 # Seen twice, and carried over the line, it was a log with too few frames.
                 has_passed = track.steps and (track.crossed or not usual_px)
                 self._add_strays(track.sure_hits * (2 if has_passed else 1))
         elif not track.is_log:
+            self.note_close_call(track)
             score = median(reading.score for reading in track.readings)
             has_ridden = abs(track.footing - track.origin) > LIMITS.bypass_share * crossing_px
             if track.crossed and has_ridden and score > LIMITS.log_like_score:
@@ -152,6 +161,12 @@ class BeltAudit:
             self.bypassing += abs(track.footing - track.origin) > LIMITS.bypass_share * crossing_px
             if self.bypassing >= LIMITS.most_bypassing:
                 self.troubles.append(Trouble.LINE)
+
+    def note_close_call(self, track: Track) -> None:
+        """For a track that will get no further chance to be counted in this load."""
+        was_left = track.crossed and track.is_riding and not (track.is_log or track.in_stack)
+        if was_left and not track.cut_by_edge and track.usual_points > LIMITS.unsure_points[0]:
+            self.troubles.append(Trouble.LEFT_UNSURE)
 
     def _add_strays(self, count: float) -> None:
         self.strays = max(self.strays + count, 0.0)

@@ -21,7 +21,7 @@ class BeltLimits(NamedTuple):
     most_ends: int = 1000
     """A frame with more is of a stack, and following them would cost the square of their number."""
     most_tracks: int = 60
-    least_points: float = -1.5
+    least_points: float = -2.5
     """From verification. An end with fewer is not followed."""
     heap_logs: int = 8
     touching_diameters: float = 1.4
@@ -115,6 +115,7 @@ class BeltTracker:
         """At a load's end, judge what is out of sight without waiting for it."""
         self._drop_strays()
         for log in self.tracks:
+            self.audit.note_close_call(log)
             is_due = log.is_log and self.across_line and log.seen_side == self._side(log.origin)
             if is_due and log.was_sure and log.missed > LIMITS.most_blind_frames:
                 self.audit.troubles.append(Trouble.JUMP)

@@ -28,7 +28,7 @@ class TrackLimits(NamedTuple):
     learning_rate: float = 0.3
     """How much of its size and descriptor each new frame gives."""
     kept_readings: int = 9
-    sure_points: float = 2.0
+    sure_points: float = 3.0
     """From verification, for a sighting that can hardly be of anything but a log."""
     most_tentative_misses: int = 8
     most_misses: int = 30
@@ -108,7 +108,12 @@ class Track:
     def is_log(self) -> bool:
         if self.in_stack or not self.is_riding:
             return False
-        return self.number is not None or not self.points or median_high(self.points) > 0
+        return self.number is not None or self.usual_points > 0
+
+    @property
+    def usual_points(self) -> float:
+        """A track that the first release saved has none, and was a log."""
+        return median_high(self.points) if self.points else LIMITS.sure_points
 
     @property
     def may_be_log(self) -> bool:

@@ -1,0 +1,46 @@
+"""A small network that tells a log's end from the other things that are found on a belt."""
+
+from functools import cache
+from pathlib import Path
+
+from millsight.detector.boxes import Boxes, Float32Array, Scores, boxes_around
+from millsight.detector.model import Provenance, read_network
+from millsight.detector.networks.fixed_point import Layer
+from millsight.detector.networks.network import Design, Network
+from millsight.detector.networks.products import LANES
+from millsight.detector.pyramid import Pyramid
+from millsight.vision.archive import ArchiveFormat
+from millsight.vision.pictures import Picture
+from millsight.vision.reidentification.geometry import DIAMETER
+
+SHIPPED_CLASSIFIER = Path(__file__).with_name("clutter.model")
+FORMAT = ArchiveFormat("belt classifier", 1, Provenance)
+DESIGN = Design(
+    end_px=30,
+    layers=(
+        Layer(side=40, channels=3, window=4, stride=2, outputs=32),
+        Layer(side=19, channels=32, window=3, stride=2, outputs=32),
+        Layer(side=9, channels=32, window=3, stride=2, outputs=48),
+        Layer(side=4, channels=48, window=3, stride=1, outputs=64),
+        Layer(side=2, channels=64, window=2, stride=1, outputs=64),
+        Layer(side=1, channels=64, window=1, stride=1, outputs=LANES),
+    ),
+)
+"""It sees an end larger than the detector's networks do, and so sees its rim and its grain."""
+
+
+def log_odds_of_ends(picture: Picture, spots: Float32Array) -> Scores:
+    return _shipped().check(Pyramid(picture), squares_around(spots))[1]
+
+
+def squares_around(spots: Float32Array) -> Boxes:
+    return boxes_around(spots[:, :DIAMETER], spots[:, [DIAMETER, DIAMETER]])
+
+
+def save_classifier(network: Network, provenance: Provenance, path: Path) -> None:
+    FORMAT.write(path, provenance, network.arrays("network"))
+
+
+@cache
+def _shipped() -> Network:
+    return read_network(FORMAT.read(SHIPPED_CLASSIFIER), "network", DESIGN)
