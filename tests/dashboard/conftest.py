@@ -27,8 +27,8 @@ def open_dashboard(tmp_path, monkeypatch):
         opened.append(Dashboard(tmp_path / folder, **settings))
         return opened[-1]
 
-    for part in health.problems():
-        health.clear(part)
+    for problem in health.current():
+        health.clear(problem.part)
     yield open_one
     for dashboard in opened:
         dashboard.close()

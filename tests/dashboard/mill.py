@@ -17,6 +17,8 @@ import uvicorn
 from PIL import ExifTags, Image
 from pydantic import Field
 
+from millsight.app.commissioning import Commissioning
+from millsight.app.live_settings import LiveSettings
 from millsight.app.species_trainer import BackgroundTrainer
 from millsight.config.scaling import ScalingSettings
 from millsight.config.settings import Settings
@@ -73,6 +75,7 @@ class Dashboard:
         given = {"data_dir": folder, "dashboard": {"time_zone": "UTC", **dashboard}}
         self.stage = DashboardStage(Settings.model_validate(given | dict(settings)))
         self.volume = Volume(self.stage.settings)
+        self.commissioning = Commissioning(LiveSettings(self.stage.settings))
         self.trainer = BackgroundTrainer(self.stage.settings)
         self.published = []
         self._turn = threading.RLock()
@@ -95,7 +98,9 @@ class Dashboard:
             self.stage.flush()
 
     def serve(self):
-        app = self.app = create_app(self.stage, self, parse_manifests, self.trainer)
+        app = self.app = create_app(
+            self.stage, self, parse_manifests, self.trainer, self.commissioning
+        )
         self.accounts = app.state.site.accounts
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -12,9 +12,18 @@ SHEET = {"file": ("m.csv", b"load_id,species\nT-1,oak")}
 def test_any_address_but_loopback_needs_a_password(open_dashboard, host):
     without, with_one = open_dashboard("a"), open_dashboard("b", password=PASSWORD)
     with pytest.raises(UsageError, match=r"dashboard\.password"):
-        create_app(without.stage, without, parse_manifests, without.trainer, host)
+        create_app(
+            without.stage, without, parse_manifests, without.trainer, without.commissioning, host
+        )
     assert (
-        create_app(with_one.stage, with_one, parse_manifests, with_one.trainer, host).title
+        create_app(
+            with_one.stage,
+            with_one,
+            parse_manifests,
+            with_one.trainer,
+            with_one.commissioning,
+            host,
+        ).title
         == "millsight"
     )
 
@@ -52,9 +61,23 @@ def test_another_site_may_link_to_a_page_and_nothing_else(dashboard):
 def test_a_user_is_enough_for_any_address_but_a_token_is_not(dashboard):
     dashboard.accounts.add_token("ERP", "administrator")
     with pytest.raises(UsageError, match="millsight users add"):
-        create_app(dashboard.stage, dashboard, parse_manifests, dashboard.trainer, "0.0.0.0")
+        create_app(
+            dashboard.stage,
+            dashboard,
+            parse_manifests,
+            dashboard.trainer,
+            dashboard.commissioning,
+            "0.0.0.0",
+        )
     dashboard.accounts.add_user("chief", "administrator", PASSWORD)
     assert (
-        create_app(dashboard.stage, dashboard, parse_manifests, dashboard.trainer, "0.0.0.0").title
+        create_app(
+            dashboard.stage,
+            dashboard,
+            parse_manifests,
+            dashboard.trainer,
+            dashboard.commissioning,
+            "0.0.0.0",
+        ).title
         == "millsight"
     )

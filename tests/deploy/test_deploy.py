@@ -86,3 +86,15 @@ def test_prometheus_scrapes_what_the_rules_and_panels_ask_for(tmp_path):
         wait_until(lambda: ask("metadata"), "a scrape")
         assert {name.removesuffix("_bucket") for name in wanted} <= ask("metadata").keys()
         assert all(ask("query", query=query) is not None for query in queries)
+
+
+def test_systemd_takes_the_unit(millsight_command, tmp_path):
+    text = (DEPLOY / "millsight.service").read_text()
+    unit = tmp_path / "millsight.service"
+    unit.write_text(text.replace("/opt/millsight/bin/millsight", millsight_command))
+    checked = subprocess.run([tool("systemd-analyze"), "verify", unit], capture_output=True)
+    # It only warns of a misspelt setting.
+    assert (checked.returncode, b"millsight.service" in checked.stderr) == (0, False), checked
+    command, *words = re.search("^ExecStart=\\S+ (.*)", text, re.M)[1].split()
+    known = {name for each in get_command(app).commands[command].params for name in each.opts}
+    assert set(words[::2]) <= known

@@ -1,97 +1,27 @@
 """Against MediaMTX on loopback."""
 
-import json
 import re
-import shutil
 import signal
-import socket
 import socketserver
 import ssl
-import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
-from fractions import Fraction
-from itertools import count
 
-import av
 import numpy as np
 import pytest
 from prometheus_client import generate_latest
+from tests.support.rtsp_camera import RtspCamera, host_of, listening
 
 from millsight.ingest.rtsp import CaptureClock
 from millsight.telemetry import health
 
-RATE_HZ = 25
 STEP_S = 0.04
-
-
-def listening():
-    return socket.create_server(("127.0.0.1", 0))
-
-
-def host_of(listener):
-    return f"127.0.0.1:{listener.getsockname()[1]}"
-
-
-class Camera:
-    """A server, and a thread that films a steady grey for it."""
-
-    def __init__(self, folder, certificate):
-        with listening() as plain, listening() as secure:
-            self.host, secure_host = host_of(plain), host_of(secure)
-        self.secure_address = f"rtsps://admin:secret%40@{secure_host}/belt"
-        self.address = f"rtsp://admin:secret%40@{self.host}/belt"
-        user = {"user": "admin", "pass": "secret@", "permissions": [{"action": "read"}]}
-        settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
-            "logLevel": "error",
-            "rtspAddress": self.host,
-            "rtspsAddress": secure_host,
-            "rtspEncryption": "optional",
-            "rtspServerCert": str(certificate.file),
-            "rtspServerKey": str(certificate.key),
-            "rtspTransports": ["tcp"],
-            "authInternalUsers": [user, {"user": "any", "permissions": [{"action": "publish"}]}],
-            "paths": {"belt": {}},
-        }
-        self._settings_file = folder / "mediamtx.yml"
-        self._settings_file.write_text(json.dumps(settings))
-
-    def switch_on(self):
-        self.server = subprocess.Popen(["mediamtx", self._settings_file])
-        self._off = threading.Event()
-        self._filming = threading.Thread(target=self._keep_filming)
-        self._filming.start()
-
-    def switch_off(self):
-        self._off.set()
-        self.server.kill()
-        self.server.wait()
-        self._filming.join()
-
-    def _keep_filming(self):
-        while not self._off.wait(0.05):
-            with suppress(av.FFmpegError):
-                self._film()
-
-    def _film(self):
-        options = {"rtsp_transport": "tcp"}
-        with av.open(f"rtsp://{self.host}/belt", "w", "rtsp", options=options) as output:
-            encoding = {"tune": "zerolatency", "g": "5"}
-            stream = output.add_stream("libx264", RATE_HZ, encoding, width=64, height=48)
-            for number in count():
-                if self._off.wait(1 / RATE_HZ):
-                    return
-                frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 120, np.uint8), "bgr24")
-                frame.pts, frame.time_base = number, Fraction(1, RATE_HZ)
-                output.mux(stream.encode(frame))
 
 
 @pytest.fixture
 def camera(tmp_path, certificates):
-    if not shutil.which("mediamtx"):
-        pytest.skip("needs an RTSP server: put mediamtx on the PATH")
-    camera = Camera(tmp_path, certificates.factory)
+    camera = RtspCamera(tmp_path, [np.full((48, 64, 3), 120, np.uint8)], certificates.factory)
     camera.switch_on()
     yield camera
     camera.switch_off()

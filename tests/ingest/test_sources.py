@@ -6,7 +6,7 @@ from tests.support.videos import write_video
 
 from millsight.config.cameras import CameraSettings
 from millsight.errors import UsageError
-from millsight.ingest.sources import name_sources
+from millsight.ingest.sources import LoadNames, name_sources
 
 
 def test_cameras_are_named_after_their_sources(tmp_path):
@@ -82,3 +82,20 @@ async def test_the_source_itself_may_be_a_declared_load(pipeline, gate, shade):
 async def test_a_video_in_a_folder_may_be_a_declared_load(pipeline, gate, shade):
     write_video(gate / "L5.mp4", [shade(90)] * 2)
     assert load_ids(await pipeline.read(gate, declared={"L5"})) == [None] * 4 + ["L5"] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "load_id"),
+    [
+        ("2027/01/04/T-1/a.jpg", "T-1"),
+        ("2027-01-04/T-1/front/a.jpg", "T-1"),
+        ("2027/2027-01/2027-01-04/12/a.jpg", "12"),
+        ("done/2027/1042/a.jpg", "1042"),
+        ("2027/01/04/a.jpg", "2027-01-04"),
+        ("20270104/a.jpg", "20270104"),
+        ("2027/front/a.jpg", "2027"),
+        ("1042/01/a.jpg", "1042"),
+    ],
+)
+def test_folders_that_make_up_a_date_name_no_load(tmp_path, name, load_id):
+    assert LoadNames(tmp_path, (), load_per_folder=True).of(name) == load_id

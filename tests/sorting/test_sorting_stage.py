@@ -1,4 +1,3 @@
-import asyncio
 import socket
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from millsight.config.loading import load_settings
 from millsight.errors import InputError, UsageError
 from millsight.events.base import Topic
 from millsight.events.decisions import Decision
-from millsight.sorting.stage import PlanFile, SortingStage
+from millsight.sorting.stage import SortingStage
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State
 from millsight.telemetry import health
@@ -31,7 +30,7 @@ async def start(settings_file, tmp_path):
 
         async def start():
             settings = load_settings(settings_file, {"data_dir": tmp_path})
-            stage = SortingStage(settings, settings_file)
+            stage = SortingStage(settings)
             started.push_async_callback(stage.stop)
             await stage.start()
             return stage
@@ -52,12 +51,6 @@ def sort(stage, log):
 
 def metric(name, **labels):
     return REGISTRY.get_sample_value(f"millsight_{name}", labels) or 0
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 async def test_only_conveyor_logs_are_sorted(start, make_log):
@@ -119,28 +112,16 @@ async def test_a_recording_read_again_gets_the_new_plan_but_not_the_plc(
     assert not await plc.poll()
 
 
-async def test_a_changed_plan_is_taken_and_an_invalid_one_refused(start, settings_file, make_log):
+async def test_a_changed_plan_is_taken_and_its_gaps_are_a_warning(start, settings_file, make_log):
     stage = await start()
-    settings_file.write_text(PLAN.format(-1))
-    await until(lambda: metric("sort_plan_refused"))
-    assert sort(stage, make_log(1)).bin == 1
-    settings_file.write_text(PLAN.format(2))
-    await until(lambda: stage.plan.rules[0].bin == 2)
-    assert (sort(stage, make_log(2)).bin, metric("sort_plan_refused")) == (2, 0)
-
-
-def test_a_file_that_is_being_saved_is_not_a_plan(settings_file):
-    plan_file = PlanFile(settings_file)
-    whole = PLAN.format(25)
-    for content in ("", whole[:-2], whole):
-        settings_file.write_text(content)
-        assert plan_file.changed_settings() is None
-    assert plan_file.changed_settings().sorting.rules[0].bin == 25
-    assert plan_file.changed_settings() is None
-    settings_file.unlink()
-    assert plan_file.changed_settings() is None
-    with pytest.raises(UsageError, match="missing"):
-        plan_file.changed_settings()
+    settings_file.write_text(PLAN.format(2) + "\nmax_diameter_mm = 900")
+    stage.reconfigure(load_settings(settings_file))
+    assert sort(stage, make_log()).bin == 2
+    assert "no rule fits diameter from 900 mm" in health.warnings()["sort plan"]
+    assert "sort plan" not in health.problems()
+    settings_file.write_text(PLAN.format(3))
+    stage.reconfigure(load_settings(settings_file))
+    assert "sort plan" not in health.warnings()
 
 
 async def test_a_clock_that_is_ahead_is_shown_and_allowed_for(start, make_log):

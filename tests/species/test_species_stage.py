@@ -114,7 +114,7 @@ def test_health_says_when_a_cameras_ends_are_outside_the_models_sizes(stage):
     def problem_after(*views):
         for view in views:
             send(stage, end(view))
-        return health.problems().get("species for camera belt-7")
+        return health.warnings().get("species for camera belt-7")
 
     assert problem_after(OAK, SMALL, OAK) is None
     assert "too small: 40 px" in problem_after(SMALL, SMALL)

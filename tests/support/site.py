@@ -17,6 +17,8 @@ import httpx
 import numpy as np
 import uvicorn
 
+from millsight.app.commissioning import Commissioning
+from millsight.app.live_settings import LiveSettings
 from millsight.app.sources import PacedPublisher, feed_cameras, from_files
 from millsight.app.species_trainer import BackgroundTrainer
 from millsight.app.stages import build_stage
@@ -91,7 +93,7 @@ class Site:
     def read(self, camera_id, source):
         camera = self.settings.camera(camera_id).model_copy(update={"source": str(source)})
         settings = self.settings.model_copy(update={"cameras": {camera_id: camera}})
-        self._run(feed_cameras(self._pipeline, settings, once=True, on_problem=print))
+        self._run(feed_cameras(self._pipeline, LiveSettings(settings), once=True, on_problem=print))
         self.send()
 
     def request(self, method, path, **options):
@@ -188,6 +190,7 @@ class Site:
             PacedPublisher(self._pipeline),
             parse_manifests,
             BackgroundTrainer(stages[-1].settings),
+            Commissioning(LiveSettings(stages[-1].settings)),
         )
         app = httpx.ASGITransport(self.app)
 

@@ -1,18 +1,19 @@
 """Calibrating a camera: from what was found in its picture to settings and a check picture."""
 
-from collections.abc import Callable, Iterable, MutableMapping
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import tomlkit
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 
-from millsight.config.calibration import Calibration
-from millsight.config.loading import load_settings
+from millsight.config.calibration import Calibration, Point
+from millsight.config.editing import with_camera, write_text
+from millsight.config.loading import load_settings, read_settings_text
 from millsight.errors import InputError, UsageError, explain
+from millsight.ingest.sources import is_address
 from millsight.vision.calibration import Plane, find_plane, why_no_plane
 from millsight.vision.calibration.check_picture import draw_check
 from millsight.vision.calibration.chessboard import LensFit, find_board, fit_lens
@@ -40,15 +41,25 @@ class Calibrator:
     warn: Warn
 
     @classmethod
-    def of(cls, picture: Path, camera_id: str | None, config: Path | None, warn: Warn) -> Self:
-        cameras = load_settings(config).cameras if config and config.exists() else {}
+    def of(cls, source: str, camera_id: str | None, config: Path | None, warn: Warn) -> Self:
+        """`source` is a picture's file, or a camera's address."""
+        settings = load_settings(config if config and config.exists() else None)
+        cameras = settings.cameras
+        if camera_id is None and "://" in source:
+            camera_id = next((name for name in cameras if cameras[name].source == source), None)
         if camera_id is None and len(cameras) > 1:
             raise UsageError(f"say which --camera this is: {', '.join(cameras)} or a new one")
         camera_id = camera_id or next(iter(cameras), "camera")
         if cameras and camera_id not in cameras:
             warn(f"adding the camera {camera_id!r}, beside {', '.join(cameras)}")
         present = cameras[camera_id].calibration if camera_id in cameras else None
-        return cls(read_picture(picture), camera_id, present or Calibration(), warn)
+        if is_address(source):
+            from millsight.ingest.stills import take_picture
+
+            picture = take_picture(source, settings.camera(camera_id), settings.ingest)
+        else:
+            picture = read_picture(Path(source))
+        return cls(picture, camera_id, present or Calibration(), warn)
 
     def from_markers(self, marker_mm: float, *, moving: bool) -> CalibrationResult:
         plane = find_plane(self.picture, None, self._merged(), marker_mm)
@@ -65,6 +76,17 @@ class Calibrator:
         known = [{"px": point[:2], "mm": point[2:]} for point in points]
         return self._checked(self._merged(points=known), [point[:2] for point in points])
 
+    def from_rectangle(
+        self, corners_px: Sequence[Point], width_mm: float, height_mm: float
+    ) -> CalibrationResult:
+        """The corners come in any order. The width is of the sides that lie more nearly level."""
+        offsets = np.array(corners_px) - np.mean(corners_px, axis=0)
+        clockwise = np.array(corners_px)[np.arctan2(offsets[:, 1], offsets[:, 0]).argsort()]
+        across, down = np.abs(clockwise[1] - clockwise[0] + clockwise[2] - clockwise[3])
+        first, second = (width_mm, height_mm) if across >= down else (height_mm, width_mm)
+        places_mm = [(0, 0), (first, 0), (first, second), (0, second)]
+        return self.from_points(np.hstack([clockwise, places_mm]).tolist())
+
     def from_stick(
         self, from_px: list[float], to_px: list[float], length_mm: float
     ) -> CalibrationResult:
@@ -75,7 +97,12 @@ class Calibrator:
         return self._checked(self._merged(lens=measured.fit.lens), measured.outer_corners)
 
     def save(self, result: CalibrationResult, config: Path) -> None:
-        save_calibration(config, self.camera_id, result.calibration)
+        before = read_settings_text(config) if config.exists() else ""
+        write_text(config, self.in_settings(result, before))
+
+    def in_settings(self, result: CalibrationResult, text: str = "") -> str:
+        """The settings, with this calibration in place of the camera's present one."""
+        return with_camera(text, self.camera_id, {"calibration": result.calibration})
 
     def _merged(self, **found: object) -> Calibration:
         """A new scale keeps the camera's lens, and a new lens its scale."""
@@ -146,32 +173,3 @@ def measure_lens(
     example, corners = next(iter(boards.items()))
     across = inner_corners[0]
     return MeasuredLens(fit, len(boards), example, corners[[0, across - 1, -across, -1]])
-
-
-def calibration_toml(settings_text: str, camera_id: str, calibration: Calibration) -> str:
-    """The settings, with this calibration in place of the camera's present one."""
-    document = tomlkit.parse(settings_text)
-    cameras = document.setdefault("cameras", tomlkit.table(is_super_table=True))
-    camera: MutableMapping[str, Any] = cameras.setdefault(camera_id, {})
-    if calibration.has_scale:
-        camera.pop("mm_per_px", None)
-    table = calibration.model_dump(mode="json", exclude_none=True)
-    if calibration.points:
-        rows = tomlkit.array().multiline(True)
-        for point in table["points"]:
-            rows.append(tomlkit.value(f"{{ px = {point['px']}, mm = {point['mm']} }}"))
-        table["points"] = rows
-    camera["calibration"] = table
-    return tomlkit.dumps(document)
-
-
-def save_calibration(path: Path, camera_id: str, calibration: Calibration) -> None:
-    """A crash or a full disk leaves the old file whole."""
-    path = path.resolve()
-    before = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    draft = path.with_name(f".{path.name}.new")
-    # The file may hold passwords, so the draft is never readable by more people than it is.
-    draft.unlink(missing_ok=True)
-    draft.touch(mode=path.stat().st_mode if path.exists() else 0o666)
-    draft.write_text(calibration_toml(before, camera_id, calibration), encoding="utf-8")
-    draft.replace(path)

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from millsight.app.hosting import Hosting
+from millsight.app.live_settings import LiveSettings
 from millsight.app.sources import feed_messages
 from millsight.app.species_trainer import BackgroundTrainer
 from millsight.app.stages import whole_pipeline
@@ -34,7 +35,7 @@ def simulated_mill(*, threads: int, once: bool, port: int | None) -> Iterator[Ho
         settings = mill_settings(Path(folder), model)
         trainer = BackgroundTrainer(settings)
         yield Hosting(
-            settings=settings,
+            live=LiveSettings(settings),
             stages=whole_pipeline(settings),
             threads=threads,
             source=_run_once if once else partial(_run_for_good, trainer),

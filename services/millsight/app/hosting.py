@@ -15,8 +15,10 @@ from typing import Any, TypeAlias
 
 import structlog
 
+from millsight.app.live_settings import LiveSettings
 from millsight.app.pacing import PacedPublisher
-from millsight.app.stages import StageName, build_stage
+from millsight.app.stages import StageName, build_stage, known_species
+from millsight.app.status import StatusStage, tell_problems
 from millsight.config.settings import Settings
 from millsight.dashboard.species import SpeciesTrainer
 from millsight.errors import InputError
@@ -38,7 +40,7 @@ _KEPT_BYTES = 64 << 20
 
 @dataclass(frozen=True, kw_only=True)
 class Hosting:
-    settings: Settings
+    live: LiveSettings
     stages: Sequence[StageName]
     threads: int
     source: Source | None = None
@@ -46,9 +48,14 @@ class Hosting:
     """End when the source has, and all that it gave has gone through every stage."""
     host: str = "127.0.0.1"
     port: int | None = None
-    settings_file: Path | None = None
     save_crops: Path | None = None
     species_trainer: SpeciesTrainer | None = None
+    is_one_of_several: bool = False
+    """Other processes host the other stages, so problems travel to the dashboard by a topic."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.live.current
 
     def run(self, on_output: Callable[[Message], None]) -> int | None:
         """Work until done or told to stop, and return the signal that stopped it, if any.
@@ -58,11 +65,10 @@ class Hosting:
         set_up_logging(self.settings.log_level, as_json=self.settings.log_format == "json")
         _tune_process()
         stages = {
-            name: build_stage(
-                name, self.settings, settings_file=self.settings_file, save_crops=self.save_crops
-            )
+            name: build_stage(name, self.settings, save_crops=self.save_crops)
             for name in self.stages
         }
+        self.live.listeners += [stage.reconfigure for stage in stages.values()]
         try:
             return asyncio.run(_until_signal(self._work(stages, on_output)))
         except (Interrupted, StreamStopped) as error:
@@ -73,9 +79,10 @@ class Hosting:
     async def _work(
         self, stages: dict[StageName, Stage[Any]], on_output: Callable[[Message], None]
     ) -> None:
+        gathers_problems = self.is_one_of_several and "dashboard" in stages
         pipeline = Pipeline(
             choose_transport(self.settings),
-            list(stages.values()),
+            [*stages.values(), *([StatusStage()] if gathers_problems else [])],
             self.settings.streams,
             threads=self.threads,
             on_output=on_output,
@@ -95,12 +102,17 @@ class Hosting:
             # Looking through the libraries' objects for garbage would stall a decision.
             gc.freeze()
             if not self.once:
+                stack.callback(asyncio.create_task(self.live.follow()).cancel)
                 _log.info("ready", stages=", ".join(stages) or "ingest")
+            if self.is_one_of_several and not gathers_problems:
+                telling = tell_problems(pipeline, next(iter(stages), "ingest"))
+                stack.callback(asyncio.create_task(telling).cancel)
             if self.source:
                 await self.source(pipeline)
             await (pipeline.drain() if self.once else asyncio.Event().wait())
 
     def _pages(self, stage: Stage[Any], pipeline: Pipeline) -> Any:
+        from millsight.app.commissioning import Commissioning
         from millsight.app.species_trainer import BackgroundTrainer
         from millsight.dashboard.app import create_app
         from millsight.dashboard.stage import DashboardStage
@@ -108,7 +120,10 @@ class Hosting:
 
         assert isinstance(stage, DashboardStage)
         trainer = self.species_trainer or BackgroundTrainer(self.settings)
-        return create_app(stage, PacedPublisher(pipeline), parse_manifests, trainer, host=self.host)
+        commissioning = Commissioning(self.live, known_species(self.settings))
+        return create_app(
+            stage, PacedPublisher(pipeline), parse_manifests, trainer, commissioning, self.host
+        )
 
 
 async def _until_signal(coroutine: Coroutine[None, None, None]) -> int | None:

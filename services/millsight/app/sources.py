@@ -4,14 +4,15 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import structlog
 
+from millsight.app.live_settings import LiveSettings
 from millsight.app.pacing import DistantPublisher, PacedPublisher
 from millsight.config.loading import load_settings
-from millsight.config.settings import Settings
 from millsight.events.base import Topic, derive_id
 from millsight.events.deliveries import FROM_FILE
 from millsight.events.manifests import Manifest
@@ -34,7 +35,7 @@ async def feed_messages(pipeline: Pipeline, messages: AsyncIterable[Message]) ->
 
 async def feed_cameras(
     pipeline: Pipeline,
-    settings: Settings,
+    live: LiveSettings,
     manifests: Sequence[Manifest] = (),
     *,
     once: bool,
@@ -42,32 +43,35 @@ async def feed_cameras(
     watcher: ManifestWatcher | None = None,
 ) -> None:
     """Publish the manifests, then the cameras' frames and the manifests that `watcher` finds."""
+    from millsight.app.live_cameras import follow_cameras
     from millsight.ingest.service import run_cameras
 
     receipts = [await pipeline.publish(message) for message in from_files(manifests)]
     for receipt in receipts:
         await pipeline.applied(receipt)
-    cameras = run_cameras(
-        settings,
-        PacedPublisher(pipeline),
+    read = partial(
+        run_cameras,
+        publisher=PacedPublisher(pipeline),
         once=once,
         on_problem=on_problem,
         declared_loads={manifest.load_id for manifest in manifests},
     )
+    cameras = read(live.current) if once else follow_cameras(live, read)
     await (_together(cameras, _feed_manifests(pipeline, watcher)) if watcher else cameras)
 
 
 async def feed_distant_detector(
-    pipeline: Pipeline, settings: Settings, on_problem: Callable[[str], None]
+    pipeline: Pipeline, live: LiveSettings, on_problem: Callable[[str], None]
 ) -> None:
     """The cameras' frames, for `serve ingest`."""
+    from millsight.app.live_cameras import follow_cameras
     from millsight.ingest.service import run_cameras
     from millsight.streams.kafka.transport import KafkaTransport
 
     assert isinstance(pipeline.transport, KafkaTransport)
     publisher = DistantPublisher(pipeline)
-    cameras = run_cameras(settings, publisher, once=False, on_problem=on_problem)
-    await _together(cameras, publisher.follow(pipeline.transport))
+    read = partial(run_cameras, publisher=publisher, once=False, on_problem=on_problem)
+    await _together(follow_cameras(live, read), publisher.follow(pipeline.transport))
 
 
 async def _together(*jobs: Coroutine[None, None, None]) -> None:
@@ -108,7 +112,7 @@ def camera_overrides(sources: list[str], kind: str | None, config: Path | None) 
     """A source that is named like a camera of the settings takes that camera's other settings."""
     from millsight.ingest.sources import is_address, name_sources
 
-    cameras = load_settings(config).cameras
+    cameras = load_settings(config if config and config.exists() else None).cameras
     if not sources:
         return {name: {"kind": kind} for name in cameras} if kind else {}
     return {

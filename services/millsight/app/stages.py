@@ -1,11 +1,15 @@
 """The stages by name. Each is imported only when it is wanted."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from millsight.errors import InputError
 
 if TYPE_CHECKING:
     from millsight.config.settings import Settings
     from millsight.events.species import SpeciesProfile
+    from millsight.sorting.stage import KnownSpecies
     from millsight.streams.stage import Stage
 
 StageName: TypeAlias = Literal[
@@ -20,11 +24,7 @@ def whole_pipeline(settings: "Settings") -> list[StageName]:
 
 
 def build_stage(
-    name: StageName,
-    settings: "Settings",
-    *,
-    settings_file: Path | None = None,
-    save_crops: Path | None = None,
+    name: StageName, settings: "Settings", *, save_crops: Path | None = None
 ) -> "Stage[Any]":
     match name:
         case "detector":
@@ -38,8 +38,7 @@ def build_stage(
         case "sorting":
             from millsight.sorting.stage import SortingStage
 
-            profile = species_profile(settings)
-            return SortingStage(settings, settings_file, profile.species if profile else None)
+            return SortingStage(settings, known_species(settings))
         case "volume":
             from millsight.volume.stage import VolumeStage
 
@@ -67,3 +66,21 @@ def species_profile(settings: "Settings") -> "SpeciesProfile | None":
 
     model = ModelLibrary(settings).in_use()
     return model.profile if model else None
+
+
+def known_species(settings: "Settings") -> "KnownSpecies":
+    """It follows the Species page, where the model may be switched at any time."""
+    from millsight.species.library import ModelLibrary
+
+    library = ModelLibrary(settings)
+    profile_of = lru_cache(maxsize=1)(library.profile_of)
+
+    def of_the_model_in_use() -> list[str] | None:
+        try:
+            version = library.version_in_use()
+        except (InputError, OSError):  # The species stage reports it.
+            return None
+        profile = profile_of(version) if version else None
+        return list(profile.species) if profile else None
+
+    return of_the_model_in_use

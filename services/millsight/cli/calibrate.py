@@ -15,7 +15,9 @@ from millsight.scaling.units import MM, length_option
 if TYPE_CHECKING:
     from millsight.app.calibration import CalibrationResult, Calibrator
 
-Photo = Annotated[Path, typer.Argument(help="A picture from the camera.", metavar="PICTURE")]
+Photo = Annotated[
+    str, typer.Argument(help="A picture from the camera, or its address.", metavar="PICTURE")
+]
 Camera = Annotated[
     str | None,
     typer.Option(help="Its name in the settings. [default: their only camera]", metavar="NAME"),
@@ -45,11 +47,13 @@ def markers(
     as_json: Json = False,
 ) -> None:
     """From ArUco markers in the plane of the log ends, which can then be taken down."""
+    from millsight.ingest.sources import shown
+
     calibrator = _calibrator(picture, camera, config, check)
     try:
         result = calibrator.from_markers(marker_mm, moving=moving)
     except InputError as error:
-        raise InputError(f"{picture}: {error}") from None
+        raise InputError(f"{shown(picture)}: {error}") from None
     _report(calibrator, result, config, check, as_json)
 
 
@@ -112,7 +116,7 @@ def lens(
         f"and fit to {measured.fit.miss_px:.2f} pixels.",
         file=sys.stderr,
     )
-    calibrator = _calibrator(measured.example, camera, config, check)
+    calibrator = _calibrator(str(measured.example), camera, config, check)
     _report(calibrator, calibrator.from_lens(measured), config, check, as_json)
 
 
@@ -144,12 +148,10 @@ def _numbers(option: str, text: str, form: str, example: str) -> list[float]:
     return [float(number) for number in found.groups()]
 
 
-def _calibrator(
-    picture: Path, camera: str | None, config: Path | None, check: Path
-) -> "Calibrator":
+def _calibrator(picture: str, camera: str | None, config: Path | None, check: Path) -> "Calibrator":
     from millsight.app.calibration import Calibrator
 
-    if check.suffix.lower() not in (".jpg", ".jpeg") or check.resolve() == picture.resolve():
+    if check.suffix.lower() not in (".jpg", ".jpeg") or check.resolve() == Path(picture).resolve():
         raise UsageError("--check must name a .jpg file other than the picture")
     return Calibrator.of(picture, camera, config, complain)
 
@@ -161,8 +163,6 @@ def _report(
     check: Path,
     as_json: bool,
 ) -> None:
-    from millsight.app.calibration import calibration_toml
-
     check.write_bytes(result.check_jpeg)
     if config:
         calibrator.save(result, config)
@@ -180,7 +180,7 @@ def _report(
     if config:
         print(f"Calibrated {calibrator.camera_id} in {config}.")
     else:
-        print(calibration_toml("", calibrator.camera_id, result.calibration), end="")
+        print(calibrator.in_settings(result), end="")
     scale = f"About {result.mm_per_px:.3g} mm a pixel. " if result.mm_per_px else ""
     print(f"{scale}Check it against {check}.", file=sys.stderr)
     if result.measurable_share < 0.99:

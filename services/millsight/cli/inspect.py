@@ -25,7 +25,10 @@ def _above_zero(value: float | None) -> float | None:
 
 
 def inspect(
-    paths: options.Paths,
+    sources: Annotated[
+        list[str],
+        typer.Argument(help="Pictures, folders of them, or cameras' addresses.", metavar="PATH..."),
+    ],
     species_model: options.SpeciesModelFile = None,
     mm_per_px: Annotated[
         float | None,
@@ -68,7 +71,7 @@ def inspect(
     workers = options.claim_threads(threads)
     from millsight.api import Detector, SpeciesModel
     from millsight.api.inspection import Drawings, Inspector
-    from millsight.cli.each_picture import each_picture
+    from millsight.cli.each_picture import each_picture, name_pictures
     from millsight.config.loading import load_settings
 
     settings = load_settings(
@@ -77,6 +80,7 @@ def inspect(
     if camera is not None and camera not in settings.cameras:
         raise UsageError(f"the settings have no camera {camera!r}")
     species_model = settings.species_model
+    paths, takers = name_pictures(sources, settings.camera(camera or ""), settings.ingest)
     inspector = Inspector(
         detector=Detector.load(settings.detector_model),
         species_model=SpeciesModel.load(species_model) if species_model else None,
@@ -92,7 +96,7 @@ def inspect(
     summaries, doubts = [], []
     folder = _common_folder(paths)
     try:
-        for path, inspection in each_picture(paths, inspector.inspect, workers):
+        for path, inspection in each_picture(paths, inspector.inspect, workers, takers):
             if inspection.warning:
                 complain(f"{path}: {inspection.warning}")
             if json:

@@ -52,21 +52,24 @@ def run(
     """Run the whole pipeline, on the embedded log or on Kafka."""
     workers = options.claim_threads(threads)
     from millsight.app.hosting import Hosting
+    from millsight.app.live_settings import LiveSettings, own_file
     from millsight.app.sources import camera_overrides, feed_cameras
     from millsight.cli.results import Results
     from millsight.manifests.files import ManifestFile, ManifestWatcher, read_manifests
 
-    settings = options.settings_from(
-        config,
-        kafka,
-        cameras=camera_overrides(sources or [], kind, config),
-        species_model=species_model,
-        second_look=False if fast else None,
-        data_dir=data_dir,
-    )
+    given = {"streams": {"kafka": kafka}, "species_model": species_model, "data_dir": data_dir}
+    own = None if config or once else own_file(given)
+    chosen = {
+        "cameras": camera_overrides(sources or [], kind, config or own),
+        "second_look": False if fast else None,
+    }
+    live = LiveSettings.load(config, given | chosen, own)
+    settings = live.current
     cameras = {name for name, camera in settings.cameras.items() if camera.source}
     if not (cameras or manifests or config or once or settings.streams.kafka or port is not None):
-        raise UsageError("nothing to run: give a SOURCE, or --config with cameras")
+        raise UsageError(
+            "nothing to run: give a SOURCE, --config with cameras, or --port 8000 to set one up"
+        )
     results = Results("json" if json else "text", cameras if once else ())
     watcher = ManifestWatcher(manifests) if manifests and not once else None
     declared = read_manifests(manifests) if manifests else ManifestFile()
@@ -77,12 +80,12 @@ def run(
         results.note_problem(problem)
 
     hosting = Hosting(
-        settings=settings,
+        live=live,
         stages=whole_pipeline(settings),
         threads=workers,
         source=partial(
             feed_cameras,
-            settings=settings,
+            live=live,
             manifests=declared.manifests,
             watcher=watcher,
             once=once,
@@ -91,7 +94,6 @@ def run(
         once=once,
         host=host,
         port=port,
-        settings_file=config,
         save_crops=save_crops,
     )
     _host(hosting, results)
@@ -111,25 +113,28 @@ def serve(
     """Run one stage on Kafka. Start it again elsewhere to add a replica."""
     workers = options.claim_threads(threads)
     from millsight.app.hosting import Hosting
+    from millsight.app.live_settings import LiveSettings
     from millsight.app.sources import feed_distant_detector
     from millsight.cli.results import Results
 
-    settings = options.settings_from(config, kafka, species_model=species_model, data_dir=data_dir)
+    given = {"streams": {"kafka": kafka}, "species_model": species_model, "data_dir": data_dir}
+    live = LiveSettings.load(config, given)
+    settings = live.current
     if not settings.streams.kafka:
         raise UsageError("serve needs a broker: give --kafka HOST:PORT, or set streams.kafka")
     is_ingest = stage == "ingest"
     if is_ingest and not any(camera.source for camera in settings.cameras.values()):
         raise UsageError("ingest has nothing to read: no camera in the settings has a source")
 
-    read_cameras = partial(feed_distant_detector, settings=settings, on_problem=complain)
+    read_cameras = partial(feed_distant_detector, live=live, on_problem=complain)
     hosting = Hosting(
-        settings=settings,
+        live=live,
         stages=[] if is_ingest else [stage],
         threads=workers,
         source=read_cameras if is_ingest else None,
+        is_one_of_several=True,
         host=host,
         port=port,
-        settings_file=config,
         save_crops=save_crops,
     )
     _host(hosting, Results("none"))

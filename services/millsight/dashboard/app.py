@@ -9,6 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from millsight.dashboard.accounts import Accounts
+from millsight.dashboard.setup import Commissioner
 from millsight.dashboard.species import SpeciesTrainer
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.uploads import MOST_PHOTOS
@@ -22,9 +23,11 @@ from millsight.dashboard.web import (
     pages,
     people,
     review,
+    setting_up,
     sign_in,
     species,
     statement,
+    status,
     uploading,
 )
 from millsight.dashboard.web.access import check_role
@@ -45,6 +48,7 @@ def create_app(
     publisher: Publisher,
     parse_manifests: ManifestParser,
     species_trainer: SpeciesTrainer,
+    commissioner: Commissioner,
     host: str = "127.0.0.1",
 ) -> FastAPI:
     """The app for a server that listens on `host`."""
@@ -66,8 +70,10 @@ def create_app(
     )
     site = app.state.site = Site(stage, publisher, parse_manifests, accounts)
     app.state.species_trainer = species_trainer
+    app.state.commissioner = commissioner
     scale_house = (gate, loads, review, manifests, statement, control)
-    for module in (species, downloads, *scale_house, api, uploading, pages, people, sign_in):
+    upkeep = (setting_up, status, people, sign_in)
+    for module in (species, downloads, *scale_house, api, uploading, pages, *upkeep):
         app.include_router(module.router)
     app.openapi = partial(describe, app)  # type: ignore[method-assign]
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -93,8 +93,18 @@ class LiveCameras:
     def __init__(self, configured: Mapping[str, CameraSettings]) -> None:
         self._lock = threading.Lock()
         self._cameras = OrderedDict((name, _Camera(c.kind)) for name, c in configured.items())
+        self._configured = set(configured)
         self._recent: OrderedDict[str, bytes] = OrderedDict()
         self._recent_bytes = 0
+
+    def reconfigure(self, configured: Mapping[str, CameraSettings]) -> None:
+        """A camera that was removed from the settings is forgotten, and a new one waited for."""
+        with self._lock:
+            for name in self._configured - configured.keys():
+                self._cameras.pop(name, None)
+            for name, camera in configured.items():
+                self._heard_from(name).kind = camera.kind
+            self._configured = set(configured)
 
     def note_frame(self, frame: FrameResult, arrived_at: datetime) -> None:
         with self._lock:

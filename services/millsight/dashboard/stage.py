@@ -91,6 +91,11 @@ class DashboardStage(Stage[Callable[[], None]]):
         self.stopped = True
         await asyncio.to_thread(self.history.close)
 
+    def reconfigure(self, settings: Settings) -> None:
+        self.settings = settings
+        self.cameras.reconfigure(settings.cameras)
+        self.changes["settings"] += 1
+
     def prepare(self, message: Received) -> Callable[[], None]:
         match message.topic:
             case Topic.DETECTIONS if message.key == UPLOAD_CAMERA:
@@ -213,7 +218,7 @@ class DashboardStage(Stage[Callable[[], None]]):
             if not isinstance(jpeg, bytes) or one(db, known, row.values["id"]):
                 continue
             if problem := make_room(db, self.settings.data_dir, budget_bytes, len(jpeg)):
-                health.report("history", problem)
+                health.report("history", problem, "Make room: until then, loads get no pictures.")
                 break
             health.clear("history")
             row.store(db)

@@ -89,7 +89,8 @@ class WebhookStage(Stage[Alert]):
             self._retry_at = now + timedelta(seconds=min(2**self._failures, _LONGEST_PAUSE_S))
             self._failures += 1
             self._last_refused = key
-            health.report("webhook", f"{problem}; alerts are kept and tried again")
+            remedy = "Check the system that receives alerts, and the address in fraud.webhook."
+            health.report("webhook", f"{problem}; alerts are kept and tried again", remedy)
             return False
         self._failures = 0
         health.clear("webhook")

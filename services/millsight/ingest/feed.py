@@ -21,6 +21,11 @@ FRAMES = Counter(
 RECONNECTIONS = Counter("millsight_camera_reconnections", "Failed connections", ["camera"])
 UP = Gauge("millsight_camera_up", "Whether the source is giving frames", ["camera"])
 
+_REMEDY = (
+    "Check the camera's power and cable, or its folder, and then its address in Set-up. "
+    "Logs that pass meanwhile are not counted."
+)
+
 
 class Feed:
     def __init__(
@@ -78,7 +83,7 @@ class Feed:
         if state == "reconnecting":
             self._reconnections.inc()
         if detail:
-            health.report(f"camera {self.camera_id}", detail)
+            health.report(f"camera {self.camera_id}", detail, _REMEDY, camera_id=self.camera_id)
         else:
             health.clear(f"camera {self.camera_id}")
         if self._reported == (state, detail, self._shed_frames):

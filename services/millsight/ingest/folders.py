@@ -11,6 +11,7 @@ from millsight.errors import InputError
 from millsight.events.base import derive_id
 from millsight.ingest.files import PICTURE_STEP, REFUSED, FileReader, SourceFile
 from millsight.ingest.frames import CameraError, FileFrames, Pause, looks_finished
+from millsight.ingest.sources import printable
 from millsight.ingest.videos import is_finished_video
 from millsight.vision import jpeg
 from millsight.vision.files import find_pictures, is_readable_file, name_order, read_picture_bytes
@@ -59,9 +60,15 @@ class WatchedFolder:
         self._settle_s = settle_s
         self._waiting: dict[str, _Waiting] = {}
         self._refused: dict[str, SourceFile] = {}
+        self._causes: dict[str, str] = {}
         self._gone_since_s: dict[str, float] = {}
         self._listed: dict[Path, set[str]] = {}
         """The files of the latest scan, by folder."""
+
+    @property
+    def refusals(self) -> list[str]:
+        """Each file that is there now and cannot be read, with the cause."""
+        return [f"{name}: {cause}" for name, cause in self._causes.items()]
 
     def frames(self) -> FileFrames:
         scan_due_s = 0.0
@@ -111,6 +118,11 @@ class WatchedFolder:
         if present:
             self._follow_moves(present, now_s)
             self._refused = {name: self._refused[name] for name in self._refused.keys() & present}
+        self._causes = {
+            name: cause
+            for name, cause in self._causes.items()
+            if name in present and present[name] == self._refused.get(name)
+        }
         self._wait_for(present.values(), now_s)
 
     def _wait_for(self, files: Iterable[SourceFile], now_s: float) -> None:
@@ -156,6 +168,7 @@ class WatchedFolder:
             except (OSError, InputError) as error:
                 if unchanged_s >= self._settle_s and self._is_unchanged(file):
                     self._refused[name] = file
+                    self._causes[name] = printable(getattr(error, "strerror", error))
                     yield from self._reader.refusal(file, error)
             if self._reader.was_sent(file):
                 del self._waiting[name]

@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 
 from millsight.config.settings import Settings
-from millsight.errors import InputError, UsageError
+from millsight.errors import InputError
 from millsight.events.base import derive_id
 from millsight.ingest.feed import Feed
 from millsight.ingest.files import FileReader
@@ -20,14 +20,16 @@ from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, end_o
 from millsight.ingest.live import LiveCamera
 from millsight.ingest.rtsp import read_rtsp
 from millsight.ingest.sent_files import SentFiles
-from millsight.ingest.sources import LoadNames, host_of, is_address, printable
+from millsight.ingest.sources import LoadNames, check_addresses, is_address, printable
 from millsight.ingest.web_cameras import read_web_camera
 from millsight.streams.publisher import Publisher
+from millsight.telemetry import health
 from millsight.vision.files import is_picture_file, is_video_file
 
 log = structlog.get_logger()
 
 _RETRY_S = 1.0
+_REFUSALS_NAMED = 5
 
 
 async def run_cameras(
@@ -46,9 +48,7 @@ async def run_cameras(
     """
     sources = {name: camera.source for name, camera in settings.cameras.items() if camera.source}
     # A wrong address stops us before any frame is sent.
-    for camera_id, source in sources.items():
-        if is_address(source):
-            _check_address(camera_id, source, settings)
+    check_addresses(settings.cameras)
     try:
         async with asyncio.TaskGroup() as cameras:
             for camera_id, source in sources.items():
@@ -56,16 +56,6 @@ async def run_cameras(
                 cameras.create_task(_send_source(feed, source, settings, declared_loads, once=once))
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-
-
-def _check_address(camera_id: str, address: str, settings: Settings) -> None:
-    host_of(address)
-    is_encrypted = address.lower().startswith(("https:", "rtsps:"))
-    if settings.camera(camera_id).certificate_sha256 and not is_encrypted:
-        raise UsageError(
-            f"camera {camera_id} has a certificate_sha256, which only an https:// or rtsps:// "
-            "address can check"
-        )
 
 
 async def _send_source(
@@ -131,9 +121,27 @@ def _file_frames(
         reader = FileReader(path, feed.kind, loads, sent, feed.limit_bytes)
         if watched:
             log.info("watching for new pictures", camera=feed.camera_id)
-            yield from WatchedFolder(reader, settings.ingest.settle_s).frames()
+            yield from _watch(feed.camera_id, WatchedFolder(reader, settings.ingest.settle_s))
         else:
             yield from read_once(reader)
         if sent.last_captured_at:
             yield end_of_source(sent.last_captured_at, recorded=True)
         sent.finish()
+
+
+def _watch(camera_id: str, folder: WatchedFolder) -> FileFrames:
+    """The files that were refused are a warning for as long as they lie there."""
+    part = f"files of camera {camera_id}"
+    for found in folder.frames():
+        if isinstance(found, Pause) and (refusals := folder.refusals):
+            more = len(refusals) - _REFUSALS_NAMED
+            named = "; ".join(refusals[:_REFUSALS_NAMED])
+            health.warn(
+                part,
+                f"these cannot be read. {named}" + (f"; and {more} more" if more > 0 else ""),
+                "Copy each file again or remove it. Then review its load, which may lack logs.",
+                camera_id=camera_id,
+            )
+        elif isinstance(found, Pause):
+            health.clear(part)
+        yield found

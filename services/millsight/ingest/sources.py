@@ -1,6 +1,9 @@
 """What a source and its loads are called. Of an address, only the host is ever shown."""
 
+import ipaddress
 import os
+import re
+import socket
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from pathlib import Path
@@ -14,6 +17,17 @@ from millsight.vision.files import is_video_file
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 _FILING_FOLDERS = ("done", "finished", "processed", "archive", "old")
 """Finished loads are put away in these, and keep their own names."""
+# Where hosting providers keep a server's keys, besides the link-local addresses.
+_METADATA_HOSTS = frozenset(map(ipaddress.ip_address, ("fd00:ec2::254", "100.100.100.200")))
+
+_YEAR, _MONTH, _DAY = "20[2-4][0-9]", "(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])"
+# A year alone may be a load's number, if the folders in it are the sides of that load.
+_SIDE = r"(front|back|left|right|side|stack)[^/]*/|[0-9]/"
+_DATE_FOLDERS = re.compile(
+    rf"({_YEAR}/(?={_YEAR}[-_.]?{_MONTH}))?({_YEAR}[-_.]?{_MONTH}/(?={_YEAR}[-_.]?{_MONTH}))?"
+    rf"{_YEAR}([-_./]?{_MONTH}([-_./]?{_DAY})?)?/(?!{_SIDE})",
+    re.IGNORECASE,
+)
 
 
 def is_address(source: str) -> bool:
@@ -36,6 +50,44 @@ def host_of(address: str) -> str:
         "a camera's address must be like rtsp://USER:PASSWORD@HOST:PORT/PATH, or the same with "
         "http; in a password or path, write / ? # [ ] @ as %2F %3F %23 %5B %5D %40"
     )
+
+
+def shown(source: str) -> str:
+    """A path as it is, and an address without all that may be secret."""
+    if not is_address(source):
+        return source
+    return f"{source.partition('://')[0].lower()}://{host_of(source)}"
+
+
+def check_addresses(cameras: Mapping[str, CameraSettings]) -> None:
+    """Raise UsageError for an address that could never be read."""
+    for camera_id, camera in cameras.items():
+        if not (camera.source and is_address(camera.source)):
+            continue
+        host_of(camera.source)
+        is_encrypted = camera.source.lower().startswith(("https:", "rtsps:"))
+        if camera.certificate_sha256 and not is_encrypted:
+            raise UsageError(
+                f"camera {camera_id} has a certificate_sha256, which only an https:// or rtsps:// "
+                "address can check"
+            )
+
+
+def is_off_limits(ip_address: str) -> bool:
+    """Whether it is link-local, a hosting provider's own, or no one machine's."""
+    address = ipaddress.ip_address(ip_address)
+    address = getattr(address, "ipv4_mapped", None) or address
+    is_no_host = address.is_unspecified or address.is_multicast
+    return address.is_link_local or is_no_host or address in _METADATA_HOSTS
+
+
+def leads_off_limits(host: str) -> bool:
+    """By any of its addresses. It is looked up, and not connected to; OSError if it has none."""
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except UnicodeError:
+        raise OSError("it is no host name") from None
+    return any(is_off_limits(str(place[0])) for *_, place in found)
 
 
 def name_sources(sources: Sequence[str], cameras: Mapping[str, CameraSettings]) -> dict[str, str]:
@@ -80,8 +132,22 @@ class LoadNames:
     def of(self, name_in_source: str) -> str | None:
         *folders, file = map(as_typed, name_in_source.split("/"))
         if self._load_per_folder and folders:
-            is_filed = len(folders) > 1 and folders[0].casefold() in _FILING_FOLDERS
-            return next((name for name in folders if name in self.declared), folders[is_filed])
+            declared = next((name for name in folders if name in self.declared), None)
+            return declared or _load_folder(folders)
         video = [Path(file).stem] if is_video_file(Path(file)) else []
         names = (*folders, *video, self._source_name)
         return next((name for name in names if name in self.declared), None)
+
+
+def _load_folder(folders: list[str]) -> str:
+    """The first below a filing folder and any that make up a date, as in `2027/01/04/L1`."""
+    if len(folders) > 1 and folders[0].casefold() in _FILING_FOLDERS:
+        return _load_folder(folders[1:])
+    path = "/".join(folders) + "/"
+    if not (date := _DATE_FOLDERS.match(path)):
+        return folders[0]
+    below = folders[date[0].count("/") :]
+    if below:
+        return below[len(below) > 1 and below[0].casefold() in _FILING_FOLDERS]
+    # `2027/01/04` is 2027-01-04, and so is `2027/2027-01-04`.
+    return folders[-1] if len(folders[-1]) > len("01-04") else "-".join(folders)

@@ -13,6 +13,7 @@ import httpx
 
 from millsight.config.ingest import IngestSettings
 from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames, as_frame
+from millsight.ingest.sources import leads_off_limits
 from millsight.ingest.tls import CameraTrust
 
 # httpx logs the address of every request.
@@ -39,6 +40,7 @@ def read_web_camera(
             follow_redirects=True,
             trust_env=False,
             verify=CameraTrust(certificate_sha256),
+            event_hooks={"request": [partial(_check_redirect, httpx.URL(address).host)]},
         ) as client:
             for content, captured_at in _pictures(client, httpx.URL(address), settings, once=once):
                 yield LiveFrame(captured_at, partial(as_frame, content, limit_bytes))
@@ -49,6 +51,14 @@ def read_web_camera(
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         # These may quote the address.
         raise CameraError(f"the request failed ({type(error).__name__})") from None
+
+
+def _check_redirect(camera_host: str, request: httpx.Request) -> None:
+    try:
+        if request.url.host != camera_host and leads_off_limits(request.url.host):
+            raise CameraError("it redirects to an address that no camera may have")
+    except OSError:
+        raise CameraError("it redirects to a host that is not known") from None
 
 
 def _pictures(

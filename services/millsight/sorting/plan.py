@@ -95,9 +95,13 @@ class PlanRule:
         return f"rule {self.number} ({self.name})" if self.name else f"rule {self.number}"
 
     @property
-    def title(self) -> str:
+    def asks(self) -> str:
         asked = (f"{trait} {each.in_words(trait)}" for trait, each in self.conditions.items())
-        return self.name or ", ".join(asked) or "any log"
+        return ", ".join(asked) or "any log"
+
+    @property
+    def title(self) -> str:
+        return self.name or self.asks
 
     def accepts(self, traits: Mapping[Trait, Value]) -> bool:
         return all(condition.accepts(traits[trait]) for trait, condition in self.conditions.items())

@@ -3,18 +3,14 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, closing
 from datetime import UTC, datetime
 from math import inf
-from pathlib import Path
 
-import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
-from millsight.config.loading import load_settings
 from millsight.config.settings import Settings
-from millsight.errors import UsageError
 from millsight.events.base import Topic
 from millsight.events.decisions import Decision
 from millsight.events.logs import Log
@@ -27,9 +23,12 @@ from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
 from millsight.telemetry import health
 
-logger = structlog.get_logger()
+KnownSpecies = Callable[[], Sequence[str] | None]
+"""Gives those of the model in use, if there is one."""
 
-_PLAN_POLL_S = 0.5
+_MODEL_POLL_S = 5.0
+_SILENT_CAMERA_S = 60.0
+"""A clock's problem is forgotten after this long with no log to judge it by."""
 
 LATENCY = Histogram(
     "millsight_decision_latency_seconds",
@@ -41,40 +40,6 @@ SORTED_LOGS = Counter("millsight_sorted_logs", "Logs that were given a bin", ["b
 CLOCK_SKEW = Gauge(
     "millsight_clock_skew_seconds", "How far at least a camera's clock is ahead", ["camera"]
 )
-PLAN_REFUSED = Gauge("millsight_sort_plan_refused", "1 while the settings file is invalid")
-
-
-class PlanFile:
-    """Notices a changed settings file."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._seen: bytes | None = None
-        self._handled: bytes | None = None
-
-    def changed_settings(self) -> Settings | None:
-        """Look once. Gives each new version of the file once, or UsageError if it is invalid.
-
-        A file that is half saved can be a valid plan with rules missing, so a version counts only
-        when two looks in a row find it.
-        """
-        earlier, self._seen = self._seen, self._content()
-        if self._seen != earlier or self._seen == self._handled:
-            return None
-        self._handled = self._seen
-        if not self._seen.strip():
-            raise UsageError(f"{self._path}: the file is missing, unreadable or empty")
-        settings = load_settings(self._path)
-        if self._content() != self._seen:
-            self._handled = None
-            return None
-        return settings
-
-    def _content(self) -> bytes:
-        try:
-            return self._path.read_bytes()
-        except OSError:
-            return b""
 
 
 class SortingStage(Stage[Log | None]):
@@ -82,23 +47,16 @@ class SortingStage(Stage[Log | None]):
     inputs = (Topic.LOGS,)
     holds_up_sorting = True
 
-    def __init__(
-        self,
-        settings: Settings,
-        settings_file: Path | None = None,
-        known_species: Sequence[str] | None = None,
-    ) -> None:
-        """The plan follows `settings_file`. `known_species` are the model's, if there is one."""
+    def __init__(self, settings: Settings, known_species: KnownSpecies = lambda: None) -> None:
         self.plan = SortPlan.of(settings)
         self.plc: PlcServer | None = None
         self._settings = settings
-        self._plan_file = PlanFile(settings_file) if settings_file else None
         self._known_species = known_species
         self._clocks: dict[str, CameraClock] = defaultdict(CameraClock)
         self._opened = AsyncExitStack()
 
     async def start(self) -> None:
-        self._review(self._settings)
+        self._review()
         async with AsyncExitStack() as opened:
             store_file = self._settings.data_dir / "sorting.sqlite"
             self._store = opened.enter_context(closing(DecisionStore(store_file)))
@@ -107,12 +65,15 @@ class SortingStage(Stage[Log | None]):
                 self.plc = PlcServer(plc, cameras, self._store, lambda: self.plan)
                 await self.plc.start()
                 opened.push_async_callback(self.plc.stop)
-            if self._plan_file:
-                opened.callback(asyncio.create_task(self._follow(self._plan_file)).cancel)
+            opened.callback(asyncio.create_task(self._review_for_new_models()).cancel)
             self._opened = opened.pop_all()
 
     async def stop(self) -> None:
         await self._opened.aclose()
+
+    def reconfigure(self, settings: Settings) -> None:
+        self._settings, self.plan = settings, SortPlan.of(settings)
+        self._review()
 
     def prepare(self, message: Received) -> Log | None:
         if message.headers.get("type") == "face_end":
@@ -156,37 +117,29 @@ class SortingStage(Stage[Log | None]):
         # A recording that is read slowly is no fault, and no later log would clear the report.
         max_delay_ms = inf if is_recorded(log) else self.plan.deadline_ms
         if problem := clock.problem(self._settings.sorting.max_clock_skew_ms, max_delay_ms):
-            health.report(part, problem)
+            remedy = (
+                "Keep the cameras' computer and this one on NTP. If the clocks are right, set each "
+                "camera's region, or add cores."
+            )
+            health.report(part, problem, remedy, camera_id=log.camera_id, lasts_s=_SILENT_CAMERA_S)
         else:
             health.clear(part)
         return clock.ahead_ms
 
-    async def _follow(self, plan_file: PlanFile) -> None:
+    async def _review_for_new_models(self) -> None:
+        reviewed_for = self._known_species()
         while True:
-            await asyncio.to_thread(self._reload, plan_file)
-            await asyncio.sleep(_PLAN_POLL_S)
+            await asyncio.sleep(_MODEL_POLL_S)
+            if (known := await asyncio.to_thread(self._known_species)) != reviewed_for:
+                reviewed_for = known
+                await asyncio.to_thread(self._review)
 
-    def _reload(self, plan_file: PlanFile) -> None:
-        try:
-            settings = plan_file.changed_settings()
-        except UsageError as error:
-            # Not a matter for health: a supervisor would restart us, into the invalid file.
-            PLAN_REFUSED.set(1)
-            logger.error("the new sort plan is refused; the old one stays", problem=str(error))
-            return
-        if settings is None:
-            return
-        PLAN_REFUSED.set(0)
-        if settings.sorting.plc != self._settings.sorting.plc:
-            logger.warning("changes to [sorting.plc] wait for a restart")
-        if (plan := SortPlan.of(settings)) != self.plan:
-            self.plan = plan
-            logger.info("a new sort plan is in force", rules=len(plan.rules))
-            self._review(settings)
-
-    def _review(self, settings: Settings) -> None:
-        for finding in review_plan(settings, self._known_species):
-            logger.warning("check the sort plan", finding=finding)
+    def _review(self) -> None:
+        if findings := review_plan(self._settings, self._known_species()):
+            remedy = "Look over the rules on the Sorting page. Logs are still sorted by them."
+            health.warn("sort plan", ". ".join(findings), remedy)
+        else:
+            health.clear("sort plan")
 
 
 def _count(decision: Decision) -> None:

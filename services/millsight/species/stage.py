@@ -26,6 +26,7 @@ from millsight.vision.pictures import decode_picture
 MOST_VIEWS = 8
 _WATCHED_ENDS = 20
 _LEAST_ENDS = 3
+_WARNING_S = 3600
 _LOOK_EVERY_S = 1
 _SWITCHING = "species model"
 _SAVING = "saving crops"
@@ -88,7 +89,8 @@ class SpeciesStage(Stage[Classified]):
                 self._model = model
                 structlog.get_logger().info("switched the species model", version=version)
         except (InputError, OSError) as error:
-            health.report(_SWITCHING, f"the old model is still in use: {error}")
+            remedy = "Choose a model again on the Species page."
+            health.report(_SWITCHING, f"the old model is still in use: {error}", remedy)
         else:
             health.clear(_SWITCHING)
 
@@ -129,7 +131,8 @@ class SpeciesStage(Stage[Classified]):
                 save_crop(crop, folder / load_folder_name(end.load_id), log, view)
         except OSError as error:
             _UNSAVED.inc()
-            health.report(_SAVING, f"crops are not being saved in {folder}: {error.strerror}")
+            cause = f"crops are not being saved in {folder}: {error.strerror}"
+            health.report(_SAVING, cause, "Free the disk, or let millsight write in that folder.")
         else:
             health.clear(_SAVING)
 
@@ -154,10 +157,12 @@ class SpeciesStage(Stage[Classified]):
         recent, part = self._misfits[camera_id], f"species for camera {camera_id}"
         recent.append(misfit)
         if misfit and sum(recent) >= max(_LEAST_ENDS, len(recent) / 2):
-            health.report(
+            health.warn(
                 part,
-                f"most ends are outside the species model's sizes ({answer.reason}). "
-                "Train a model on this camera's crops.",
+                f"most ends are outside the species model's sizes ({answer.reason})",
+                "Move the camera nearer or farther, or train a model on its loads, under Species.",
+                camera_id=camera_id,
+                lasts_s=_WARNING_S,
             )
         elif sum(recent) <= len(recent) / 4:
             health.clear(part)

@@ -6,7 +6,6 @@ from datetime import datetime
 from math import inf
 from typing import Any, TypeAlias
 
-import structlog
 from pydantic import Field, model_validator
 
 from millsight.config.cameras import QUIET_S, CameraSettings
@@ -22,6 +21,8 @@ from millsight.tracking.clock import SLOWEST_VIDEO_S, CaptureTimes
 from millsight.tracking.faces import Report, Snapshot
 from millsight.tracking.frames import ArrivedFrame, EncodedFrame, Frame
 from millsight.tracking.gaps import UNSTEADY_OUTAGE_S, Gaps, Sight
+from millsight.tracking.knocks import check_view
+from millsight.tracking.problems import show_damage, show_fault, show_stack_on_belt
 from millsight.tracking.saved import Saved, Store
 from millsight.tracking.scales import check_size
 from millsight.tracking.stack.gate import Gate, GateState
@@ -41,8 +42,6 @@ STACK_ENDS = 40
 LOST_FRAME_INTERVALS = 1.5
 
 Measure: TypeAlias = Callable[[ArrivedFrame, Picture, Search | BeltSearch], Frame]
-
-_log = structlog.get_logger()
 
 
 class CameraState(Saved):
@@ -158,7 +157,7 @@ class Cameras:
         in_open_load = bool(
             known and known.has_open_load and known.tracker.load_id == frame.headers.load_id
         )
-        frame = check_size(frame, self.state, in_open_load=in_open_load)
+        frame = check_view(check_size(frame, self.state, in_open_load=in_open_load), self.state)
         camera.planner = planner
         fault = _judge(camera, frame)
         if camera.note_arrival(frame):
@@ -181,6 +180,8 @@ class Cameras:
 
     def note_refusal(self, sent: EncodedFrame, settings: CameraSettings, cause: str) -> None:
         """A picture could not be read. Its load is told when it closes."""
+        if not (sent.headers.refused and settings.source):  # Ingest shows those itself.
+            show_damage(sent.camera_id, cause)
         sent = Calls(self.state).labelled(sent)
         camera = self.get(sent.camera_id) or _new_camera(sent.camera_id, settings, sent.written_at)
         camera.written_at, camera.silence_told_at = sent.written_at, None
@@ -303,9 +304,8 @@ def _unsearched(camera: CameraState, planner: SearchPlanner, frame: ArrivedFrame
 
 def _judge(camera: CameraState, frame: Frame) -> Fault | None:
     frame_count = max(camera.planner.frames_since_look, 1) if camera.planner else 1
-    former, fault = camera.faults.fault, camera.faults.judge(frame, frame_count)
-    if fault and fault != former:
-        _log.warning("camera fault", camera=frame.camera_id, fault=fault)
+    fault = camera.faults.judge(frame, frame_count)
+    show_fault(frame, fault, is_blind=camera.faults.is_blind)
     return fault
 
 
@@ -338,8 +338,7 @@ def _warn_of_stack(camera: CameraState, frame: Frame) -> None:
         return
     if camera.tracker.belt.saw_stack or len(frame.listed) >= STACK_ENDS:
         camera.warned_of_stack = True
-        problem = 'this looks like a stack: its logs are counted only with kind = "truck"'
-        _log.warning(problem, camera=frame.camera_id)
+        show_stack_on_belt(frame)
 
 
 def _is_preview_due(camera: CameraState, frame: Frame) -> bool:

@@ -114,6 +114,11 @@ class ArrivedFrame:
         return "://" in (self.camera.source or "")
 
     @property
+    def is_photo(self) -> bool:
+        """A picture of a stack that may be the only one, and not a frame of a video."""
+        return self.camera.kind == "truck" and not (self.headers.video or self.is_live)
+
+    @property
     def quiet_s(self) -> float:
         return self.camera.quiet_s or QUIET_S[self.camera.kind]
 

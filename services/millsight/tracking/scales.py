@@ -26,7 +26,8 @@ def check_size(frame: Frame, store: Store, *, in_open_load: bool) -> Frame:
     part = f"calibration of camera {frame.camera_id}"
     frame = _checked(frame, store, in_open_load)
     if frame.scale_doubt:
-        health.report(part, frame.scale_doubt.message)
+        remedy = "Put the camera's resolution back, or set its scale again in Set-up."
+        health.report(part, frame.scale_doubt.message, remedy, camera_id=frame.camera_id)
     elif frame.plane:
         health.clear(part)
     return frame

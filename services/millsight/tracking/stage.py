@@ -106,6 +106,9 @@ class DetectorStage(Stage[Prepared]):
         await asyncio.to_thread(self._detector.warm_up)
         await asyncio.to_thread(warm_up_tracking)
 
+    def reconfigure(self, settings: Settings) -> None:
+        self._settings = settings
+
     def is_urgent(self, message: Received) -> bool:
         return self._camera(message.key, FrameHeaders.parse(message.headers)).kind == "conveyor"
 

@@ -55,6 +55,9 @@ class VolumeStage(Stage[tuple[Input, Received]]):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
+    def reconfigure(self, settings: Settings) -> None:
+        self._settings = settings
+
     async def start(self) -> None:
         await asyncio.to_thread(warm_up)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from pydantic import (
+    AwareDatetime,
     Field,
     NonNegativeInt,
     PositiveFloat,
@@ -42,6 +43,8 @@ class CameraSettings(Section):
     """A load closes after this long without logs, or without frames."""
     mm_per_px: MmPerPx | None = None
     calibration: Calibration | None = None
+    view_checked_at: AwareDatetime | None = None
+    """When someone last found the scale right. Changing it accepts the camera's present view."""
     log_length_m: LogLength | None = None
     end_seen: EndSeen = "mixed"
     pale_bark: bool = False

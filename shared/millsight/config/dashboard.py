@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 
-from millsight.config.section import Section
+from millsight.config.section import Section, SettingsPath
 
 Days = Annotated[int, Field(gt=0, le=36_500)]
 
@@ -21,6 +21,8 @@ class DashboardSettings(Section):
     """A shared administrator, and a bearer token. Any address but loopback needs it, or a user."""
     simulated: bool = False
     """Says so on every page, and keeps the records apart from the real history."""
+    camera_folders: list[SettingsPath] | None = None
+    """Where Set-up may read a camera's files. By default, the working and the settings' folder."""
     upload_limit_mb: PositiveInt = 50
     picture_budget_gb: PositiveFloat = 20
     """Past this the oldest pictures make room, but never those that are an alert's evidence."""

@@ -19,20 +19,28 @@ def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None 
 
     `overrides` is nested as the file is; a None in it is an option that was not given.
     """
+    return parse_settings(read_settings_text(path) if path else "", path, overrides or {})
+
+
+def parse_settings(text: str, path: Path | None, overrides: Mapping[str, Any]) -> Settings:
+    """As `load_settings`, if the file held this text."""
     try:
-        return _load(path, overrides or {})
+        return _load(text, path, overrides)
     except RecursionError:
         raise UsageError(f"{path or 'settings'}: tables or lists are nested too deep") from None
 
 
-def _load(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
+def _load(text: str, path: Path | None, overrides: Mapping[str, Any]) -> Settings:
     given = _merge(_read_variables(), overrides)
     for name in _TOP_LEVEL_PATHS:
         # Typed in a shell, so relative to the working folder and not to the file.
         if name in given:
             given[name] = Path(given[name]).expanduser().absolute()
     folder = path.absolute().parent if path else Path()
-    merged = _merge(_read_file(path) if path else {}, given)
+    try:
+        merged = _merge(tomllib.loads(text), given)
+    except ValueError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
     try:
         return Settings.model_validate(merged, context={"folder": folder})
     except ValidationError as error:
@@ -40,15 +48,14 @@ def _load(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
         raise UsageError(f"{path or 'settings'}: {problems}") from None
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_settings_text(path: Path) -> str:
+    """With its own line endings."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return path.read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except ValueError as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
 
 
 def _read_variables() -> dict[str, Any]:

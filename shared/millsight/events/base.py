@@ -26,6 +26,7 @@ class Topic(StrEnum):
     ALERTS = "alerts"
     PICTURES = "pictures"
     CAMERAS = "cameras"
+    HEALTH = "health"
     DEAD_LETTERS = "dead-letters"
 
 

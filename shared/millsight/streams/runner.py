@@ -19,6 +19,11 @@ from millsight.telemetry import health
 
 _log = structlog.get_logger()
 
+_REMEDY = (
+    "It keeps trying, and its input waits. Check the disk, any Kafka broker, and whether the "
+    "computer is overloaded. If it lasts, restart millsight."
+)
+
 LONGEST_RETRY_WAIT_S = 5.0
 PROVING_S = 3.0
 """A fault is over when the replay has run this long, past its first checkpoint."""
@@ -152,7 +157,7 @@ class Runner:
             health.clear(f"{self._name} stage")
         else:
             self.trouble = (problem, self.trouble[1] if self.trouble else time.monotonic())
-            health.report(f"{self._name} stage", problem)
+            health.report(f"{self._name} stage", problem, _REMEDY)
 
 
 def first_cause(error: BaseException) -> BaseException:

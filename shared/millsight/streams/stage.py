@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import ClassVar, Generic, TypeVar
 
+from millsight.config.settings import Settings
 from millsight.events.base import Topic
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State
@@ -42,6 +43,9 @@ class Stage(ABC, Generic[Prepared]):
 
     async def stop(self) -> None:
         """Release what `start` took."""
+
+    def reconfigure(self, settings: Settings) -> None:
+        """Take changed cameras or a changed sort plan. Called on any thread."""
 
     def is_urgent(self, message: Received) -> bool:
         """Whether this message overtakes those that are not. Runs on the event loop.

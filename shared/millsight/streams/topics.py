@@ -39,6 +39,7 @@ TOPICS = dict.fromkeys(Topic, TopicSpec()) | {
     Topic.PICTURES: TopicSpec(retention=_one_day),
     Topic.MANIFESTS: TopicSpec(partitions=1, retention=None),
     Topic.CAMERAS: TopicSpec(partitions=1, retention=None),
+    Topic.HEALTH: TopicSpec(partitions=1, retention=_one_day),
     Topic.DEAD_LETTERS: TopicSpec(partitions=1),
 }
 

@@ -28,9 +28,9 @@ def with_probes(pages: ASGIApp | None, is_ready: Callable[[], bool]) -> ASGIApp:
             problems = health.problems()
             ready = is_ready()
             status = "unhealthy" if problems else "ok" if ready else "starting"
+            found = {"problems": problems, "warnings": health.warnings()}
             answer = JSONResponse(
-                {"status": status, "ready": ready, "problems": problems},
-                200 if status == "ok" else 503,
+                {"status": status, "ready": ready, **found}, 200 if status == "ok" else 503
             )
         elif not pages:
             answer = PlainTextResponse("This stage serves /metrics and /healthz.", 404)

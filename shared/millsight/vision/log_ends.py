@@ -1,5 +1,6 @@
 """The log ends of one picture, as arrays."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from millsight.events.doubts import Doubt, DoubtCode
 
+_FEWEST_FOR_SLANT = 4
 _ARRAYS = "boxes", "scores", "contours", "ellipses", "under_bark", "cut_by_edge"
 
 
@@ -36,6 +38,15 @@ class LogEnds:
     def diameters_px(self) -> NDArray[np.float32]:
         """Diameters of the circles of equal area."""
         return np.asarray(np.sqrt(self.ellipses[:, 2] * self.ellipses[:, 3]))
+
+    @property
+    def slant_deg(self) -> float | None:
+        """Oval logs lie every way, so only a flattening that several ends share is a slant."""
+        if len(self) < _FEWEST_FOR_SLANT:
+            return None
+        _, _, greatest, least, angle_deg = self.ellipses.T
+        flattening = np.log(greatest / np.maximum(least, 1)) * np.exp(2j * np.radians(angle_deg))
+        return math.degrees(math.acos(math.exp(-abs(flattening.mean()))))
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -51,10 +51,10 @@ def get_cameras(site: ThisSite) -> list[CameraView]:
 
 
 @router.get("/sorting")
-def get_sorting(site: ThisSite, day: Day | None = None) -> SortingLine:
-    """One day's bins, latency and last decisions."""
+def get_sorting(site: ThisSite, day: Day | None = None, camera: str | None = None) -> SortingLine:
+    """One day's bins, latency and last decisions: of one camera, or of all."""
     with site.history.reading() as db:
-        return sorting_line(db, Period(day or today(site.zone), 1, site.zone))
+        return sorting_line(db, Period(day or today(site.zone), 1, site.zone), camera)
 
 
 @router.get("/alerts")

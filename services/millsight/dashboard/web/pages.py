@@ -9,11 +9,12 @@ from fastapi.responses import Response
 
 from millsight.dashboard.history.alerts import AlertState, alert_case, list_alerts
 from millsight.dashboard.history.search import latest_loads
-from millsight.dashboard.history.sorting import sorting_line
+from millsight.dashboard.history.sorting import sorting_cameras, sorting_line
 from millsight.dashboard.history.uploads import SentPhoto, outcome_of
 from millsight.dashboard.history.volumes import latest_wood_at, volumes
 from millsight.dashboard.periods import Day, Period, local_time, today
 from millsight.dashboard.web.access import needs
+from millsight.dashboard.web.setting_up import Setup
 from millsight.dashboard.web.site import Site, ThisSite, found
 from millsight.dashboard.wording import PLACES
 
@@ -52,12 +53,21 @@ def cameras(request: Request, site: ThisSite) -> Response:
 
 
 @router.get("/sorting")
-def sorting(request: Request, site: ThisSite, day: Day | None = None) -> Response:
+def sorting(
+    request: Request,
+    site: ThisSite,
+    setup: Setup,
+    day: Day | None = None,
+    camera: str | None = None,
+) -> Response:
     def gather(db: sqlite3.Connection) -> Context:
         context = _with_period(site, day, 1)
-        line = sorting_line(db, context["period"])
+        belts = (name for name, each in site.settings.cameras.items() if each.kind == "conveyor")
         return context | {
-            "line": line,
+            "line": sorting_line(db, context["period"], camera),
+            "camera": camera,
+            "cameras": sorted({*belts, *sorting_cameras(db, context["period"])}),
+            "plan": setup.plan(),
             "thumbnail": site.thumbnail,
             "max_clock_skew_ms": site.settings.sorting.max_clock_skew_ms,
         }

@@ -13,6 +13,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, Response
 from fastapi.sse import EventSourceResponse
 
+from millsight.config.settings import Settings
 from millsight.dashboard.accounts import Accounts
 from millsight.dashboard.history.alerts import count_alerts
 from millsight.dashboard.history.deliveries import find_delivery, with_measurements
@@ -62,7 +63,6 @@ class Site:
         accounts: Accounts,
     ) -> None:
         self.stage = stage
-        self.settings = stage.settings
         self.history = stage.history
         self.zone = stage.settings.dashboard.time_zone
         self.publisher = publisher
@@ -77,6 +77,11 @@ class Site:
         self.feeds = Feeds(lambda: stage.stopped)
         self._templates = load_templates(stage.settings)
 
+    @property
+    def settings(self) -> Settings:
+        """Cameras and the sort plan may change at any time."""
+        return self.stage.settings
+
     def page(
         self, request: Request, template: str, gather: Gather, *tables: str, ticking: bool = False
     ) -> Response:
@@ -90,13 +95,13 @@ class Site:
             with self.history.reading() as db:
                 context = {"alert_counts": count_alerts(db), **gather(db)}
             page = self._templates.get_template(template)
-            frame = {"url": request.url, "problems": health.problems(), "signed_in": signed_in}
+            frame = {"url": request.url, "problems": health.everywhere(), "signed_in": signed_in}
             return page.render(context, **frame, may=person.may)
 
         def version() -> Hashable:
-            changes = [self.stage.changes[table] for table in ("alerts", *tables)]
+            changes = [self.stage.changes[table] for table in ("alerts", "settings", *tables)]
             now = int(time.monotonic()) if ticking else today(self.zone)
-            return *changes, *health.problems().items(), now
+            return *changes, *health.everywhere(), now
 
         if "text/event-stream" not in request.headers.get("accept", ""):
             return HTMLResponse(draw(None if person == LOCAL_USER else person))
@@ -164,9 +169,9 @@ class Site:
         return HTMLResponse(self._templates.get_template(template).render(context), status)
 
 
-def found(record: T | None, noun: str) -> T:
+def found(record: T | None, noun: str, place: str = "history") -> T:
     if record is None:
-        raise HTTPException(404, f"there is no such {noun} in the history")
+        raise HTTPException(404, f"there is no such {noun} in the {place}")
     return record
 
 

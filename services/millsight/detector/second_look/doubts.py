@@ -35,7 +35,6 @@ class DoubtLimits:
 
 
 LIMITS = DoubtLimits()
-_FEWEST_FOR_SLANT = 4
 _RIM = 1.2
 """Of an end's box: wood this near to an end is its rim, and no other log."""
 
@@ -97,14 +96,9 @@ class CountEvidence:
         return None
 
     def _aslant(self) -> Doubt | None:
-        """Oval logs lie every way, so only a flattening that the ends share is a slant."""
         whole = self.ends.select(~self.ends.cut_by_edge)
-        if len(whole) < _FEWEST_FOR_SLANT:
-            return None
-        _, _, greatest, least, angle_deg = whole.ellipses.T
-        flattening = np.log(greatest / np.maximum(least, 1)) * np.exp(2j * np.radians(angle_deg))
-        slant_deg = math.degrees(math.acos(math.exp(-abs(flattening.mean()))))
-        if slant_deg < LIMITS.steepest_deg:
+        slant_deg = whole.slant_deg
+        if slant_deg is None or slant_deg < LIMITS.steepest_deg:
             return None
         message = (
             f"The ends are seen about {round(slant_deg / 5) * 5} degrees from square, so some hide "

@@ -88,6 +88,7 @@ class PlcServer:
                 "plc",
                 f"the PLC gets the logs of {self._cameras[0]}, not those of {decision.camera_id}: "
                 "set sorting.plc.cameras",
+                "Name each line's camera in the settings file, and restart millsight.",
             )
 
     def beat(self) -> None:

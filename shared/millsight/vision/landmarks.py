@@ -1,0 +1,145 @@
+"""Whether a camera still has its view, by corners of the background (ORB, fitted with RANSAC)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from millsight.vision.pictures import Picture
+
+
+class Tuning(NamedTuple):
+    """Chosen on simulated yards and belts. Pixels are those of the reduced picture."""
+
+    longest_px: int = 640
+    corners: int = 600
+    faint_contrast: float = 10
+    """Grey levels. Stronger contrast is levelled, so that light and shade count alike."""
+    most_bits: int = 60
+    """Of 256, by which two descriptors of one corner may differ."""
+    still_px: float = 2.5
+    cell_px: int = 48
+    """Evidence is counted in cells: one busy object has many corners, but fills few cells."""
+    least_cells: int = 9
+    vetoing_cells: int = 4
+    overlay_share: float = 0.12
+    """At the top and bottom a camera prints its name and time, which never move."""
+    least_zoom: float = 0.015
+    least_shift: float = 0.012
+    """As a share of the picture's longer side."""
+
+
+TUNING = Tuning()
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    points: NDArray[np.float32]
+    descriptors: NDArray[np.uint8]
+
+    @classmethod
+    def find(cls, picture: Picture, hidden: NDArray[np.float32]) -> Self:
+        """Outside `hidden`: rows of left, top, right and bottom, in the picture's pixels."""
+        width, height = reduced_size(picture)
+        scale = width / picture.shape[1]
+        green = cv2.extractChannel(picture, 1)
+        grey = cv2.resize(green, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
+        detail = grey - cv2.blur(grey, (21, 21))
+        contrast = cv2.blur(np.abs(detail), (21, 21)) + TUNING.faint_contrast
+        levelled = np.clip(128 + 90 * detail / contrast, 0, 255).astype(np.uint8)
+        mask = np.full((height, width), 255, np.uint8)
+        for left, top, right, bottom in (hidden * scale).clip(0).astype(int).tolist():
+            mask[top : bottom + 1, left : right + 1] = 0
+        orb = cv2.ORB.create(TUNING.corners, nlevels=4, edgeThreshold=12, fastThreshold=14)
+        found, descriptors = orb.detectAndCompute(levelled, mask)
+        points = np.array([corner.pt for corner in found], np.float32).reshape(-1, 2)
+        return cls(points, np.asarray(descriptors if found else [], np.uint8).reshape(-1, 32))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def select(self, rows: NDArray[np.bool_] | slice) -> Self:
+        return type(self)(self.points[rows], self.descriptors[rows])
+
+
+class Motion(NamedTuple):
+    zoom: float
+    """0.1 if everything looks a tenth larger."""
+    shift: float
+    """How far the background has moved, as a share of the picture's longer side."""
+
+    @property
+    def matters(self) -> bool:
+        return abs(self.zoom) >= TUNING.least_zoom or self.shift >= TUNING.least_shift
+
+    def is_like(self, other: "Motion") -> bool:
+        is_same_zoom = abs(self.zoom - other.zoom) < TUNING.least_zoom
+        return is_same_zoom and abs(self.shift - other.shift) < 0.005 + 0.15 * self.shift
+
+
+class Sighting(NamedTuple):
+    """With neither `is_in_place` nor a `motion`, the background is hidden or in another light."""
+
+    is_in_place: bool = False
+    motion: Motion | None = None
+    is_all_round: bool = False
+    """What moved lies high and low, left and right, as no truck's body does."""
+
+
+def reduced_size(picture: Picture) -> tuple[int, int]:
+    height, width = picture.shape[:2]
+    scale = min(1.0, TUNING.longest_px / max(height, width))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def unmoved(known: Landmarks, seen: Landmarks) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which of each are one corner in one place."""
+    ours, theirs = _pairs(known, seen)
+    stays = np.linalg.norm(known.points[ours] - seen.points[theirs], axis=1) < TUNING.still_px
+    return np.isin(range(len(known)), ours[stays]), np.isin(range(len(seen)), theirs[stays])
+
+
+def sight(known: Landmarks, seen: Landmarks, size: tuple[int, int]) -> Sighting:
+    """Where the known landmarks are now. `size` is the reduced picture's."""
+    ours, theirs = _pairs(known, seen)
+    before, after = known.points[ours], seen.points[theirs]
+    stays = np.linalg.norm(after - before, axis=1) < TUNING.still_px
+    if _cells(before[~stays]) < TUNING.least_cells:
+        return Sighting(_is_background(before[stays], size))
+    fit, _ = cv2.estimateAffinePartial2D(
+        before[~stays], after[~stays], ransacReprojThreshold=TUNING.still_px
+    )
+    if fit is None:
+        return Sighting(_is_background(before[stays], size))
+    follows = np.linalg.norm(before @ fit[:, :2].T + fit[:, 2] - after, axis=1) < TUNING.still_px
+    # The middle of a zoomed picture stays too. If anything else does, the camera has not moved.
+    if _is_background(before[stays & ~follows], size):
+        return Sighting(is_in_place=True)
+    if _cells(before[follows & ~stays]) < TUNING.least_cells:
+        return Sighting(_is_background(before[stays], size))
+    shift_px = np.median(np.linalg.norm(after - before, axis=1)[follows])
+    motion = Motion(float(np.hypot(*fit[:, 0])) - 1, float(shift_px) / max(size))
+    if not motion.matters:
+        return Sighting(is_in_place=True)
+    low, high = np.percentile(before[follows] / size, (10, 90), axis=0)
+    return Sighting(False, motion, bool((low < 1 / 3).all() and (high > 0.6).all()))
+
+
+def _pairs(known: Landmarks, seen: Landmarks) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    matcher = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True)
+    matches = matcher.match(known.descriptors, seen.descriptors) if len(known) and len(seen) else ()
+    rows = [(each.queryIdx, each.trainIdx) for each in matches if each.distance < TUNING.most_bits]
+    ours, theirs = np.array(rows, np.intp).reshape(-1, 2).T
+    return ours, theirs
+
+
+def _cells(points: NDArray[np.float32]) -> int:
+    return len(np.unique(points // TUNING.cell_px, axis=0))
+
+
+def _is_background(still: NDArray[np.float32], size: tuple[int, int]) -> bool:
+    is_inner = np.abs(still[:, 1] / size[1] - 0.5) < 0.5 - TUNING.overlay_share
+    by_the_middle = _cells(still[is_inner]) >= TUNING.vetoing_cells
+    return by_the_middle or _cells(still) >= size[0] / TUNING.cell_px
