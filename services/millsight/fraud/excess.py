@@ -81,9 +81,12 @@ class ErrorRates:
 
     def __init__(self, profile: SpeciesProfile, shared_error: float) -> None:
         self._species = profile.species
-        self._shared_error = shared_error
+        self._shared_error = min(shared_error + profile.unseen_error, 0.99)
         counts = np.array(profile.confusion, float)
         self._counts = counts + _POOLED_PICTURES * _pooled_rates(counts)
+        named = self._counts[:, :-1]
+        others = (1 - np.eye(len(counts))) / (len(counts) - 1)
+        named += profile.unseen_error * named.sum(axis=1, keepdims=True) * others
         strangers = np.array(profile.stranger_answers, float).sum(axis=0)
         self.stranger_names_per_unknown = float(strangers[:-1].sum() / (strangers[-1] + 1))
         """How many wrong names unfamiliar wood or light gives for each unknown."""

@@ -45,6 +45,7 @@ class Undeclared(Record):
     usual_rate: float
     validation_pictures: dict[str, int]
     """Of the declared species that were seen."""
+    unseen_error: float = 0.0
     model_version: str
 
 
@@ -64,7 +65,7 @@ class _Declaration:
 class SpeciesCheck:
     def __init__(self, profile: SpeciesProfile, settings: Settings) -> None:
         self.model_version = profile.version
-        self._settings = settings.fraud
+        self._settings, self._unseen_error = settings.fraud, profile.unseen_error
         self._known = frozenset(profile.species)
         self._rates = ErrorRates(profile, settings.fraud.shared_error)
         self._names = SpeciesNames(profile.species, settings.species_groups, settings.fraud.aliases)
@@ -146,6 +147,7 @@ class SpeciesCheck:
             validation_pictures={
                 n: self._rates.pictures(n) for n in sorted(declared) if seen.get(n)
             },
+            unseen_error=self._unseen_error,
             model_version=self.model_version,
         )
 

@@ -99,6 +99,7 @@ def steady_swap(loads: Sequence[JudgedLoad], settings: FraudSettings) -> Finding
     # The more species the loads hold, the more validation pictures stand behind the usual rate.
     pictures = {name: n for tally in tallies for name, n in tally.validation_pictures.items()}
     correlation = settings.supplier_shared_error + 1 / (sum(pictures.values()) + 1)
+    correlation += max(tally.unseen_error for tally in tallies)
     chance = _chance_at_some_time(steady, int(named.sum()), usual, min(correlation, 0.9))
     if (
         chance > settings.false_alarm_rate

@@ -18,6 +18,8 @@ class SpeciesProfile(Record):
     stranger_answers: list[list[NonNegativeInt]]
     """The same, with each row's species left out of the model."""
     crop_size_range_px: tuple[int, int]
+    unseen_error: float = Field(0.0, ge=0, le=0.5)
+    """The share of wrong names that validation cannot see, since its labels came from manifests."""
 
     @model_validator(mode="after")
     def _check_tables(self) -> Self:

@@ -67,6 +67,9 @@ EXAMPLES = {
     "POST /api/control/tolerance": Example(body={"camera_id": "gate", "use": "measured"}),
     "POST /api/manifests/typed": Example(body={"load_id": "T-1043", "supplier": "Supplier B"}),
     "POST /api/manifests/{delivery_id}/edits": Example(body={"action": "remove_manifest"}),
+    "POST /api/species/names": Example(body={"log_ids": ["LOG_ID"], "species": "spruce"}),
+    "POST /api/species/skips": Example(body={"log_ids": ["LOG_ID"]}),
+    "POST /api/species/model": Example(body={"version": None}),
     "POST /api/alerts/{alert_id}/reviews": Example(
         body={"revision": 1, "outcome": "confirmed", "note": "Counted by hand"}
     ),

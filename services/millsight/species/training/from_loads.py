@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from millsight.errors import InputError
 from millsight.species.model import SpeciesModel
 from millsight.species.recipe import Recipe
@@ -13,6 +15,10 @@ from millsight.species.training.samples import Samples, describe_examples, typic
 from millsight.species.training.suppliers import SupplierCheck
 from millsight.species.training.trainer import train_on
 from millsight.species.training.weak_labels import UNLABELLED, WeakLabels
+
+_UNSEEN_ERROR = 0.01
+"""Wood that labelling mistakes is mistaken in validation too. This is the share of wrong names on
+end-grain test pictures, from models that validation found all but faultless."""
 
 
 def train_from_loads(examples: Sequence[Example], method: Method, job: Job) -> SpeciesModel:
@@ -55,7 +61,11 @@ def train_on_loads(samples: Samples, recipe: Recipe, method: Method, job: Job) -
     chosen = samples.labelled(labelled, replace(job, on_problem=job.on_advice))
     model = train_on(chosen, recipe, method, job)
     found = {"disagreements": disagreements, "unlabelled": len(examples) - len(chosen.examples)}
+    inferred = np.mean([not each.species for each in examples])
     learned = {
+        "profile": model.profile.model_copy(
+            update={"unseen_error": float(inferred * _UNSEEN_ERROR)}
+        ),
         "figures": model.metadata.figures.model_copy(update=found),
         "loads": sorted({each.load.id for each in examples if each.load}),
     }
