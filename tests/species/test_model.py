@@ -3,6 +3,7 @@ import json
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from millsight.species.model import SpeciesModel
 from millsight.species.rejection import Rejection
 from millsight.species.storage import write_model
 from millsight.vision.crops import encode_crop
+from millsight.vision.files import read_picture
 from millsight.vision.pictures import decode_picture
 
 FRESH = crops(1, 15)
@@ -177,3 +179,15 @@ def test_a_damaged_model_is_refused_or_still_answers_soundly(model_file, data):
         assert sum(each.probability for each in candidates) == pytest.approx(1, abs=1e-4)
         assert np.shape(loaded.profile.confusion) == (3, 4)
         assert np.min(loaded.profile.confusion) >= 0
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_a_model_of_the_first_release_answers_as_it_did(method):
+    """That release trained these on simulated crops, and gave the answers."""
+    folder = Path(__file__).with_name("first_release")
+    released = SpeciesModel.load(folder / f"{method}.model")
+    answers = json.loads((folder / "answers.json").read_text())[method]
+    for name, (species, probability) in answers.items():
+        answer = released.identify([read_picture(folder / name)])
+        assert answer.species == species
+        assert answer.candidates[0].probability == pytest.approx(probability, abs=0.002)

@@ -109,10 +109,14 @@ class Ridge:
 
     def score(self, features: FloatArray, tile_points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """A tile counts by its nearness to known wood, so paint, mud or a knot has little say."""
-        distances = squared_distances(tile_points, self.landmarks)
+        distances = squared_distances(tile_points, self.landmarks, self._squared_lengths)
         shares = 1 / (distances.min(axis=2) + _NEAR) ** 2
         shares /= shares.sum(axis=1, keepdims=True)
         return np.vecmat(shares, np.exp(-distances)) @ self.weights, shares
+
+    @cached_property
+    def _squared_lengths(self) -> FloatArray:
+        return np.asarray(np.vecdot(self.landmarks, self.landmarks))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"ridge/landmarks": self.landmarks, "ridge/weights": self.weights}

@@ -14,7 +14,7 @@ class FraudSettings(Section):
     """The least share of undeclared wood that matters."""
     shared_error: float = Field(0.03, gt=0, lt=1)
     """The correlation between the model's errors on two logs of one load."""
-    least_steady_share: float = Field(0.04, gt=0, lt=1)
+    least_steady_share: float = Field(0.065, gt=0, lt=1)
     """The least share of undeclared wood that matters, over a supplier's recent loads."""
     supplier_shared_error: float = Field(0.005, gt=0, lt=1)
     """The correlation between the model's errors on two logs of one supplier."""

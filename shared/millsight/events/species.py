@@ -19,7 +19,7 @@ class SpeciesProfile(Record):
     """The same, with each row's species left out of the model."""
     crop_size_range_px: tuple[int, int]
     unseen_error: float = Field(0.0, ge=0, le=0.5)
-    """The share of wrong names that validation cannot see, since its labels came from manifests."""
+    """The share of wrong names that validation cannot see, when labels came from manifests."""
 
     @model_validator(mode="after")
     def _check_tables(self) -> Self:

@@ -120,7 +120,11 @@ def shape_covariance(tiles: Tiles) -> FloatArray:
     half = tiles.shared(band, 1)
     planes = np.empty((len(_GAINS), *half.mask.shape), np.float32)
     for index, level in enumerate(bands(tiles)[:_COVARIANCE_LEVELS]):
-        resize(level.shapes, planes[index * SHAPES : (index + 1) * SHAPES])
+        own = planes[index * SHAPES : (index + 1) * SHAPES]
+        if level is half:
+            own[:] = level.shapes
+        else:
+            resize(level.shapes, own)
     half.detail(tiles.shared(colour_level, 3), into=planes[-3:])
     covariance = covariances(planes, half.mask, half.boxes) * _GAINS * _GAINS[:, None]
     values, vectors = np.linalg.eigh(covariance)

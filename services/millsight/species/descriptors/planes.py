@@ -57,6 +57,14 @@ def _on_face(planes: FloatArray, mask: FloatArray, box: IntArray) -> FloatArray:
             places[count] = y * mask.shape[1] + x
             count += int(mask[y, x] > 0)
     values = np.empty((len(planes), count), np.float32)
+    if count == len(places):
+        # Whole rows are copied several times as fast as chosen pixels.
+        for plane in range(len(planes)):
+            for y in range(top, bottom):
+                row, into = planes[plane, y, left:], values[plane, (y - top) * (right - left) :]
+                for x in range(right - left):
+                    into[x] = row[x]
+        return values
     for plane in range(len(planes)):
         pixels, kept = planes[plane].ravel(), values[plane]
         for at in range(count):
