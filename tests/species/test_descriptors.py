@@ -60,10 +60,13 @@ def test_resampling_is_opencvs(height, width, new_height, new_width):
 
 @pytest.mark.parametrize("name", GRAIN)
 def test_grain_descriptors_see_the_wood_and_not_its_turn(name):
-    def whole(picture):
-        return GRAIN[name].describe(cut_tiles(WoodRegion(picture), 129, 129, 1, overlap=True))
+    # A size at which turning maps the descriptor's grid of samples onto itself.
+    side = 128 if name == "mean-colour" else 129
 
-    picture = texture(1, (129, 129))
+    def whole(picture):
+        return GRAIN[name].describe(cut_tiles(WoodRegion(picture), side, side, 1, overlap=True))
+
+    picture = texture(1, (side, side))
     other = cv2.GaussianBlur(picture, (0, 0), 2, sigmaY=0.1)
     turned = linalg.norm(whole(picture) - whole(np.rot90(picture)))
     assert turned < 0.02 * linalg.norm(whole(picture) - whole(other))
