@@ -15,6 +15,7 @@ from millsight.events.base import Topic
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import draw_end
 from millsight.simulator.stacks import draw_stack
+from millsight.vision.pictures import encode_jpeg
 
 STAGES = ("detector", "species", "sorting", *RECORD_KEEPERS)
 CAMERA = {"mm_per_px": 4, "log_length_m": 4, "load_per_folder": True}
@@ -106,3 +107,23 @@ def test_a_copy_of_a_photo_counts_once_at_the_right_scale(site, tmp_path, copy):
     site.read("gate", tmp_path)
     [load] = site.loads(copy)
     assert (load["log_count"], load["volume_m3"]) == (20, pytest.approx(alone["volume_m3"], 0.02))
+
+
+def test_ends_stay_removed_when_a_photo_is_uploaded_again_with_another_scale(site):
+    photo = encode_jpeg(cv2.resize(draw_stack(11, 20, (50, 70)).picture, (620, 460)))
+
+    def upload(distance_mm):
+        points = {"x1": 10, "y1": 10, "x2": 210, "y2": 10, "distance_mm": distance_mm}
+        form = points | {"load_id": "U1", "log_length_m": 4}
+        site.request("POST", "/api/photos", data=form, files={"photo": photo}).raise_for_status()
+        site.send()
+        [load] = site.loads("U1")
+        return site.case(load)
+
+    first = upload(800)
+    false_ids = [end["log_id"] for end in first["ends"][:2]]
+    kept = site.correct(first["load"], action="remove", log_ids=false_ids)["load"]
+    again = upload(1000)
+    assert (again["load"]["log_count"], again["original"]["log_count"]) == (18, 20)
+    for now, before in [(again["load"], kept), (again["original"], first["load"])]:
+        assert now["volume_m3"] == pytest.approx(1.25**2 * before["volume_m3"], 0.005)

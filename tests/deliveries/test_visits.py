@@ -1,6 +1,6 @@
 """What happens at a gate, from the tracker's events to the exports. Each test has its own wood."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from tests.dashboard.mill import picture
@@ -158,6 +158,23 @@ def test_another_scale_is_a_revision_with_both_and_keeps_its_day_and_corrections
     assert "Scale: 5 mm a pixel → 6 mm a pixel" in site.get(f"/loads/{load['id']}").text
 
 
+@pytest.mark.parametrize("kind", ["truck", "conveyor"])
+def test_a_load_across_midnight_stays_whole_on_its_day_in_every_export(site, kind):
+    label, night = f"night {kind}", datetime(2026, 3, 1, 23, 58, tzinfo=UTC)
+    for minutes, count in [(0, 20), (5, 25)]:
+        stack = wood(50 + minutes + len(kind), count)
+        site.send(stack.face(label, kind=kind, at=night + timedelta(minutes=minutes)))
+    [load] = site.loads(label)
+    corrected = site.correct(load, action="set_length", stack=1, length_m=5)["load"]
+    for name in ("loads", "logs"):
+        first, second = (
+            site.rows(f"/api/{name}.csv", kind=kind, first_day=day, last_day=day)
+            for day in ("2026-03-01", "2026-03-02")
+        )
+        assert sum(float(row["volume_m3"]) for row in first) == m3(corrected["volume_m3"])
+        assert second == []
+
+
 def test_removed_ends_stay_removed_under_a_scalers_scale(site):
     site.send(face := wood(17, 46).face("stick"))
     [load] = site.loads("stick")
@@ -183,6 +200,24 @@ def test_an_old_manifests_file_does_not_undo_a_correction(site):
     site.send_file(papers("file", stacks=1, log_count=31))
     site.send_file(wrong)
     assert site.loads("file")[0]["manifest"]["log_count"] == 50
+
+
+def test_files_that_came_one_by_one_and_are_read_together_undo_no_correction(site):
+    weeks = [papers("weekly", document=f"W{n}", stacks=1, log_count=50) for n in (1, 2)]
+    for week, manifest in enumerate(weeks):
+        site.send_file(manifest)
+        site.send(wood(37 + week).face("weekly", at=MORNING + timedelta(weeks=week)))
+    site.upload_manifests("load_id,document,count\nweekly,W1,30\n")
+    site.send_file(*weeks)
+    assert [load["manifest"]["log_count"] for load in site.loads("weekly")] == [30, 50]
+
+
+def test_of_two_manifests_that_wait_the_first_is_taken_and_accuses_nobody(site):
+    site.send_file(*(papers("both", document=f"T{n}", stacks=1, log_count=n) for n in (50, 30)))
+    site.send(wood(40).face("both", at=datetime.now(UTC)))
+    [load] = site.loads("both")
+    assert (load["manifest"]["document"], doubts(load)) == ("T50", ["manifest_unclear"])
+    assert site.alerts("both", "count") == []
 
 
 def test_what_is_not_given_changes_nothing_and_only_a_person_undoes_a_confirmation(site):

@@ -214,3 +214,10 @@ def test_any_sheet_gives_manifests_problems_or_a_clear_error(body):
     with suppress(InputError):
         parsed = read(body)
         assert parsed.manifests or parsed.problems
+
+
+def test_a_label_that_comes_again_with_another_document_is_another_manifest():
+    rows = "17,D1,oak,10\n17,D2,ash,20\n18,D3,oak,5\n17,D4,fir,7\n17,,oak,1\n17,D5,oak,9\n"
+    parsed = parse_manifests(f"load_id,document,species,count\n{rows}".encode(), "m.csv")
+    found = [(each.document, each.log_count) for each in parsed.manifests if each.load_id == "17"]
+    assert found == [(None, 30), ("D4", 8), ("D5", 9)]

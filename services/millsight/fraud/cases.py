@@ -92,7 +92,8 @@ class Case(BaseModel):
     def _check_quantities(
         self, load: Load, manifest: Manifest, settings: FraudSettings
     ) -> tuple[list[Finding], list[str]]:
-        differing, unchecked = findings.check_quantities(load, manifest, settings)
+        standing = [kind for kind, alert in self.alerts.items() if alert.status == "raised"]
+        differing, unchecked = findings.check_quantities(load, manifest, settings, standing)
         if load.kind == "conveyor" and "truck" in self.loads:
             # It is the gate's volume that is held against the manifest.
             unchecked = [why for why in unchecked if not why.startswith("Volume")]

@@ -1,11 +1,11 @@
 """Everything that can be wrong between a load and its papers, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from millsight.config.fraud import FraudSettings
-from millsight.deliveries.load import declared_stacks, length_is_unread
+from millsight.deliveries.load import declared_stacks
 from millsight.events.alerts import FindingKind, StackSighting
 from millsight.events.doubts import DoubtCode
 from millsight.events.loads import Load
@@ -79,7 +79,7 @@ def species_findings(
 
 
 def check_quantities(
-    load: Load, manifest: Manifest, settings: FraudSettings
+    load: Load, manifest: Manifest, settings: FraudSettings, standing: Collection[FindingKind]
 ) -> tuple[list[Finding], list[str]]:
     """What differs from the manifest, and a sentence for each figure that could not be checked."""
     findings, unchecked = [], []
@@ -94,8 +94,9 @@ def check_quantities(
             than, excuse = "less", _may_count_too_little(load, manifest)
         else:
             return
-        if kind == "volume" and length_is_unread(manifest, load.faces):
-            excuse = excuse or "the manifest's log length could not be read"
+        if kind not in standing and load.needs_review:
+            # The next truck's papers withdraw no alert, but none is raised on papers in doubt.
+            excuse = excuse or load.doubts[0].message
         if excuse:
             difference = f"{words[0]} declared and {words[1]} seen"
             unchecked.append(f"{kind.capitalize()} not checked: {difference}, but {excuse}.")

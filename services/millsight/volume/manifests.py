@@ -1,12 +1,14 @@
 """Which delivery a manifest is for: the one nearest in time, unless its papers say otherwise."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from millsight.events.deliveries import FROM_FILE, SENT_BY, Declaration, Delivery
 from millsight.events.manifests import Manifest
 from millsight.events.species import species_key
 from millsight.volume.register import REMEMBERED_MANIFESTS, Register
+
+_TOGETHER = timedelta(seconds=10)
 
 
 def take_manifest(register: Register, manifest: Manifest) -> None:
@@ -45,7 +47,9 @@ def waiting_under(register: Register, load_id: str) -> list[Delivery]:
 def next_delivery(register: Register, load_id: str, seen_at: datetime, *, named: bool) -> Delivery:
     """For wood that starts a visit: with the manifest that is nearest in time, if there is one."""
     if waiting := waiting_under(register, load_id):
-        delivery = min(waiting, key=lambda each: abs(each.declarations[-1].at - seen_at))
+        nearest_at = min((d.declarations[-1].at for d in waiting), key=lambda at: abs(at - seen_at))
+        # Those of one file are in the order of their trucks.
+        delivery = next(d for d in waiting if abs(d.declarations[-1].at - nearest_at) < _TOGETHER)
         settle_rivalry(register, delivery)
         # Two that came together cannot be told apart by their times.
         delivery.rival = next(
@@ -95,19 +99,20 @@ def is_repeat(register: Register, manifest: Manifest, headers: Mapping[str, str]
     if any((each.manifest.id, each.at) == (manifest.id, register.now) for each in said):
         return True
     label = register.label(manifest.load_id)
-    was_seen = manifest.id in label.manifest_ids
-    if not was_seen:
-        label.manifest_ids = [*label.manifest_ids, manifest.id][-REMEMBERED_MANIFESTS:]
-    if SENT_BY in headers:
-        return False
-    way, digest = ("file", headers[FROM_FILE]) if FROM_FILE in headers else ("topic", manifest.id)
-    is_unchanged = label.last_sent.get(way, digest) == digest
-    # Several files may name one load. If any has changed, all are applied again, to the last.
-    if digest.endswith(manifest.id):
-        label.last_sent[way] = digest
+    way = "file" if FROM_FILE in headers else "topic"
+    sent_ids = [manifest.id, *headers.get(FROM_FILE, "").split()]
+    # Unless it takes back a later one: a file may be changed, and changed back.
+    is_old = manifest.id in label.manifest_ids and label.last_sent.get(way, manifest.id) in sent_ids
     # With no document, a lorry that comes every day may well have the same manifest every day.
     is_todays = not manifest.document_number and all(map(register.is_long_past, deliveries))
-    return was_seen and is_unchanged and not (way == "topic" and is_todays)
+    if is_old and SENT_BY not in headers and not (way == "topic" and is_todays):
+        return True
+    if SENT_BY not in headers:
+        label.last_sent[way] = manifest.id
+    label.manifest_ids = list(dict.fromkeys([*label.manifest_ids, manifest.id]))[
+        -REMEMBERED_MANIFESTS:
+    ]
+    return False
 
 
 def _under_its_label(register: Register, manifest: Manifest) -> list[Delivery]:

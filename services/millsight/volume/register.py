@@ -17,8 +17,8 @@ LOGS_A_BATCH = 32
 """Logs wait for their face's end in batches, so that a checkpoint saves only the last."""
 RECENT_TRUCKS = 12
 """Wood with no label is compared with that of so many deliveries."""
-REMEMBERED_MANIFESTS = 50
-"""For each label."""
+REMEMBERED_MANIFESTS = 2000
+"""For each label: years of a lorry that comes every day, whose files may all be read again."""
 _SWEEP_EVERY = timedelta(hours=6)
 
 
@@ -29,7 +29,7 @@ class Label(BaseModel):
     delivery_ids: list[str] = []
     manifest_ids: list[str] = []
     last_sent: dict[str, str] = {}
-    """A digest of the latest manifest that came by each way."""
+    """The id of the latest manifest that was taken from a file, and from the topic."""
     forgotten: dict[str, str] = {}
     """The ids of deliveries that only the history has, by their document numbers."""
 

@@ -81,12 +81,6 @@ def declared_stacks(manifest: Manifest | None) -> int | None:
     return manifest.stacks or (len(lengths) if len(lengths := manifest.log_lengths_m) > 1 else None)
 
 
-def length_is_unread(manifest: Manifest | None, faces: Sequence[Face]) -> bool:
-    """The camera's usual length stands in for one that the manifest tried to give."""
-    is_unread = manifest is not None and "log_lengths_m" in manifest.unreadable
-    return is_unread and any(face.length_m and face.length_source == "camera" for face in faces)
-
-
 def _declared_length_m(manifest: Manifest | None, kind: CameraKind, stack: int) -> float | None:
     lengths_m = manifest.log_lengths_m if manifest else []
     if len(set(lengths_m)) == 1:
@@ -140,7 +134,7 @@ def _declared_count(faces: Sequence[CorrectedFace], manifest: Manifest | None) -
     """Of stacks. Papers that give only logs vouch for every face, if the faces add up to those."""
     if manifest and manifest.log_count and not declared_stacks(manifest):
         seen = sum(face.end.log_count for face in faces)
-        return len(faces) if seen <= (1 + COUNTS_AGREE) * manifest.log_count else None
+        return len(faces) if abs(seen / manifest.log_count - 1) <= COUNTS_AGREE else None
     return declared_stacks(manifest)
 
 
@@ -215,7 +209,9 @@ def _against_manifest(delivery: Delivery, kind: CameraKind, totals: LoadTotals) 
             message="the manifest has several log lengths, which a conveyor camera cannot tell "
             "apart: go by the gate's volume, or set a length",
         )
-    if length_is_unread(manifest, [face for stack in totals.stacks for face in stack.faces]):
+    bases = (stack.volume_basis for stack in totals.stacks)
+    is_usual_length = any(basis and basis.length_source == "camera" for basis in bases)
+    if manifest and "log_lengths_m" in manifest.unreadable and is_usual_length:
         yield Doubt(
             code=DoubtCode.MANIFEST_UNCLEAR,
             message="the manifest's log length could not be read, and the camera's usual one is "

@@ -30,7 +30,7 @@ MOST_LOGS = 200_000
 YEARS = range(1970, 2200)
 UPLOAD_CAMERA = "upload"
 FROM_FILE = "from_file"
-"""A manifest's header: a digest of all that the files say of its load, and the last one's id."""
+"""A manifest's header: the ids of all that the files give under its label, between spaces."""
 SENT_BY = "sent_by"
 """A manifest's header when a person sent it, who means it even if it was sent before."""
 

@@ -13,7 +13,14 @@ from typing import Any, NoReturn
 from millsight.errors import InputError
 from millsight.events.manifests import DeclaredField, Manifest, as_typed
 from millsight.manifests.columns import COLUMNS, FIELDS, hidden_figures
-from millsight.manifests.rows import AMOUNTS, ManifestRow, json_cell, merge_rows, sheet_cell
+from millsight.manifests.rows import (
+    AMOUNTS,
+    ManifestRow,
+    json_cell,
+    merge_rows,
+    sheet_cell,
+    starts_next_delivery,
+)
 from millsight.sheets.headings import UnreadColumn, match_headings, names_a_total
 from millsight.sheets.reading import MAX_SHEET_BYTES, Row, SheetTable, listed, read_tables
 from millsight.sheets.vocabulary import QUANTITIES
@@ -57,7 +64,8 @@ class _Parser:
         self.problems: list[str] = []
         self.notes: list[str] = []
         self._species_only = species_only
-        self._loads: dict[str, list[ManifestRow]] = defaultdict(list)
+        self._loads: dict[str, list[list[ManifestRow]]] = defaultdict(list)
+        """The rows of each delivery under a label."""
         # Leaving out a row in silence would turn its species into undeclared wood.
         self._maybe_incomplete: set[str] = set()
         self._unreadable: dict[DeclaredField, None] = {}
@@ -108,7 +116,8 @@ class _Parser:
                 incomplete=load_id in self._maybe_incomplete,
                 unreadable=self._unreadable,
             )
-            for load_id, rows in self._loads.items()
+            for load_id, deliveries in self._loads.items()
+            for rows in deliveries
         ]
 
     def _take(self, place: str, cell: Callable[[str], Any], texts: list[str]) -> None:
@@ -117,7 +126,11 @@ class _Parser:
             kept = ("species", "supplier")
             row.details = {name: row.details[name] for name in kept if name in row.details}
         if row.load_id:
-            self._loads[row.load_id.casefold()].append(row)
+            deliveries = self._loads[row.load_id.casefold()]
+            follows = row.load_id.casefold() == self._load_above.casefold()
+            if not deliveries or starts_next_delivery(row, deliveries[-1], follows=follows):
+                deliveries.append([])
+            deliveries[-1].append(row)
             self._load_above = row.load_id
         else:
             # A row with no load may belong to the one above, as under merged cells.

@@ -121,6 +121,19 @@ def _one(quantities: Sequence[Quantity], name: str, *units: str) -> Quantity:
     return quantities[0]
 
 
+def starts_next_delivery(
+    row: ManifestRow, earlier: Sequence[ManifestRow], *, follows: bool
+) -> bool:
+    """A label comes again with another document. One load may have a document for each species."""
+
+    def differs(name: str) -> bool:
+        own, *others = (str(each.details.get(name) or "").casefold() for each in (row, *earlier))
+        return bool(own) and any(others) and own not in others
+
+    repeats_species = any(each.species == row.species for each in earlier)
+    return differs("document") and (not follows or repeats_species or differs("supplier"))
+
+
 def merge_rows(
     rows: Sequence[ManifestRow],
     report: Report,
