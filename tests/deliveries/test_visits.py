@@ -173,6 +173,10 @@ def test_a_load_across_midnight_stays_whole_on_its_day_in_every_export(site, kin
         )
         assert sum(float(row["volume_m3"]) for row in first) == m3(corrected["volume_m3"])
         assert second == []
+    # The overview alone goes by the hour at which a conveyor's logs passed.
+    days = (site.get("/api/volumes", kind=kind, day=f"2026-03-0{n}").json() for n in (1, 2))
+    assert [day["log_count"] for day in days] == ([45, 0] if kind == "truck" else [20, 25])
+    site.correct(load, action="void", reason="It was a trial")
 
 
 def test_removed_ends_stay_removed_under_a_scalers_scale(site):

@@ -40,7 +40,8 @@ def store_runs(db: sqlite3.Connection, event_id: str, runs: Iterable[FaceEnd]) -
 
 def _basis_of_run(stack: Stack, run: Face) -> str | None:
     length = {"length_m": run.length_m, "length_source": run.length_source}
-    return stack.volume_basis and stack.volume_basis.model_copy(update=length).model_dump_json()
+    basis = stack.volume_basis
+    return basis.model_copy(update=length).model_dump_json() if basis else None
 
 
 def replace_decisions(
