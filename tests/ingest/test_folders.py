@@ -307,3 +307,18 @@ async def test_a_new_picture_does_not_wait_for_the_next_scan(pipeline, folder, a
         await pipeline.until(lambda: pipeline.names == ["1.jpg"])
         add("2.jpg")
         await pipeline.until(lambda: pipeline.names == ["1.jpg", "2.jpg"])
+
+
+async def test_a_refused_file_is_a_warning_until_it_is_mended(pipeline, folder, add):
+    def warning():
+        return health.warnings().get("files of camera cam", "")
+
+    for name in ("1.jpg", "2.jpg"):
+        (folder / name).write_bytes(b"no picture")
+    async with pipeline.reading(folder, ingest={"settle_s": 0.05}):
+        await pipeline.until(lambda: "1.jpg" in warning() and "2.jpg" in warning())
+        add("1.jpg")
+        await pipeline.until(lambda: "1.jpg" not in warning() and "2.jpg" in warning())
+        (folder / "2.jpg").unlink()
+        await pipeline.until(lambda: not warning())
+    assert "1.jpg" in pipeline.names

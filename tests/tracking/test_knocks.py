@@ -6,6 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
+from tests.support.camera_feed import CameraFeed
 
 from millsight.config.cameras import CameraSettings
 from millsight.events.frame_headers import FrameHeaders
@@ -152,3 +153,12 @@ def test_a_camera_whose_frames_bring_their_own_scale_may_move():
     camera = Camera()
     camera.settings = CameraSettings(kind="truck", calibration={"marker_mm": 150})
     assert not any(camera.doubt(knocked(gate(n), 1 + n / 10), f"L{n}") for n in range(3))
+
+
+def test_the_doubt_reaches_the_faces_after_the_knock_and_no_others():
+    feed = CameraFeed(kind="truck", mm_per_px=4)
+    for number, scene in enumerate([gate(0), gate(1), knocked(gate(2), 1.05)]):
+        feed.show(scene.picture, scene.log_ends(), load_id=f"L{number}")
+    codes = [[doubt.code for doubt in face.doubts] for face in feed.close().faces]
+    health.clear_camera("camera")
+    assert codes == [[], [], ["scale_changed"]]

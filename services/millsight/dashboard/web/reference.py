@@ -46,7 +46,20 @@ _ARRIVAL: dict[str, object] = {
     "plate": "ABC 123",
     "gross_weight_kg": 41200,
 }
+_PLAN: dict[str, object] = {
+    "version": "VERSION",
+    "default_bin": 0,
+    "deadline_ms": 500,
+    "rules": [{"number": 1, "rule": {"name": "pulp", "bin": 1, "max_diameter_mm": 150}}],
+}
 EXAMPLES = {
+    "PUT /api/setup/cameras/{camera}": Example(body={"kind": "truck", "log_length_m": 4.3}),
+    "POST /api/setup/cameras/{camera}/look": Example(body={"region": [0, 200, 1920, 600]}),
+    "POST /api/setup/cameras/{camera}/scale": Example(
+        body={"picture_id": "PICTURE_ID", "method": "markers", "length_mm": 150}
+    ),
+    "POST /api/sorting/plan/preview": Example(body=_PLAN),
+    "PUT /api/sorting/plan": Example(body=_PLAN),
     "GET /api/loads": Example({"supplier": "Supplier B", "status": "needs_review"}),
     "GET /api/loads.csv": Example(_JUNE),
     "GET /api/logs.csv": Example({"kind": "truck"} | _JUNE),
