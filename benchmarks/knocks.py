@@ -40,10 +40,12 @@ def shaded(picture):
 def main(folder):
     cv2.setNumThreads(1)
     files = find_pictures(folder)
-    photos = [cv2.resize(read_picture(f), SIZE) for f in files[:: len(files) // PHOTOS][:PHOTOS]]
+    photos = [
+        cv2.resize(read_picture(f), SIZE) for f in files[:: len(files) // PHOTOS or 1][:PHOTOS]
+    ]
     noise = np.random.default_rng(0).integers(0, 8, photos[0].shape, np.uint8)
     noticed, costs_ms = Counter(), []
-    for yard, truck in zip(photos, photos[PHOTOS // 2 :] + photos[: PHOTOS // 2], strict=True):
+    for yard, truck in zip(photos, np.roll(photos, len(photos) // 2, axis=0), strict=True):
         # The worst case: the truck's own corners are among the landmarks.
         known, later = (
             Landmarks.find(with_truck(yard, truck, 300), NOTHING),
@@ -56,7 +58,7 @@ def main(folder):
             "turned 3 degrees, in shade": moved(shaded(later), degrees=3),
             "not moved: the truck has": with_truck(yard, truck, 400),
             "not moved: shade": shaded(later),
-            "not moved: all hidden": truck,
+            "not moved: another thing hides all": cv2.flip(truck, 0),
         }.items():
             picture, started_s = cv2.add(picture, noise), time.process_time()
             found = sight(known, Landmarks.find(picture, NOTHING), reduced_size(picture))

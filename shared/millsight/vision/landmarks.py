@@ -14,7 +14,7 @@ class Tuning(NamedTuple):
     """Chosen on simulated yards and belts. Pixels are those of the reduced picture."""
 
     longest_px: int = 640
-    corners: int = 600
+    corners: int = 900
     faint_contrast: float = 10
     """Grey levels. Stronger contrast is levelled, so that light and shade count alike."""
     most_bits: int = 60
