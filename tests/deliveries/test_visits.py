@@ -214,6 +214,10 @@ def test_files_that_came_one_by_one_and_are_read_together_undo_no_correction(sit
     site.upload_manifests("load_id,document,count\nweekly,W1,30\n")
     site.send_file(*weeks)
     assert [load["manifest"]["log_count"] for load in site.loads("weekly")] == [30, 50]
+    site.upload_manifests("load_id,document,count\nweekly,W2,30\n")
+    for _ in range(2):
+        site.send_file(papers("weekly", document="W1", log_count=31), weeks[1])
+    assert [load["manifest"]["log_count"] for load in site.loads("weekly")] == [31, 30]
 
 
 def test_of_two_manifests_that_wait_the_first_is_taken_and_accuses_nobody(site):

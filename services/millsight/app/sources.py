@@ -13,7 +13,7 @@ import structlog
 from millsight.app.live_settings import LiveSettings
 from millsight.app.pacing import DistantPublisher, PacedPublisher
 from millsight.config.loading import load_settings
-from millsight.events.base import Topic, derive_id
+from millsight.events.base import Topic
 from millsight.events.deliveries import FROM_FILE
 from millsight.events.manifests import Manifest
 from millsight.manifests.files import ManifestWatcher
@@ -103,9 +103,8 @@ def from_files(manifests: Sequence[Manifest]) -> Iterator[Message]:
     for manifest in manifests:
         said[manifest.load_id].append(manifest.id)
     for manifest in manifests:
-        message, ids = Message.of(manifest), said[manifest.load_id]
-        digest = f"{derive_id(*ids)} {ids[-1]}"
-        yield replace(message, headers={**message.headers, FROM_FILE: digest})
+        message, ids = Message.of(manifest), " ".join(said[manifest.load_id])
+        yield replace(message, headers={**message.headers, FROM_FILE: ids})
 
 
 def camera_overrides(sources: list[str], kind: str | None, config: Path | None) -> dict[str, Any]:
