@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.test_browser import PHONE, page, tab  # noqa: F401
+from tests.dashboard.browsing import PHONE
 from tests.species.woods import TAUGHT, crop
 
 from millsight.app.species_history import loads_in_history
@@ -37,7 +37,7 @@ def taught(dashboard):
     return {log.id: log.named_as for load in loads for log in load.logs if log.named_as}
 
 
-def test_from_no_model_to_a_working_one_on_a_phone(page, dashboard):  # noqa: F811
+def test_from_no_model_to_a_working_one_on_a_phone(page, dashboard):
     truth = {}
     for number in range(8):
         truth |= deliver(dashboard, number, TAUGHT[:2] * 3)
