@@ -11,7 +11,7 @@ from millsight.events.frames import Ellipse
 from millsight.events.logs import FaceEnd, Log
 from millsight.events.manifests import Manifest
 from millsight.scaling.logs import log_volume
-from millsight.volume import faces
+from millsight.volume import visits
 
 AREA_M2 = pi / 4 * 0.3**2
 
@@ -136,7 +136,7 @@ def test_old_loads_and_manifests_are_forgotten(mill):
 
 
 def test_a_label_that_is_never_changed_starts_a_new_delivery_at_a_limit(mill, monkeypatch):
-    monkeypatch.setattr(faces, "MOST_FACES", 2)
+    monkeypatch.setattr(visits, "MOST_FACES", 2)
     loads = mill.send(*face("a", [300]), *face("b", [300], stack=2), *face("c", [300], stack=3))
     assert [(load.log_count, load.revision) for load in loads] == [(1, 1), (2, 2), (1, 1)]
 
