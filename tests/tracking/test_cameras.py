@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from tests.support.camera_feed import START, CameraFeed, doubts, ends_at
+from tests.support.stack_scenes import warped
 
 from millsight.errors import InputError
 from millsight.simulator.conveyor import Conveyor
@@ -68,6 +69,20 @@ def test_a_scale_keeps_its_size_across_loads_sources_and_restarts(stack):
         [],
     ]
     assert {log.load_id for log in feed.logs if log.diameter_mm is None} == {"1"}
+
+
+@pytest.mark.parametrize("change", ["moved", "dimmer", "filmed"])
+def test_a_second_picture_at_twice_the_size_is_doubted_unless_it_is_a_copy(stack, change):
+    large = resized(stack, 2)
+    if change == "moved":
+        large = warped(large, [[1.0, 0, 8], [0, 1, 0]], large.picture.shape[1::-1])
+    elif change == "dimmer":
+        large = Scene(cv2.convertScaleAbs(large.picture, alpha=0.95), large.ends)
+    feed = CameraFeed(kind="truck", mm_per_px=5)
+    show(feed, [stack, large], load_id="L", video=change == "filmed").close()
+    assert "scale_changed" in doubts(feed)
+    greatest_mm = 5 * max(end.diameter_px() for end in stack.ends)
+    assert max(log.diameter_mm or 0 for log in feed.logs) < 1.02 * greatest_mm
 
 
 def test_a_new_scale_is_for_the_size_that_comes_with_it(stack):

@@ -2,14 +2,18 @@
 
 from dataclasses import replace
 
+import cv2
+import numpy as np
+
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.telemetry import health
 from millsight.tracking.frames import Frame
-from millsight.tracking.saved import Saved, Store
-from millsight.vision.reidentification.comparison import Wood, compare_turned
-from millsight.vision.reidentification.signature import MOST_ENDS, Signature
+from millsight.tracking.saved import Array, Saved, Store
 
 KEY_PREFIX = "picture-size/"
+MINIATURE_PX = 32
+COPY_LEVELS = 1.5
+"""A copy's miniature differs by less, on average. A step aside or a change of light gives more."""
 
 
 class FirstSize(Saved):
@@ -17,8 +21,8 @@ class FirstSize(Saved):
 
     settings: str
     size: tuple[int, int]
-    only_stack: bytes | None = None
-    """The signature of a stack's picture, while no other has come at this size."""
+    only_photo: Array | None = None
+    """A miniature of a stack's photograph, while no other has come at this size."""
 
 
 def check_size(frame: Frame, store: Store, *, in_open_load: bool) -> Frame:
@@ -52,12 +56,11 @@ def _checked(frame: Frame, store: Store, in_open_load: bool) -> Frame:
     # In a later load, the same wood at a larger size means that the camera was changed.
     is_original = first is not None and in_open_load and _is_original_of(frame, first)
     if first is None or first.settings != settings or is_original:
-        is_stack = camera.kind == "truck" and len(frame.ends) <= MOST_ENDS
-        stack = Signature(frame.spots, frame.descriptors).to_bytes() if is_stack else None
-        store.put(key, FirstSize(settings=settings, size=frame.size, only_stack=stack))
+        photo = _miniature(frame) if _may_be_copied(frame) else None
+        store.put(key, FirstSize(settings=settings, size=frame.size, only_photo=photo))
         return frame
     if sorted(first.size) == sorted(frame.size):
-        if first.only_stack:
+        if first.only_photo is not None:
             store.put(key, FirstSize(settings=settings, size=first.size))
         return frame
     is_resampled = _has_same_shape(first.size, frame.size)
@@ -78,12 +81,25 @@ def _checked(frame: Frame, store: Store, in_open_load: bool) -> Frame:
 
 
 def _is_original_of(frame: Frame, first: FirstSize) -> bool:
-    """Whether the first picture was only a shrunk copy of this one."""
+    """Whether the first picture was only a shrunk, and perhaps turned, copy of this one.
+
+    The same wood is not enough: a camera whose resolution was raised shows that too.
+    """
     is_larger = max(frame.size) > max(first.size) and _has_same_shape(first.size, frame.size)
-    if not (first.only_stack and is_larger):
+    if first.only_photo is None or not is_larger or not _may_be_copied(frame):
         return False
-    copy = Signature.from_bytes(first.only_stack)
-    return compare_turned(copy, Signature(frame.spots, frame.descriptors)).wood is Wood.SAME
+    own = _miniature(frame).astype(np.float32)
+    differences = (np.abs(np.rot90(own, turns) - first.only_photo).mean() for turns in range(4))
+    return bool(min(differences) < COPY_LEVELS)
+
+
+def _may_be_copied(frame: Frame) -> bool:
+    return frame.camera.kind == "truck" and not (frame.is_live or frame.headers.video)
+
+
+def _miniature(frame: Frame) -> Array:
+    small = cv2.resize(frame.picture, (MINIATURE_PX, MINIATURE_PX), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY))
 
 
 def _has_same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:

@@ -100,7 +100,9 @@ class OpenViews:
                 self._start_again(key, frame, frame_number)
                 return True
             if is_better is False and found.share_of_one >= COPY_SHARE:
-                view.face.add_frame(replace(frame, scale_doubt=None))
+                # Beside a larger picture, the one that was measured may itself be the shrunk one.
+                is_larger = max(frame.size) > max(view.tiles[-1].size)
+                view.face.add_frame(frame if is_larger else replace(frame, scale_doubt=None))
                 self.state.put(key, view)
                 return True
         return False
