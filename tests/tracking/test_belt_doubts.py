@@ -1,7 +1,9 @@
 """A conveyor's count is right, or its load says that it may not be."""
 
 from datetime import timedelta
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -168,6 +170,40 @@ def test_a_belt_that_stands_is_not_frozen(scenes):
     shown = with_noise([*scenes[:30], *[scenes[30]] * 60, *scenes[30:]])
     feed = play(CameraFeed(), shown, np.arange(len(shown)) / 2)
     assert ({frame.fault for frame in feed.frames}, doubts(feed)) == ({None}, set())
+
+
+def through_h264(pictures, quality, key_frames):
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    encoder.width, encoder.height = SIZE
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 4), 1
+    encoder.options = {"preset": "veryfast", "tune": "zerolatency"}
+    encoder.options |= {"crf": str(quality), "g": str(key_frames)}
+    for number, picture in enumerate(pictures):
+        frame = av.VideoFrame.from_ndarray(picture, format="bgr24").reformat(format="yuv420p")
+        frame.pts = number
+        for packet in encoder.encode(frame):
+            yield from (each.to_ndarray(format="bgr24").copy() for each in decoder.decode(packet))
+
+
+@pytest.mark.parametrize(
+    ("h264", "is_frozen"),
+    [(None, False), (None, True), ((20, 4), False), ((20, 4), True), ((30, 8), False)],
+)
+def test_a_picture_with_a_clock_is_frozen_only_if_its_noise_has_stopped(scenes, h264, is_frozen):
+    shown = with_noise([*scenes[:30], *[scenes[30]] * 130])
+    if is_frozen:
+        shown[40:] = [shown[40]] * 120
+    pictures = [
+        cv2.putText(scene.picture.copy(), f"08:00:{n // 4:02}", (4, 11), 0, 0.35, (255, 255, 255))
+        for n, scene in enumerate(shown)
+    ]
+    pictures = through_h264(pictures, *h264) if h264 else pictures
+    shown = [Scene(picture, scene.ends) for picture, scene in zip(pictures, shown, strict=True)]
+    feed = play(CameraFeed(), shown, np.arange(len(shown)) / 4)
+    faults = {frame.fault for frame in feed.frames} - {None}
+    assert (faults, doubts(feed)) == (
+        ({"frozen"}, {"frames_missing"}) if is_frozen else (set(),) * 2
+    )
 
 
 @pytest.mark.parametrize("past_line_px", [-40, -5, 5, 40])

@@ -1,12 +1,13 @@
 """The faults that show only against a camera's earlier frames: a covered lens, a frozen picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
 
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array
+from millsight.tracking.sensor_noise import SensorNoise
 from millsight.vision.faults import Fault, learn_background
 
 FROZEN_S = 5.0
@@ -33,6 +34,7 @@ class FaultMonitor:
     changed_at: datetime | None = None
     noisy_frames: int = 0
     """In a row, up to the latest change."""
+    noise: SensorNoise = field(default_factory=SensorNoise)
     cover: Array | None = None
     """The colours of what was last taken for a cover, while they still fill the picture."""
     frames_with_logs: int = 0
@@ -42,7 +44,9 @@ class FaultMonitor:
     @property
     def is_blind(self) -> bool:
         """Without noise, a frozen picture may as well be of a belt that stands still."""
-        return self.fault is not None and (self.fault != "frozen" or self._is_noisy)
+        if self.fault == "frozen":
+            return self._is_noisy or self.noise.has_stopped
+        return self.fault is not None
 
     @property
     def _is_noisy(self) -> bool:
@@ -52,7 +56,8 @@ class FaultMonitor:
         """`frame_count` takes in the frames before it that were passed over."""
         quality, shows_ends = frame.quality, bool(frame.listed)
         self.was_the_light = False
-        is_frozen = self._is_frozen(frame)
+        self.noise.note(quality.thumbnail, frame.moment.captured_at)
+        is_frozen = self._has_kept_its_bits(frame) or self.noise.has_stopped
         fault = quality.fault(shows_ends=shows_ends, may_be_plain=self._may_be_plain(frame))
         if fault == "blurred" and frame.camera.kind == "conveyor" and not quality.has_bright_parts:
             fault = None  # An empty belt has nothing sharp to show, least of all while it runs.
@@ -86,7 +91,7 @@ class FaultMonitor:
             return self.is_plain
         return self.is_plain and frame.quality.matches(self.background)
 
-    def _is_frozen(self, frame: Frame) -> bool:
+    def _has_kept_its_bits(self, frame: Frame) -> bool:
         if self.changed_at is None or frame.checksum != self.checksum:
             is_noisy = self.colours is not None and frame.quality.differs_by_noise(self.colours)
             self.noisy_frames = self.noisy_frames + 1 if is_noisy else 0
