@@ -28,8 +28,8 @@ def make_end(rng: np.random.Generator, diameter_px: float, faces: Sequence[Pictu
     if diameter_px < 0.6 * FACE_PX:
         face = np.asarray(cv2.GaussianBlur(face, (0, 0), 0.35 * FACE_PX / diameter_px), np.float32)
     reach = FACE_PX / 2 * outward / np.maximum(np.hypot(x, y), 1e-3) * rng.uniform(0.8, 1)
-    places = ((FACE_PX - 1) / 2 + way * reach for way in (x, y))
-    shades = cv2.remap(face, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    across, down = ((FACE_PX - 1) / 2 + way * reach for way in (x, y))
+    shades = cv2.remap(face, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     shades = shades * _rings_and_saw_marks(rng, x, y, outward, diameter_px)[..., None]
     # From weathered grey, through pale, to orange.
     warmth = np.array([-1, -0.36, 0]) * rng.triangular(-0.15, 0.35, 1.4) + rng.normal(0, 0.025, 3)
@@ -79,7 +79,7 @@ def _turned(
     rng: np.random.Generator, x: Float32Array, y: Float32Array
 ) -> tuple[Float32Array, Float32Array]:
     turned = (x + 1j * y) * complex(np.exp(2j * np.pi * rng.random()))
-    return turned.real, turned.imag
+    return turned.real.astype(np.float32), turned.imag.astype(np.float32)
 
 
 def _noise(rng: np.random.Generator, side: int, blob_px: float) -> Float32Array:
