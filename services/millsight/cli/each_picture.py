@@ -29,7 +29,8 @@ def name_pictures(
     sources: Iterable[str], camera: CameraSettings, settings: IngestSettings
 ) -> tuple[list[Path], Takers]:
     """An address is named for its host alone, since the rest of it may hold a password."""
-    paths, takers = [], dict[Path, Callable[[], Picture]]()
+    paths: list[Path] = []
+    takers: dict[Path, Callable[[], Picture]] = {}
     for source in sources:
         path = Path(source)
         if is_address(source):

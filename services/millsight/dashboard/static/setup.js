@@ -175,7 +175,7 @@ function hold(shouldHold) {
 async function findScale() {
   const { method, length_mm, height_mm } = fields(scale);
   explain(scale, null);
-  if (clicks.length === CLICKS[method.value] && scale.checkValidity()) {
+  if (look && clicks.length === CLICKS[method.value] && scale.checkValidity()) {
     const sizes = { length_mm: length_mm.valueAsNumber, height_mm: height_mm.valueAsNumber || null };
     try {
       change.calibration = await ask(address("/scale"), { picture_id: look.picture_id, method: method.value, points: clicks, ...sizes });
@@ -203,14 +203,14 @@ function drag(event) {
 
 svg.addEventListener("click", (event) => {
   const wanted = CLICKS[fields(scale).method.value];
-  if (tool !== "scale" || !wanted) return;
+  if (tool !== "scale" || !wanted || !look) return;
   clicks = [...(clicks.length < wanted ? clicks : []), pixelAt(event)];
   drawMarks();
   if (!isHeld) hold(true);
   scaling = scaling.then(findScale);
 });
 svg.addEventListener("pointerdown", (event) => {
-  if (!view.classList.contains("dragging")) return;
+  if (!look || !view.classList.contains("dragging")) return;
   event.preventDefault();
   svg.setPointerCapture(event.pointerId);
   dragStart = pixelAt(event);
