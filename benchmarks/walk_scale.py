@@ -1,9 +1,9 @@
 """Whether one stick, or a taped length, gives a walk the volume of the same stack taken whole.
 
-    python -m benchmarks.walk_scale [--simulated N] [--photographs N]
+    python -m benchmarks.walk_scale [--simulated N] [--photographs N] [--parts N]
 
-Each picture is cut into five that overlap by half, and all but the first are enlarged or shrunk
-by up to 15%, as when the photographer's distance varies.
+Each picture is cut into five that each show a half of it, or a third. All but the first are
+enlarged or shrunk by up to 15%, as when the photographer's distance varies.
 """
 
 import argparse
@@ -22,15 +22,17 @@ from millsight.simulator.stacks import draw_stack
 from millsight.vision.files import find_pictures, read_picture
 
 
-def compare(name, detector, pictures):
-    errors, drifts = {"stick": [], "tape": []}, []
+def compare(name, detector, pictures, parts):
+    errors = {"stick": [], "tape": []}
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(mill.Dashboard(Path(folder)).serve()) as site,
     ):
         for seed, picture in enumerate(pictures):
             whole = measure(site, detector, f"whole {seed}", [picture], MM_PER_PX)
-            walk = measure(site, detector, f"walk {seed}", five_photos(picture, seed), MM_PER_PX)
+            walk = measure(
+                site, detector, f"walk {seed}", five_photos(picture, seed, parts), MM_PER_PX
+            )
             faces = [face for stack in walk["load"]["stacks"] for face in stack["faces"]]
             volumes = {"stick": walk["load"]["volume_m3"], "tape": None}
             if len(faces) == 1:
@@ -41,9 +43,6 @@ def compare(name, detector, pictures):
                 }
                 taped = site.http.post(f"/api/loads/walk {seed}/edits", json=tape).json()["load"]
                 volumes["tape"] = taped["volume_m3"]
-                drifts.append(
-                    faces[0]["mm_per_px"] / taped["stacks"][0]["faces"][0]["mm_per_px"] - 1
-                )
             for way, volume_m3 in volumes.items():
                 errors[way].append((volume_m3 or np.nan) / whole["load"]["volume_m3"] - 1)
             print(
@@ -59,24 +58,24 @@ def compare(name, detector, pictures):
             f"{np.nanmedian(off):.1%}, worst {np.nanmax(off):.1%}, "
             f"{np.isnan(off).sum()} with no volume"
         )
-    print(
-        f"{name}: the stick's scale is {np.median(np.abs(drifts)):.2%} from the tape's, as a median"
-    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--simulated", type=int, default=5)
     parser.add_argument("--photographs", type=int, default=19)
+    parser.add_argument("--parts", type=int, default=2, choices=(2, 3))
     options = parser.parse_args()
     cv2.setNumThreads(1)
     detector = Detector.load()
     if options.simulated:
         scenes = (draw_stack(seed, 120, aspect=4) for seed in range(options.simulated))
-        compare("simulated", detector, (scene.picture for scene in scenes))
+        compare("simulated", detector, (scene.picture for scene in scenes), options.parts)
     if options.photographs:
         paths = find_pictures(Path(os.environ["MILLSIGHT_TEST_DATA"], "forest-piles", "test"))
-        compare("photographs", detector, map(read_picture, paths[: options.photographs]))
+        compare(
+            "photographs", detector, map(read_picture, paths[: options.photographs]), options.parts
+        )
 
 
 if __name__ == "__main__":

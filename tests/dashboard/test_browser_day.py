@@ -41,6 +41,7 @@ def test_a_truck_goes_from_the_weighbridge_to_the_statement(phone, tmp_path):
     with closing(Site(tmp_path)) as site, socket.create_server(("127.0.0.1", 0)) as listener:
         site.start(STAGES, **SETTINGS).serve(listener)
         accounts, page = site.app.state.site.accounts, phone
+        accounts.add_user("office", "administrator", PASSWORD)
         accounts.add_user("day shift", "scaler", PASSWORD)
         token = {"authorization": f"Bearer {accounts.add_token('weighbridge', 'scaler')}"}
         scene = draw_stack(3, 16, (60, 90))

@@ -69,6 +69,10 @@ def test_the_measured_tolerance_gives_later_loads_their_interval(dashboard):
         load, *_ = results = mill.truck(f"T-{number}")
         dashboard.feed(*results)
         measure(dashboard, load, end1=caliper_mm, end2=caliper_mm, end3=caliper_mm)
+    load, first, *_ = results = mill.truck("rescaled")
+    dashboard.feed(*results)
+    edit(dashboard, load, action="set_width", face_id=first.face_id, width_m=3.9)
+    measure(dashboard, load, end1=270, end2=270, end3=270)
     assert choose("measured").json()["tolerance"] == pytest.approx(2.571 * 0.01, abs=2e-4)
     same_m3, measured = arrives("after")
     assert same_m3 == volume_m3
@@ -87,7 +91,7 @@ def test_the_next_load_is_within_the_tolerance_19_times_in_20(bias):
     for _ in range(1000):
         *errors, of_next = (chance.gauss(bias, 0.02) for _ in range(7))
         logs = [
-            SimpleNamespace(load=str(load), error=chance.gauss(error, 0.01))
+            SimpleNamespace(load=str(load), rescaled=False, error=chance.gauss(error, 0.01))
             for load, error in enumerate(errors)
             for _ in range(4)
         ]

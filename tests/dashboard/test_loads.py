@@ -82,6 +82,14 @@ def test_approving_all_leaves_what_is_doubted_accused_unmeasured_or_changed(dash
     )
 
 
+def test_an_end_that_was_drawn_again_is_not_restored_beside_it(dashboard):
+    load, first, *_ = results = mill.truck("T-1")
+    dashboard.feed(*results)
+    edit(dashboard, load, action="remove", log_id=first.id)
+    edit(dashboard, load, action="add", face_id=first.face_id, x=58, y=45, diameter_px=90)
+    assert "in its place" in edit(dashboard, load, 422, action="restore", log_id=first.id)["detail"]
+
+
 @pytest.mark.parametrize("action", ["cull", "grade"])
 def test_a_cull_or_a_grade_needs_a_reason(dashboard, action):
     load, first, *_ = results = mill.truck("T-1")

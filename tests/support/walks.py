@@ -12,9 +12,9 @@ from millsight.streams.messages import Message
 MM_PER_PX = 4.0
 
 
-def five_photos(picture, seed):
-    """They overlap by half. The first keeps its scale, and the others are from other distances."""
-    width = picture.shape[1] // 3
+def five_photos(picture, seed, parts=3):
+    """Each shows one of so many parts. The first keeps its scale, and the others are zoomed."""
+    width = picture.shape[1] // parts
     lefts = np.linspace(0, picture.shape[1] - width, 5).astype(int)
     zooms = [1, *np.random.default_rng(seed).uniform(0.85, 1.15, 4)]
     return [

@@ -1,6 +1,7 @@
 """A load, from its delivery's measurements, manifest and corrections. Nothing else sums one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import hypot
 from typing import NamedTuple
 
 from millsight.deliveries.faces import CorrectedFace, corrected_faces
@@ -15,6 +16,8 @@ from millsight.scaling.sides import FaceWithEnds
 from millsight.scaling.totals import total_load
 
 COUNTS_AGREE = 0.05
+WALK_DRIFT = 0.01
+"""The standard error allowed for a scale that is carried from one photo of a walk to the rest."""
 
 
 class ScaledLoad(NamedTuple):
@@ -169,6 +172,10 @@ def _for_scaling(placed: PlacedFace, manifest: Manifest | None) -> FaceWithEnds:
         # What was hidden or cut off in a picture does not matter if another stands for it.
         "doubts": [*(corrected.doubts if own_share or not corrected.ends else ()), *placed.doubts],
     }
+    if corrected.carried_share:
+        fields["scale_error"] = round(
+            hypot(measured.scale_error, WALK_DRIFT * corrected.carried_share), 4
+        )
     if corrected.rescaled:
         fields |= {"scale_source": "scaler", "distance_tolerance": 0.0, "scale_error": 0.0}
     if placed.joined:

@@ -45,6 +45,8 @@ class ControlledLog(BaseModel):
     camera_id: str
     diameter_class: str
     arrived_at: datetime
+    rescaled: bool
+    """A scaler set its picture's scale, so it says nothing of the camera's tolerance."""
     camera_mm: float
     caliper_mm: float
     by: str
@@ -118,6 +120,7 @@ def store_readings(
             "camera_id": faces[end.face_id].camera_id,
             "diameter_class": diameter_class_of(end, faces[end.face_id], settings),
             "arrived_at": (load.arrived_at or load.ended_at).timestamp(),
+            "rescaled": faces[end.face_id].scale_source == "scaler",
             "camera_mm": end.diameter_mm,
             "caliper_mm": reading.diameter_mm,
             '"by"': by,
@@ -170,7 +173,7 @@ def tolerance_of(logs: Sequence[ControlledLog]) -> float | None:
     If the mean errors of n loads are normal about zero, the next one over their root mean square
     has Student's t distribution with n degrees of freedom. A steady bias only makes it safer.
     """
-    loads = _grouped(logs, lambda log: log.load).values()
+    loads = _grouped([log for log in logs if not log.rescaled], lambda log: log.load).values()
     errors = [fmean(log.error for log in its) for its in loads if len(its) >= LEAST_LOGS_A_LOAD]
     if len(errors) < LEAST_LOADS:
         return None

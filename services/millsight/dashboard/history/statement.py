@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
 from millsight.dashboard.history.database import one
+from millsight.dashboard.history.recording import Row
 from millsight.dashboard.history.search import Blankable, LoadFilter, name_key, usual_spelling
 from millsight.dashboard.periods import Day, Month
 from millsight.events.base import CameraKind
@@ -122,19 +123,29 @@ def store_assortments(db: sqlite3.Connection, load: Load) -> None:
         )
         for each in load.assortments
     ]
-    packed = np.array(rows, _PACKED).tobytes()
-    db.execute("REPLACE INTO load_assortments VALUES (?, ?)", [load.id, packed])
+    supplier = load.manifest.supplier if load.manifest else None
+    values = {
+        "load": load.id,
+        "kind": load.kind,
+        "arrived_at": (load.arrived_at or load.ended_at).timestamp(),
+        "status": load.status,
+        "needs_review": load.needs_review,
+        "supplier": supplier,
+        "supplier_key": name_key(supplier or ""),
+        "packed": np.array(rows, _PACKED).tobytes(),
+    }
+    Row("load_assortments", values, "true").store(db)
 
 
 def statement(
     db: sqlite3.Connection, wanted: LoadFilter, zone: tzinfo | None, class_names: Sequence[str]
 ) -> Statement:
-    """A load counts on the day that it arrived. Classes come in the order of `class_names`."""
+    """Of a kind, some days and perhaps a supplier. Classes come in the order of `class_names`."""
     condition, values = wanted.condition(zone)
     spellings, arrays = defaultdict(list), defaultdict(list)
     for key, supplier, status, needs_review, packed in db.execute(
         f"""SELECT supplier_key, supplier, status, needs_review, packed
-        FROM load_summaries JOIN load_assortments ON load = id WHERE {condition}""",
+        FROM load_assortments WHERE {condition}""",
         values,
     ):
         spellings[key].append(supplier)

@@ -138,8 +138,16 @@ CREATE TABLE assortments (
 -- How much of each a load has: see statement.py.
 CREATE TABLE load_assortments (
     load TEXT PRIMARY KEY REFERENCES loads ON DELETE CASCADE,
+    -- As in load_summaries. Joining that for each load would double a long statement's time.
+    kind TEXT NOT NULL,
+    arrived_at REAL NOT NULL,
+    status TEXT NOT NULL,
+    needs_review INTEGER NOT NULL,
+    supplier TEXT,
+    supplier_key TEXT NOT NULL,
     packed BLOB NOT NULL
 ) STRICT;
+CREATE INDEX assortments_by_time ON load_assortments (kind, arrived_at);
 
 -- A `part` is a load at the gate, or a run of a conveyor. A run has no `load` until it ends.
 CREATE TABLE tallies (

@@ -7,6 +7,7 @@ CREATE TABLE controlled_logs (
     camera_id TEXT NOT NULL,
     diameter_class TEXT NOT NULL,
     arrived_at REAL NOT NULL,
+    rescaled INTEGER NOT NULL,
     camera_mm REAL NOT NULL,
     caliper_mm REAL NOT NULL,
     "by" TEXT NOT NULL,
