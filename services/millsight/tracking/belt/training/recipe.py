@@ -69,5 +69,5 @@ def fit_network(
 
 
 def _turned(rng: np.random.Generator, patches: Patches) -> Patches:
-    turned = np.rot90(patches, rng.integers(4), axes=(1, 2))
+    turned = np.rot90(patches, int(rng.integers(4)), axes=(1, 2))
     return np.ascontiguousarray(turned[:, ::-1] if rng.random() < 0.5 else turned)

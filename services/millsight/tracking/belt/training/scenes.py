@@ -60,7 +60,7 @@ class BeltSceneMaker:
         is_new = ~_compare(placed, found.boxes)[0].any(axis=1)
         found = found.joined(fit_outlines(picture, placed[is_new], np.zeros(is_new.sum())))
         squares = squares_around(spots_of(found))
-        is_end, is_near = (pairs.any(axis=1) for pairs in _compare(squares, ends))
+        is_end, is_near = (np.asarray(pairs.any(axis=1)) for pairs in _compare(squares, ends))
         is_clear = is_end | ~is_near
         return DESIGN.cut(Pyramid(picture), squares[is_clear]), is_end[is_clear]
 
