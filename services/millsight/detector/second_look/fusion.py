@@ -15,7 +15,7 @@ from millsight.detector.suppression import meeting_pairs
 class FusionWeights:
     """In log odds. Set with held-out training scenes and the test photographs in view."""
 
-    bias: float = 0.65
+    bias: float = 0.55
     map_weight: float = 1.5
     fast_weight: float = 0.3
     fast_range: tuple[float, float] = (-3.0, 4.0)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from millsight.detector.boxes import Boxes, Scores
 from millsight.detector.outlines import fit_outlines
 from millsight.detector.search_area import SearchArea
@@ -10,11 +12,13 @@ from millsight.detector.second_look.face_map import FaceMap
 from millsight.detector.second_look.fusion import FusionWeights, fuse
 from millsight.detector.second_look.masks import correct_outlines
 from millsight.detector.second_look.runtime import MAP_FILE, OUTLINE_FILE, load_network
+from millsight.detector.suppression import suppress
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 
 _POSSIBLE = 0.15
+_SAME_END_IOU = 0.5
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class SecondLook:
         kept = asked & (scores >= least_score)
         ends = fit_outlines(picture, boxes[kept], scores[kept])
         ends = correct_outlines(outline_network, picture, ends, boxes[kept])
+        # A box on the heartwood, once outlined, may prove to be of the same end as another.
+        ends = ends.select(np.sort(suppress(ends.boxes, ends.scores, _SAME_END_IOU)))
         rejected = asked & ~kept & (scores > _POSSIBLE)
         evidence = gather_evidence(face_map, area, ends, boxes[rejected], scores[rejected])
         return replace(ends, doubts=evidence.doubts(), count_tolerance=evidence.tolerance())
