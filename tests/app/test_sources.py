@@ -43,7 +43,7 @@ async def test_a_recording_is_stored_and_not_read_ahead_of_the_workers():
 
 async def test_a_live_conveyor_is_held_back_once_a_frame_has_waited_too_long(monkeypatch):
     class Clock:
-        monotonic = iter([0, 0.1, 0.2]).__next__
+        monotonic = iter([0, 0, 0.1, 0.1, 0.2, 0.2, 0.2]).__next__
 
     monkeypatch.setattr(pacing, "time", Clock)
     pipeline = NotingPipeline()

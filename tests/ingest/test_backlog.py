@@ -22,7 +22,9 @@ def taken_after(count, keys, limit_bytes=10**6):
 def test_the_oldest_packets_are_still_sent_but_not_to_be_shown():
     [labels], shed = taken_after(20, keys={0, 10})
     assert [label.number for label in labels] == list(range(20))
-    assert [label.number for label in labels if label.frame_id] == list(range(12, 20))
+    assert [label.number for label in labels if label.frame_id] == list(
+        range(20 - WAITING_PACKETS, 20)
+    )
     assert shed == 20 - WAITING_PACKETS
 
 
@@ -36,5 +38,5 @@ def test_a_stream_with_no_key_frames_does_not_fill_the_memory():
 
 
 def test_a_clip_fits_a_message():
-    clips, _ = taken_after(6, keys={0}, limit_bytes=500)
-    assert list(map(len, clips)) == [2, 2, 2]
+    clips, _ = taken_after(5, keys={0}, limit_bytes=500)
+    assert list(map(len, clips)) == [2, 2, 1]

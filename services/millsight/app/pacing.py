@@ -55,10 +55,11 @@ class PacedPublisher:
         receipt = await (pipeline.hand_over if is_live_belt else pipeline.publish)(message)
         if message.topic == Topic.FRAMES:
             in_line = self._in_line[message.key]
-            now = time.monotonic()
-            in_line.append((receipt, now))
+            in_line.append((receipt, time.monotonic()))
             while len(in_line) > self._frames_ahead(message) or (
-                is_live_belt and in_line and now - in_line[0][1] > CONVEYOR_SECONDS_AHEAD
+                is_live_belt
+                and in_line
+                and time.monotonic() - in_line[0][1] > CONVEYOR_SECONDS_AHEAD
             ):
                 await pipeline.applied(in_line.popleft()[0])
         return receipt

@@ -7,7 +7,7 @@ from millsight.ingest.frames import LiveFrame, LivePacket
 from millsight.vision.clips import Clip, Packet
 
 WAITING_PICTURES = 3
-WAITING_PACKETS = 8
+WAITING_PACKETS = 5
 """Older ones are still decoded, since later frames build on them, but they are not looked at."""
 DECODED_PACKETS = 30
 """With more waiting, not even decoding keeps up: the next key frame starts afresh."""

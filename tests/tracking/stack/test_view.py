@@ -217,6 +217,16 @@ def test_trucks_one_behind_the_other(sprites, small_stacks):
     assert len({face.load_id for face in feed.faces}) == 2
 
 
+def test_a_video_that_starts_with_a_truck_in_mid_picture_is_another_load(sprites, small_stacks):
+    first, second = (
+        list(drive_past(sprites, [stack], 0, 25, (420, 260)))
+        for stack in zip((90, 110), small_stacks, strict=False)
+    )
+    last_seen = max(n for n, scene in enumerate(first) if scene.ends)
+    feed = count(first[: last_seen + 2] + second[len(second) * 3 // 5 :])
+    assert len({face.load_id for face in feed.faces}) == 2
+
+
 def test_a_stray_hit_at_an_empty_gate_is_no_load(long_stack):
     feed = CameraFeed(kind="truck")
     for frame in range(9):

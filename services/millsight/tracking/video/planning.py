@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple
 
 from millsight.events.doubts import Doubt
@@ -26,9 +27,9 @@ class PlanningRules(NamedTuple):
     """With no log in sight. The next may come at any speed."""
     idle_frames: int = 30
     """Until the belt's speed is known, it must be empty this long before frames are passed over."""
-    looks_a_crossing: float = 14.0
-    most_step: float = 0.55
-    """Of a log's diameter, between two looks. With more, a log may be taken for its neighbour."""
+    looks_a_crossing: float = 12.0
+    most_step: float = 0.65
+    """Of the logs' mean diameter, between looks. With more, one may be taken for its neighbour."""
     sweeps_a_crossing: float = 6.0
     """How often all that has changed is searched for small ends, however much it is."""
     sweep_frames: int = 8
@@ -170,8 +171,8 @@ class SearchPlanner:
         is_missed = any(track.missed and track.is_log and not track.number for track in likely)
         if likely and (is_missed or not (is_shown and belt.is_steady)):
             return 1
-        sizes_px = [1.5 * track.diameter_px for track in likely if not track.cut_by_edge]
-        size_px = min([*sizes_px, belt.verifier.usual_diameter_px or math.inf])
+        sizes_px = [track.diameter_px for track in likely if not track.cut_by_edge]
+        size_px = fmean(sizes_px or [belt.verifier.usual_diameter_px or math.inf])
         step_px = min(belt.approach_px * 2 / RULES.looks_a_crossing, RULES.most_step * size_px)
         most = RULES.most_stride if is_shown else RULES.empty_stride
         return max(min(int(step_px / belt.cruise_px), most), 1)
