@@ -1,8 +1,17 @@
+import asyncio
+import time
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from tests.streams.stages import PATIENCE_S, pipeline_of
 
-from millsight.app.pacing import DISTANT_FRAMES_AHEAD, DistantLag
+from millsight.app.pacing import DISTANT_FRAMES_AHEAD, DistantLag, DistantPublisher
+from millsight.config.settings import Settings
+from millsight.events.base import Topic
+from millsight.events.frame_headers import FrameHeaders
+from millsight.events.frames import FrameResult
+from millsight.streams.messages import Message
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)
 STEP_S = 1 / 30
@@ -44,3 +53,29 @@ def test_frames_wait_for_a_detector_that_restarts():
 
 def test_a_detector_that_stays_away_is_not_left_an_endless_backlog():
     assert play(0.01, away=range(10, 60))[0] > 800
+
+
+async def test_ingest_hears_of_results_through_kafka(tmp_path, kafka_address):
+    streams = {"kafka": kafka_address, "topic_prefix": f"test-{uuid.uuid4().hex[:8]}."}
+    result = FrameResult(
+        id="1",
+        camera_id="belt",
+        kind="conveyor",
+        frame_id="1",
+        captured_at=START,
+        width=1,
+        height=1,
+        logs=[],
+    )
+    async with pipeline_of(Settings(data_dir=tmp_path, streams=streams)).running() as pipeline:
+        publisher = DistantPublisher(pipeline)
+        following = asyncio.create_task(publisher.follow(pipeline.transport))
+        headers = FrameHeaders(captured_at=START).write()
+        await publisher.publish(Message(Topic.FRAMES, "belt", b"picture", headers, urgent=True))
+        lag, much_later_s = publisher._lags["belt"], time.monotonic() + 1000
+        assert lag.is_behind(0, much_later_s)
+        async with asyncio.timeout(PATIENCE_S):
+            while lag.is_behind(0, much_later_s):
+                await pipeline.publish(Message.of(result))
+        following.cancel()
+        await asyncio.wait([following])
