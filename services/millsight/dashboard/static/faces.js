@@ -182,6 +182,11 @@ document.addEventListener("pointerdown", (event) => {
   tool.points = [pointIn(svg, event)];
 });
 
+// Or the browser takes a quick stroke for a fling, and the next tap only stops that.
+document.addEventListener("touchstart", (event) => {
+  if (event.target.closest(".lassoing > svg")) event.preventDefault();
+}, { passive: false });
+
 document.addEventListener("pointermove", (event) => {
   const svg = event.target.closest?.(".lassoing > svg");
   if (!svg || !tool.points.length) return;
