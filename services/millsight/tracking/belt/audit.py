@@ -58,7 +58,7 @@ class AuditLimits(NamedTuple):
     """Logs in a row that cross most of the picture and not the line."""
     bypass_share: float = 0.6
     scrap_size: float = 0.6
-    unsure_points: tuple[float, float] = (-1.0, 0.6)
+    unsure_points: tuple[float, float] = (-1.6, 0.6)
     """From verification: between these a thing may as well be a log as a scrap."""
     log_like_score: float = 0.8
     log_like_size: float = 0.7
