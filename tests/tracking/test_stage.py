@@ -99,7 +99,11 @@ def test_a_restart_at_any_frame_changes_nothing(kind, belt, pan):
             feed.state = feed.state.restarted() if restarts else feed.state
         outputs.append(feed.close().messages)
         assert feed.logs
-        assert list(feed.state.keys()) == ["picture-size/scale/camera"]
+        assert list(feed.state.keys()) == [
+            "background/camera",
+            "picture-size/scale/camera",
+            "view-check/camera",
+        ]
     assert outputs[0] == outputs[1]
 
 
