@@ -99,4 +99,8 @@ def test_a_view_and_a_load_that_the_first_release_left_open():
             feed.show(files.read(name), ends_at(ellipses, cut), load_id="T", frame_id=name)
     assert [(face.stack, face.log_count) for face in feed.close().faces] == [(2, 16), (1, 8)]
     assert all(log.crops and log.diameter_mm for log in feed.logs)
-    assert list(feed.state.keys()) == ["picture-size/scale/camera"]
+    assert list(feed.state.keys()) == [
+        "background/camera",
+        "picture-size/scale/camera",
+        "view-check/camera",
+    ]
