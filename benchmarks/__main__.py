@@ -1,4 +1,4 @@
-"""Every figure on the performance page: python -m benchmarks
+"""The main timings of docs/results.md: python -m benchmarks
 
 Needs the `benchmarks` dependency group and MILLSIGHT_TEST_DATA; with MILLSIGHT_TEST_KAFKA, it also
 times Kafka, and with mediamtx on the PATH, RTSP. Run it on an idle machine.
