@@ -159,14 +159,14 @@ async def test_a_plain_producer_feeds_the_served_stages(
 async def test_a_message_that_two_stages_refused_is_sent_again_once(millsight, tmp_path):
     log = EmbeddedLog(tmp_path / "millsight-data", StreamSettings())
     await log.open()
-    await log.publish(Message(Topic.MANIFESTS, "", b"junk"))
+    await log.publish(Message(Topic.LOGS, "", b"junk"))
     await log.close()
     millsight("run", "--once", status=1)
     listed = millsight("dead-letters", "list").stdout.splitlines()
     assert {line.split()[0] for line in listed[::2]} == {
-        f"{stage}:millsight.manifests:0:0" for stage in ("volume", "fraud", "dashboard")
+        f"{stage}:millsight.logs:0:0" for stage in ("volume", "sorting", "dashboard")
     }
-    assert listed[1].startswith("  millsight.manifests 0: not a valid")
+    assert listed[1].startswith("  millsight.logs 0: not a valid")
     assert millsight("dead-letters", "replay", "--all").stdout == "Sent again: 1\n"
 
 

@@ -70,7 +70,7 @@ async def test_only_a_folder_named_as_a_declared_load_is_one(pipeline, gate):
 
 async def test_every_subfolder_is_a_load_if_the_camera_says_so(pipeline, gate):
     await pipeline.read(gate, camera={"load_per_folder": True})
-    assert load_ids(pipeline) == ["2026-03-01", "L2", "L3", None]
+    assert load_ids(pipeline) == ["Lä 1", "L2", "L3", None]
 
 
 async def test_the_source_itself_may_be_a_declared_load(pipeline, gate, shade):

@@ -21,6 +21,7 @@ def face(diameters_mm, name="front", *, under_bark=True, species=None, cut=False
             log_id=f"{name}-{number}",
             face_id=name,
             ellipse=Ellipse(x=0, y=0, major=9, minor=9, angle_deg=0),
+            diameter_px=9,
             diameter_mm=diameter_mm,
             under_bark=under_bark,
             cut_by_edge=cut,
