@@ -25,9 +25,7 @@ from tests.support.replica import COMMAND, cpu_seconds
 from tests.support.videos import film, with_noise
 
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.noise import smooth_noise
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end, smooth_noise
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 
 SIZE, RATE_HZ, LOGS = (1920, 1080), 30, 20

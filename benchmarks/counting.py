@@ -22,8 +22,7 @@ from tests.support.camera_feed import CameraFeed, Errors, doubts, run_belt
 
 from millsight.detector.finder import Detector
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import Sprite, draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, Sprite, draw_end
 from millsight.vision.files import find_pictures, read_picture
 
 LOAD_LOGS = 50

@@ -15,8 +15,7 @@ from benchmarks import yolo
 from millsight.cli.console import print_table
 from millsight.detector.finder import Detector
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.vision.files import find_pictures, read_picture
 from millsight.vision.pictures import Picture
 

@@ -19,8 +19,7 @@ from benchmarks.species_pictures import disc, end_grain, photographs
 from tests.support import videos
 
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import Sprite, draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, Sprite, draw_end
 
 FRAME_RATE = 25
 SPEED_PX = 45

@@ -24,8 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from millsight.detector.finder import Detector
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.stacks import stack_up
 from millsight.simulator.trucks import pan_across
 from millsight.tracking import frames, stage

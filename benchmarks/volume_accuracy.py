@@ -18,7 +18,7 @@ from millsight.events.base import Topic
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.loads import Load
 from millsight.events.logs import End, Log
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES
 from millsight.simulator.trucks import load_bunk
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State

@@ -20,7 +20,7 @@ from millsight.config.settings import Settings
 from millsight.events.base import Topic, derive_id
 from millsight.events.frames import Ellipse
 from millsight.events.logs import FaceEnd, Log
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES
 from millsight.simulator.stacks import draw_stack
 from millsight.streams.messages import Received
 from millsight.streams.state import State

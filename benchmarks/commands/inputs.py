@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from millsight.simulator.ends import SPECIES
 from millsight.simulator.mill import training_crops
-from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import draw_stack
 from millsight.species.training import train_species
 from millsight.vision.crops import encode_crop

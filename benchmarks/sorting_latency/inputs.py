@@ -7,8 +7,7 @@ import numpy as np
 from tests.support.videos import film
 
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.stacks import draw_stack
 from millsight.species.training.trainer import train_species
 from millsight.vision.crops import cut_end

@@ -5,9 +5,8 @@ import pytest
 from millsight.app.advice import advise
 from millsight.config.cameras import CameraSettings
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.scenes import Scene
-from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import draw_stack
 
 

@@ -26,10 +26,9 @@ from millsight.dashboard.app import create_app
 from millsight.dashboard.stage import DashboardStage
 from millsight.events.alerts import Alert, Verdict
 from millsight.events.base import Topic, derive_id
-from millsight.events.decisions import Decision
 from millsight.events.frames import Ellipse, FrameResult, SeenEnd
 from millsight.events.loads import Load
-from millsight.events.logs import FaceEnd, Log
+from millsight.events.logs import Decision, FaceEnd, Log
 from millsight.events.manifests import Manifest
 from millsight.manifests.files import parse_manifests
 from millsight.scaling.logs import log_volume

@@ -13,8 +13,7 @@ from tests.support.rtsp_camera import RtspCamera
 
 from millsight.config.loading import load_settings
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.trucks import load_bunk
 
 BELT_MM_PER_PX, BELT_LOG_MM = 2.0, 240

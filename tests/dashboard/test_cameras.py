@@ -5,7 +5,7 @@ from tests.dashboard.mill import NOON, frame
 
 from millsight.config.cameras import CameraSettings
 from millsight.dashboard.cameras import MAX_CAMERAS, LiveCameras
-from millsight.events.cameras import CameraStatus
+from millsight.events.frames import CameraStatus
 
 
 def after(seconds):

@@ -57,8 +57,8 @@ def test_it_names_the_bearer_scheme_the_roles_and_the_shape_of_a_refusal(describ
     assert api["security"] == [{"bearer": []}]
     for operation in operations.values():
         (content,) = operation["responses"]["422"]["content"].values()
-        assert content["schema"]["$ref"].endswith("/Refusal")
-    assert api["components"]["schemas"]["Refusal"]["properties"]["detail"]["type"] == "string"
+        assert content["schema"]["$ref"].endswith("/ApiError")
+    assert api["components"]["schemas"]["ApiError"]["properties"]["detail"]["type"] == "string"
     assert dashboard.http.get("/api/loads?limit=0").json() == {
         "detail": "limit: must be at least 1"
     }

@@ -15,8 +15,7 @@ from millsight.detector.finder import Detector
 from millsight.detector.labels import read_labels
 from millsight.errors import InputError
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.stacks import draw_stack
 from millsight.vision.files import read_picture
 

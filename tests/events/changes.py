@@ -7,7 +7,7 @@ from operator import getitem
 from hypothesis import strategies as st
 from tests.dashboard import mill
 
-from millsight.events.cameras import CameraStatus
+from millsight.events.frames import CameraStatus
 from millsight.streams.messages import Message
 
 _TIMES = ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00", "2026-06-15T12:00:00"]

@@ -12,8 +12,8 @@ import pytest
 
 from millsight.config.settings import Settings
 from millsight.events.base import Topic
-from millsight.events.cameras import CameraStatus
 from millsight.events.frame_headers import FrameHeaders
+from millsight.events.frames import CameraStatus
 from millsight.ingest.service import run_cameras
 from millsight.streams.state import State
 from millsight.telemetry import health

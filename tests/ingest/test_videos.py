@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from tests.support.videos import write_video
 
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.telemetry import health
 
 

@@ -5,7 +5,7 @@ from pymodbus.client import AsyncModbusTcpClient
 
 from millsight.events.frames import Ellipse
 from millsight.events.logs import Log
-from millsight.sorting.plc.line import Register
+from millsight.sorting.plc.line import PlcRegister
 
 
 @pytest.fixture(scope="session")
@@ -53,14 +53,14 @@ class Plc:
 
     async def read(self, unit=1):
         answer = await self.client.read_holding_registers(0, count=9, device_id=unit)
-        return {Register(at).name.lower(): value for at, value in enumerate(answer.registers)}
+        return {PlcRegister(at).name.lower(): value for at, value in enumerate(answer.registers)}
 
     async def poll(self, *, acknowledge=True):
         shown = await self.read()
         if shown["valid"] and (not self.taken or self.taken[-1]["sequence"] != shown["sequence"]):
             self.taken.append(shown)
         if shown["valid"] and acknowledge:
-            await self.client.write_register(Register.ACKNOWLEDGE, shown["sequence"])
+            await self.client.write_register(PlcRegister.ACKNOWLEDGE, shown["sequence"])
         return shown["valid"]
 
     async def collect(self):

@@ -13,7 +13,7 @@ from millsight.errors import UsageError
 from millsight.sorting.deciding import decide
 from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan
-from millsight.sorting.plc.line import Register
+from millsight.sorting.plc.line import PlcRegister
 from millsight.sorting.plc.offers import Reason
 from millsight.sorting.plc.server import PlcServer, line_cameras
 from millsight.telemetry import health
@@ -50,7 +50,7 @@ class Mill:
         self.server.offer(decide(log, self._plan, decided_at), self.now_s)
 
     async def trigger(self, *number_and_age_ms):
-        return await self._plc.client.write_registers(Register.LOG_NUMBER, [*number_and_age_ms])
+        return await self._plc.client.write_registers(PlcRegister.LOG_NUMBER, [*number_and_age_ms])
 
     async def wait(self, seconds):
         self.now_s += seconds
@@ -108,7 +108,7 @@ async def test_an_expired_decision_is_withdrawn_and_uses_up_its_number(mill, plc
     assert (await plc.read())["valid"]
     mill.now_s += 0.46
     mill.sort(2), mill.sort(3, latency_ms=501), mill.sort(4)
-    await plc.client.write_register(Register.ACKNOWLEDGE, 2)  # Never shown, so it cannot count.
+    await plc.client.write_register(PlcRegister.ACKNOWLEDGE, 2)  # Never shown, so it cannot count.
     await plc.collect()
     assert (plc.column("sequence"), plc.column("bin")) == ([2, 4], [2, 4])
 
@@ -130,8 +130,8 @@ async def test_nothing_else_is_writable(mill, plc):
         refusal = await plc.client.write_register(address, 5)
         assert refusal.exception_code == ExcCodes.ILLEGAL_ADDRESS
     assert (await plc.client.write_registers(8, [5, 1])).isError()
-    assert (await plc.client.write_coil(Register.ACKNOWLEDGE, True)).isError()
-    assert (await plc.client.mask_write_register(address=Register.BIN, or_mask=5)).isError()
+    assert (await plc.client.write_coil(PlcRegister.ACKNOWLEDGE, True)).isError()
+    assert (await plc.client.mask_write_register(address=PlcRegister.BIN, or_mask=5)).isError()
     assert (await mill.trigger(5)).exception_code == ExcCodes.ILLEGAL_VALUE
     assert await plc.read() == before
 
@@ -147,7 +147,7 @@ async def test_with_several_lines_no_other_unit_reads_or_acknowledges(mill, plc,
     await mill.start(cameras=["east", "west"])
     mill.sort(2, camera_id="west"), mill.sort(3, camera_id="east")
     before = [await plc.read(line) for line in (1, 2)]
-    client, at = plc.client, Register.ACKNOWLEDGE
+    client, at = plc.client, PlcRegister.ACKNOWLEDGE
     answers = [
         await client.read_holding_registers(0, count=9, device_id=unit),
         await client.read_input_registers(0, count=9, device_id=unit),

@@ -8,7 +8,7 @@ from prometheus_client import REGISTRY
 from millsight.config.loading import load_settings
 from millsight.errors import InputError, UsageError
 from millsight.events.base import Topic
-from millsight.events.decisions import Decision
+from millsight.events.logs import Decision
 from millsight.sorting.stage import SortingStage
 from millsight.streams.messages import Message, Received
 from millsight.streams.state import State

@@ -10,9 +10,8 @@ import numpy as np
 from millsight.events.base import Topic
 from millsight.events.frame_headers import FrameHeaders
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.mill import DIAMETER_RANGE_PX, training_crops
-from millsight.simulator.species import SPECIES
 from millsight.species.training import train_species
 from millsight.streams.messages import Message
 from millsight.vision.pictures import encode_jpeg

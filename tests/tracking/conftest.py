@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 
 
 @pytest.fixture(scope="package")

@@ -7,8 +7,7 @@ from tests.support.camera_feed import CameraFeed, Errors, doubts, ends_at, run_b
 from millsight.config.cameras import CameraSettings
 from millsight.detector.finder import Detector
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.tracking.belt.blobs import add_blobs
 from millsight.tracking.belt.verification import EndVerifier
 

@@ -9,7 +9,7 @@ from tests.support.camera_feed import CameraFeed, doubts
 from millsight.errors import InputError
 from millsight.events.frame_headers import FrameHeaders
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.noise import smooth_noise
+from millsight.simulator.ends import smooth_noise
 from millsight.simulator.scenes import Scene
 from millsight.simulator.stacks import stack_up
 from millsight.streams.state import State

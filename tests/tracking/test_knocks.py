@@ -11,9 +11,8 @@ from tests.support.camera_feed import CameraFeed
 from millsight.config.cameras import CameraSettings
 from millsight.events.frame_headers import FrameHeaders
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.scenes import Scene
-from millsight.simulator.species import SPECIES
 from millsight.simulator.stacks import draw_stack
 from millsight.streams.state import State
 from millsight.telemetry import health

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.stacks import draw_stack
 from millsight.vision.faults import assess
 from millsight.vision.files import find_pictures, read_picture

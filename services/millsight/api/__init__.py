@@ -5,11 +5,10 @@ from millsight.config.calibration import Calibration
 from millsight.detector.finder import Detector
 from millsight.errors import InputError
 from millsight.events.alerts import Alert, Verdict
-from millsight.events.decisions import Decision
 from millsight.events.doubts import Doubt
 from millsight.events.frames import Ellipse, FrameResult, SeenEnd
 from millsight.events.loads import Load
-from millsight.events.logs import Candidate, Log
+from millsight.events.logs import Candidate, Decision, Log
 from millsight.events.manifests import Manifest
 from millsight.species.model import Identification, SpeciesModel
 from millsight.vision.log_ends import LogEnds

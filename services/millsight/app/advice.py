@@ -17,7 +17,7 @@ from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
 
 
-class Limits(NamedTuple):
+class MountingLimits(NamedTuple):
     """Those of the manual's mounting advice."""
 
     least_end_px: float = 40
@@ -32,7 +32,7 @@ class Limits(NamedTuple):
     ends_of_a_stack: int = STACK_ENDS // 2
 
 
-LIMITS = Limits()
+LIMITS = MountingLimits()
 
 
 def advise(

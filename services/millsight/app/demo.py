@@ -14,7 +14,7 @@ from millsight.app.sources import feed_messages
 from millsight.app.species_trainer import BackgroundTrainer
 from millsight.app.stages import whole_pipeline
 from millsight.simulator.feed import mill_messages, mill_settings
-from millsight.simulator.mill import Delivery, deliver, training_crops
+from millsight.simulator.mill import SimulatedDelivery, deliver, training_crops
 from millsight.species.training import train_species
 from millsight.streams.pipeline import Pipeline
 
@@ -60,7 +60,7 @@ async def _run_for_good(trainer: BackgroundTrainer, pipeline: Pipeline) -> None:
         administrator.cancel()
 
 
-def _deliveries(trainer: BackgroundTrainer) -> Iterator[Delivery]:
+def _deliveries(trainer: BackgroundTrainer) -> Iterator[SimulatedDelivery]:
     """The dishonest load waits for a model that can catch it."""
     dishonest = None
     for number in count(EARLIER_LOADS + 1):

@@ -15,8 +15,7 @@ from millsight.detector.training.trainer import Step, Trainer
 from millsight.errors import InputError, UsageError
 from millsight.papers.detector.training import train_paper_model
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.stacks import stack_up
 from millsight.tracking.belt.training.recipe import train_classifier
 from millsight.vision.files import find_pictures

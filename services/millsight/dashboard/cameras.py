@@ -11,8 +11,7 @@ from pydantic import BaseModel
 
 from millsight.config.cameras import CameraSettings
 from millsight.events.base import CameraKind
-from millsight.events.cameras import CameraStatus
-from millsight.events.frames import FrameResult
+from millsight.events.frames import CameraStatus, FrameResult
 
 CameraState: TypeAlias = Literal[
     "live", "fault", "reconnecting", "silent", "idle", "finished", "waiting"

@@ -24,16 +24,15 @@ from millsight.dashboard.history.deliveries import (
     store_revision,
     with_measurements,
 )
-from millsight.dashboard.history.recording import Row, checked_revision, row_of
+from millsight.dashboard.history.recording import TableRow, checked_revision, row_of
 from millsight.dashboard.history.retention import delete_expired, make_room
 from millsight.dashboard.history.runs import keep_first_day
 from millsight.dashboard.history.tallies import Tallies
 from millsight.dashboard.history.upgrading import upgrade_some
 from millsight.dashboard.uploads import MOST_PHOTOS
 from millsight.events.base import Topic
-from millsight.events.cameras import CameraStatus
 from millsight.events.deliveries import UPLOAD_CAMERA, Answer, Handover, Recall, Revision
-from millsight.events.frames import FrameResult
+from millsight.events.frames import CameraStatus, FrameResult
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
 from millsight.telemetry import health
@@ -82,7 +81,7 @@ class DashboardStage(Stage[Callable[[], None]]):
         self.changes: Counter[str] = Counter()
         """How often each table has changed. A live page is drawn again when one of its own has."""
         self.stopped = False
-        self._unwritten: list[Row | Revision] = []
+        self._unwritten: list[TableRow | Revision] = []
         self._unsent: list[Handover] = []
         self._clean_up_at: datetime | None = None
         self._upgrade()
@@ -141,7 +140,7 @@ class DashboardStage(Stage[Callable[[], None]]):
         """One transaction for the batch. If it fails, the batch is still here to try again."""
         if not self._unwritten:
             return
-        rows = [each for each in self._unwritten if isinstance(each, Row)]
+        rows = [each for each in self._unwritten if isinstance(each, TableRow)]
         with self.history.writing() as db:
             tallies = Tallies(db)
             stored = [row for row in rows if row.table != "pictures" and row.store(db)]
@@ -210,7 +209,7 @@ class DashboardStage(Stage[Callable[[], None]]):
         state.put("handover", _HandedOver(before_row=before_row))
         return [Message.of(event) for event in (*decided, *handovers)]
 
-    def _store_pictures(self, db: sqlite3.Connection, rows: list[Row]) -> list[Row]:
+    def _store_pictures(self, db: sqlite3.Connection, rows: list[TableRow]) -> list[TableRow]:
         budget_bytes = int(self.settings.dashboard.picture_budget_gb * 1e9)
         stored = []
         for row in rows:
@@ -226,7 +225,7 @@ class DashboardStage(Stage[Callable[[], None]]):
         return stored
 
 
-def _note_stale(row: Row, tallies: Tallies) -> None:
+def _note_stale(row: TableRow, tallies: Tallies) -> None:
     values = row.values
     if row.table == "logs" and values["kind"] == "conveyor":
         at = float(values.get("at") or 0)

@@ -35,7 +35,7 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 Arrival: TypeAlias = tuple[Revision | AlertReview | None, datetime]
 
 
-class Moment(BaseModel):
+class Timestamp(BaseModel):
     at: AwareDatetime
 
 
@@ -147,11 +147,11 @@ class FraudStage(Stage[Arrival]):
     ) -> None:
         if manifest:
             if not _uses_manifests(state):
-                state.put(_FIRST_MANIFEST, Moment(at=case.changed_at))
+                state.put(_FIRST_MANIFEST, Timestamp(at=case.changed_at))
             state.delete(f"waiting/{case.key}")
         elif has_wood and (case.manifest or not case.loads):
             case.awaits_manifest, case.manifest_is_overdue = _uses_manifests(state), False
-            state.put(f"waiting/{case.key}", Moment(at=case.changed_at))
+            state.put(f"waiting/{case.key}", Timestamp(at=case.changed_at))
         case.manifest = manifest
 
     def _take_review(self, review: AlertReview, state: State) -> list[Verdict | Alert]:
@@ -164,7 +164,7 @@ class FraudStage(Stage[Arrival]):
 
     def _stop_waiting(self, arrived_before: datetime, state: State) -> Iterator[Verdict | Alert]:
         for key in state.keys("waiting/"):
-            arrival = state.get(key, Moment)
+            arrival = state.get(key, Timestamp)
             case = state.get(key.replace("waiting/", "case/", 1), Case)
             if case and arrival and arrival.at <= arrived_before:
                 state.delete(key)
@@ -190,7 +190,7 @@ class FraudStage(Stage[Arrival]):
 
 
 def _uses_manifests(state: State) -> bool:
-    return state.get(_FIRST_MANIFEST, Moment) is not None
+    return state.get(_FIRST_MANIFEST, Timestamp) is not None
 
 
 def _document_key(case: Case) -> str | None:

@@ -16,7 +16,7 @@ CLIP_PACKETS = 6
 """More would spread a message's cost further, but a sorting deadline starts at the clip's first."""
 
 
-class Progress(NamedTuple):
+class ClipProgress(NamedTuple):
     """Every frame up to this one, counted from 1 in the order of showing, has been sent."""
 
     frame_count: int
@@ -25,13 +25,13 @@ class Progress(NamedTuple):
 
 class Batch(NamedTuple):
     packets: list[Packet]
-    progress: Progress
+    progress: ClipProgress
     is_last: bool
 
 
 class Damage(NamedTuple):
     error: InputError
-    progress: Progress
+    progress: ClipProgress
     is_new: bool
     """The stopped run did not get this far."""
 
@@ -41,7 +41,7 @@ class ClipCutter:
     file_name: str
     digest: str
     started_at: datetime
-    resumed: Progress | None
+    resumed: ClipProgress | None
     limit_bytes: int
     _count: int = field(init=False)
     _offset: timedelta = timedelta()
@@ -79,10 +79,10 @@ class ClipCutter:
         return self.resumed.frame_count if self.resumed else 0
 
     @property
-    def _progress(self) -> Progress:
+    def _progress(self) -> ClipProgress:
         if self.resumed and self._count <= self._sent_count:
             return self.resumed
-        return Progress(self._count, self.started_at + self._offset)
+        return ClipProgress(self._count, self.started_at + self._offset)
 
     def _unsent(
         self, packets: Iterable[FilePacket | InputError]

@@ -8,9 +8,9 @@ from prometheus_client import Counter, Gauge
 from millsight.config.settings import Settings
 from millsight.errors import InputError
 from millsight.events.base import Topic, derive_id
-from millsight.events.cameras import CameraState, CameraStatus
 from millsight.events.frame_headers import FrameHeaders, picture_limit_bytes
-from millsight.ingest.frames import Frame
+from millsight.events.frames import CameraState, CameraStatus
+from millsight.ingest.frames import SourceFrame
 from millsight.streams.messages import Message
 from millsight.streams.publisher import Publisher
 from millsight.telemetry import health
@@ -47,7 +47,7 @@ class Feed:
         )
         self._reconnections = RECONNECTIONS.labels(camera_id)
 
-    async def send(self, frame: Frame) -> None:
+    async def send(self, frame: SourceFrame) -> None:
         """Waits while the pipeline is behind. A frame that is too large is named and left out."""
         headers = FrameHeaders(
             frame_id=frame.frame_id,

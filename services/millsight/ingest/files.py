@@ -9,8 +9,8 @@ from typing import Self
 
 from millsight.errors import InputError
 from millsight.events.base import CameraKind
-from millsight.ingest.clips import Batch, ClipCutter, Damage, Progress
-from millsight.ingest.frames import FileFrames, Frame, Pause, as_frame, clip_frame, name_frame
+from millsight.ingest.clips import Batch, ClipCutter, ClipProgress, Damage
+from millsight.ingest.frames import FileFrames, Pause, SourceFrame, as_frame, clip_frame, name_frame
 from millsight.ingest.sent_files import SentFiles
 from millsight.ingest.sources import LoadNames, printable
 from millsight.ingest.videos import Video, open_video
@@ -93,12 +93,14 @@ class FileReader:
     def was_sent(self, file: SourceFile) -> bool:
         return self.sent.marks.get(file.name) == file.version
 
-    def picture(self, file: SourceFile, content: bytes, *, prove_whole: bool) -> Iterator[Frame]:
+    def picture(
+        self, file: SourceFile, content: bytes, *, prove_whole: bool
+    ) -> Iterator[SourceFrame]:
         encoded = as_frame(content, self._limit_bytes, prove_whole=prove_whole)
         frame_id = name_frame(file.name, hashlib.sha256(encoded).hexdigest())
         captured_at, self._filmed_until = self._place(file, file.modified_at), None
         recorded = not self._is_new_arrival(file)
-        yield Frame(
+        yield SourceFrame(
             frame_id, captured_at, encoded, recorded, self.loads.of(file.name), self.reading
         )
         self.sent.record(file.name, file.version, captured_at)
@@ -143,7 +145,7 @@ class FileReader:
         started_at: datetime,
     ) -> FileFrames:
         sent_count, sent_until = int(self.sent.marks.get(progress, 0)), self.sent.last_captured_at
-        resumed = Progress(sent_count, sent_until) if sent_count and sent_until else None
+        resumed = ClipProgress(sent_count, sent_until) if sent_count and sent_until else None
         stream_id, load_id = name_frame(file.name, digest), self.loads.of(file.name)
         cutter = ClipCutter(file.name, digest, started_at, resumed, self._limit_bytes)
         for item in cutter.cut(video.packets()):
@@ -181,7 +183,7 @@ class FileReader:
                 yield InputError(f"{file.path}, frame {number}: {error}")
                 yield self._stand_in(file, frame_id, captured_at, error)
             else:
-                yield Frame(
+                yield SourceFrame(
                     frame_id, captured_at, encoded, True, load_id, self.reading, is_video=True
                 )
             self.sent.record(progress, str(number), captured_at)
@@ -191,9 +193,11 @@ class FileReader:
         twins = (file.path.with_suffix(suffix) for suffix in _LIVE_PHOTO_SUFFIXES)
         return video.is_live_photo and file.path != self.source and any(map(Path.exists, twins))
 
-    def _stand_in(self, file: SourceFile, frame_id: str, at: datetime, cause: object) -> Frame:
+    def _stand_in(
+        self, file: SourceFile, frame_id: str, at: datetime, cause: object
+    ) -> SourceFrame:
         refused = f"{file.name}: {printable(cause)}"
-        return Frame(frame_id, at, b"", True, self.loads.of(file.name), self.reading, refused)
+        return SourceFrame(frame_id, at, b"", True, self.loads.of(file.name), self.reading, refused)
 
     def _is_new_arrival(self, file: SourceFile) -> bool:
         return self.recording_starts_by is not None and file.arrived_at > self.sent.began_at

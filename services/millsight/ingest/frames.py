@@ -17,7 +17,7 @@ _MOST_PADDING_BYTES = 4096
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class SourceFrame:
     frame_id: str
     captured_at: datetime
     encoded: bytes
@@ -62,7 +62,7 @@ class CameraError(Exception):
         return cls(f"no picture for {timeout_s:g} s")
 
 
-FileFrames: TypeAlias = Generator[Frame | InputError | CameraError | Pause, None, None]
+FileFrames: TypeAlias = Generator[SourceFrame | InputError | CameraError | Pause, None, None]
 """Frames, what could not be read, and pauses. Asking for more confirms the last frame."""
 
 LiveFrames: TypeAlias = Generator[LiveFrame | LivePacket, None, None]
@@ -73,8 +73,8 @@ def name_frame(name: str, content_digest: str) -> str:
     return f"{name[-_LONGEST_NAME:]}@{derive_id(name, content_digest)[:16]}"
 
 
-def end_of_source(ended_at: datetime, *, recorded: bool) -> Frame:
-    return Frame(f"end@{ended_at.isoformat()}", ended_at, b"", recorded)
+def end_of_source(ended_at: datetime, *, recorded: bool) -> SourceFrame:
+    return SourceFrame(f"end@{ended_at.isoformat()}", ended_at, b"", recorded)
 
 
 def never_before(last: datetime | None, captured_at: datetime) -> datetime:
@@ -86,10 +86,10 @@ def never_before(last: datetime | None, captured_at: datetime) -> datetime:
 
 def clip_frame(
     clip: Clip, *, recorded: bool, load_id: str | None = None, reading: str | None = None
-) -> Frame:
+) -> SourceFrame:
     labels = [packet.label for packet in clip.packets]
     ids = [label.frame_id for label in labels if label.frame_id]
-    return Frame(
+    return SourceFrame(
         ids[0] if ids else clip.stream_id,
         labels[0].captured_at,
         clip.encode(),

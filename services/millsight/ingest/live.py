@@ -12,10 +12,10 @@ from millsight.ingest.backlog import Backlog
 from millsight.ingest.feed import Feed
 from millsight.ingest.frames import (
     CameraError,
-    Frame,
     LiveFrame,
     LiveFrames,
     LivePacket,
+    SourceFrame,
     clip_frame,
     end_of_source,
     never_before,
@@ -85,7 +85,9 @@ class LiveCamera:
                 raise CameraError(error) from None
             return False
         self._refused_in_a_row = 0
-        await self._feed.send(Frame(at.isoformat(), at, encoded, recorded=False, is_video=True))
+        await self._feed.send(
+            SourceFrame(at.isoformat(), at, encoded, recorded=False, is_video=True)
+        )
         return True
 
 

@@ -16,7 +16,7 @@ from millsight.events.base import derive_id
 from millsight.ingest.feed import Feed
 from millsight.ingest.files import FileReader
 from millsight.ingest.folders import WatchedFolder, read_once
-from millsight.ingest.frames import CameraError, FileFrames, Frame, Pause, end_of_source
+from millsight.ingest.frames import CameraError, FileFrames, Pause, SourceFrame, end_of_source
 from millsight.ingest.live import LiveCamera
 from millsight.ingest.rtsp import read_rtsp
 from millsight.ingest.sent_files import SentFiles
@@ -85,7 +85,7 @@ async def _send_files(
         await feed.report("streaming")
         while True:
             match await loop.run_in_executor(reader, next, frames, None):
-                case Frame() as frame:
+                case SourceFrame() as frame:
                     await feed.send(frame)
                     has_sent = has_sent or bool(frame.encoded)
                 case InputError() as error:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import cv2
 import numpy as np
 
-from millsight.simulator.noise import smooth_noise
+from millsight.simulator.ends import smooth_noise
 from millsight.vision.pictures import Picture
 
 Clutter: TypeAlias = Literal[

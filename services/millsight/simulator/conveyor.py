@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from millsight.simulator.clutter import BeltClutter, Clutter
-from millsight.simulator.ends import Sprite
-from millsight.simulator.noise import smooth_noise
+from millsight.simulator.ends import Sprite, smooth_noise
 from millsight.simulator.scenes import Scene
 from millsight.vision.pictures import Picture
 

@@ -1,4 +1,4 @@
-"""Draws one log end: rings, rays, pores, cracks and bark."""
+"""Draws one log end: rings, rays, pores, cracks and bark. The species are invented."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,13 +7,52 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.simulator.noise import smooth_noise
 from millsight.simulator.scenes import CONTOUR_POINTS, TrueEnd
-from millsight.simulator.species import WOODS, WoodAppearance
 from millsight.vision.pictures import Picture
 
+Colour = tuple[float, float, float]
+"""Blue, green and red."""
 Field = NDArray[np.float32]
 _ANGLES = np.linspace(-np.pi, np.pi, CONTOUR_POINTS, endpoint=False)
+
+
+@dataclass(frozen=True)
+class WoodAppearance:
+    sapwood: Colour
+    heartwood: Colour
+    heart_share: float
+    """Of the radius."""
+    bark: Colour
+    ring_px: float
+    """Width of a year's ring on an end of 150 px."""
+    ring_contrast: float
+    ray_contrast: float
+    pore_share: float
+
+
+WOODS = {
+    "amberpine": WoodAppearance(
+        (128, 180, 222), (100, 155, 210), 0.5, (42, 58, 84), 7.0, 0.22, 0.01, 0.0
+    ),
+    "frostfir": WoodAppearance(
+        (172, 203, 224), (164, 196, 220), 0.4, (62, 68, 80), 4.6, 0.12, 0.01, 0.0
+    ),
+    "emberoak": WoodAppearance(
+        (125, 165, 200), (84, 116, 176), 0.78, (38, 46, 60), 5.6, 0.14, 0.08, 0.03
+    ),
+    "duskbeech": WoodAppearance(
+        (140, 168, 205), (122, 148, 192), 0.35, (84, 90, 98), 9.0, 0.06, 0.11, 0.01
+    ),
+}
+SPECIES = tuple(WOODS)
+
+
+def smooth_noise(
+    random: np.random.Generator, height: int, width: int, blob_px: float
+) -> NDArray[np.float32]:
+    """Values of about -1 to 1 that change over `blob_px`."""
+    coarse = random.standard_normal((int(height / blob_px) + 2, int(width / blob_px) + 2), "f4")
+    return np.asarray(cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC), "f4")
 
 
 @dataclass(frozen=True)

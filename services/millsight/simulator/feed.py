@@ -43,7 +43,7 @@ def mill_settings(data_dir: Path, species_model: Path | None) -> Settings:
 
 
 async def mill_messages(
-    deliveries: Iterable[mill.Delivery], *, in_real_time: bool, gate_only: bool = False
+    deliveries: Iterable[mill.SimulatedDelivery], *, in_real_time: bool, gate_only: bool = False
 ) -> AsyncIterator[Message]:
     clock = datetime.now(UTC)
     for delivery in deliveries:

@@ -9,8 +9,7 @@ import numpy as np
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.manifests import DeclaredSpecies, Manifest
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.simulator.stacks import draw_stack
 from millsight.simulator.trucks import Bunk, load_bunk
 from millsight.vision.crops import cut_end, encode_crop
@@ -36,7 +35,7 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class SimulatedDelivery:
     number: int
     manifest: Manifest
     bunk: Bunk
@@ -66,7 +65,7 @@ class Delivery:
         )
 
 
-def deliver(number: int, dishonest: int | None = DISHONEST_LOAD) -> Delivery:
+def deliver(number: int, dishonest: int | None = DISHONEST_LOAD) -> SimulatedDelivery:
     """Loads count from 1. In one of them, four logs in ten are a cheaper wood than declared."""
     random = np.random.default_rng(number)
     declared = SPECIES[number % len(SPECIES)]
@@ -87,7 +86,7 @@ def deliver(number: int, dishonest: int | None = DISHONEST_LOAD) -> Delivery:
         log_count=len(logs),
         volume_m3=round(bunk.volume_m3, 1),
     )
-    return Delivery(number, manifest, bunk)
+    return SimulatedDelivery(number, manifest, bunk)
 
 
 def training_crops(per_species: int = 40) -> dict[str, list[Picture]]:

@@ -6,10 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.simulator.ends import Sprite, draw_end
-from millsight.simulator.noise import smooth_noise
+from millsight.simulator.ends import SPECIES, Sprite, draw_end, smooth_noise
 from millsight.simulator.scenes import Scene
-from millsight.simulator.species import SPECIES
 from millsight.vision.pictures import Picture
 
 SHADOW = (16, 18, 22)

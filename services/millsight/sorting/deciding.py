@@ -4,8 +4,7 @@ from collections import deque
 from datetime import datetime, timedelta
 
 from millsight.events.base import derive_id
-from millsight.events.decisions import Decision
-from millsight.events.logs import Log
+from millsight.events.logs import Decision, Log
 from millsight.sorting.plan import SortPlan
 
 _RECENT_LOGS = 20

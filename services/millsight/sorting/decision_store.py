@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from millsight.events.decisions import Decision
+from millsight.events.logs import Decision
 from millsight.streams.database import open_database
 
 _KEPT_DECISIONS = 100_000

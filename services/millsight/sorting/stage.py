@@ -12,8 +12,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from millsight.config.settings import Settings
 from millsight.events.base import Topic
-from millsight.events.decisions import Decision
-from millsight.events.logs import Log
+from millsight.events.logs import Decision, Log
 from millsight.sorting.deciding import CameraClock, decide, elapsed_ms, is_recorded
 from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan

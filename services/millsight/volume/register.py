@@ -22,7 +22,7 @@ REMEMBERED_MANIFESTS = 2000
 _SWEEP_EVERY = timedelta(hours=6)
 
 
-class Label(BaseModel):
+class LoadLabel(BaseModel):
     """It outlives its deliveries, so that no id is given twice and no old file counts as news."""
 
     visit_count: int = 0
@@ -80,16 +80,16 @@ class Register:
         self.changed[delivery.id] = delivery
         self.put(delivery)
 
-    def label(self, load_id: str) -> Label:
+    def label(self, load_id: str) -> LoadLabel:
         """The live record, which is marked as changed."""
-        label = self.state.get(f"label/{load_id}", Label)
-        label = label or Label(visit_count=self.overview.first_visit)
+        label = self.state.get(f"label/{load_id}", LoadLabel)
+        label = label or LoadLabel(visit_count=self.overview.first_visit)
         self.state.put(f"label/{load_id}", label)
         return label
 
     def labelled(self, load_id: str) -> list[Delivery]:
         """The oldest first."""
-        label = self.state.get(f"label/{load_id}", Label) or Label()
+        label = self.state.get(f"label/{load_id}", LoadLabel) or LoadLabel()
         return sorted(self._all(label.delivery_ids), key=lambda each: each.wood_at or each.news_at)
 
     def is_long_past(self, delivery: Delivery) -> bool:

@@ -1,11 +1,13 @@
-"""What one frame shows."""
+"""What one frame shows, and how its camera's connection is doing."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import AwareDatetime
 
 from millsight.events.base import CameraKind, Event, Record, Topic
 from millsight.events.doubts import Doubt
+
+CameraState: TypeAlias = Literal["streaming", "reconnecting", "finished"]
 
 
 class Ellipse(Record):
@@ -56,6 +58,24 @@ class FrameResult(Event):
     """Of a truck camera's frame that had the second look: why `logs` may be wrong."""
     picture_id: str | None = None
     """A preview on the pictures topic, about once a second."""
+
+    @property
+    def key(self) -> str:
+        return self.camera_id
+
+
+class CameraStatus(Event):
+    topic = Topic.CAMERAS
+
+    type: Literal["camera"] = "camera"
+    camera_id: str
+    kind: CameraKind
+    at: AwareDatetime
+    state: CameraState
+    detail: str | None = None
+    """What is wrong with the connection."""
+    shed_frames: int = 0
+    """Dropped at the source since ingest started, because the pipeline was behind."""
 
     @property
     def key(self) -> str:

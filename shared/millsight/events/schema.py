@@ -5,11 +5,9 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from millsight.events.alerts import Alert, Verdict
-from millsight.events.cameras import CameraStatus
-from millsight.events.decisions import Decision
-from millsight.events.frames import FrameResult
+from millsight.events.frames import CameraStatus, FrameResult
 from millsight.events.loads import Load
-from millsight.events.logs import FaceEnd, Log
+from millsight.events.logs import Decision, FaceEnd, Log
 from millsight.events.manifests import Manifest
 
 PublishedEvent = Annotated[

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from tests.support.camera_feed import CameraFeed, Errors, ends_at
 
-from millsight.simulator.noise import smooth_noise
+from millsight.simulator.ends import smooth_noise
 from millsight.simulator.scenes import Scene
 from millsight.simulator.stacks import stack_up
 from millsight.simulator.trucks import pan_across

@@ -9,8 +9,7 @@ from millsight.detector.finder import Detector
 from millsight.ingest.clips import ClipCutter
 from millsight.ingest.videos import open_video
 from millsight.simulator.conveyor import Conveyor
-from millsight.simulator.ends import draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, draw_end
 from millsight.vision.clips import Clip
 
 SIZE = (640, 360)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from scipy.special import stdtrit
 
 from millsight.config.scaling import ScalingSettings
-from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.recording import TableRow
 from millsight.dashboard.periods import local_time
 from millsight.errors import InputError
 from millsight.events.deliveries import CameraTolerance, LoadEnd
@@ -126,7 +126,7 @@ def store_readings(
             '"by"': by,
             "at": now.timestamp(),
         }
-        Row("controlled_logs", values, "true").store(db)
+        TableRow("controlled_logs", values, "true").store(db)
 
 
 def controlled_logs_of(db: sqlite3.Connection, event_id: str) -> list[ControlledLog]:
@@ -135,7 +135,7 @@ def controlled_logs_of(db: sqlite3.Connection, event_id: str) -> list[Controlled
 
 def store_tolerance(db: sqlite3.Connection, tolerance: CameraTolerance) -> None:
     values = {"camera_id": tolerance.camera_id, "event": tolerance.model_dump_json()}
-    Row("tolerances", values, "true").store(db)
+    TableRow("tolerances", values, "true").store(db)
 
 
 def adopted_tolerances(db: sqlite3.Connection) -> list[CameraTolerance]:

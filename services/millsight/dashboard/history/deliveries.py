@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, TypeAdapter
 
 from millsight.dashboard.history.database import one, parsed
-from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.recording import TableRow
 from millsight.dashboard.history.runs import logs_of, replace_decisions, store_runs
 from millsight.dashboard.history.tallies import Tallies
 from millsight.events.base import derive_id
@@ -53,7 +53,7 @@ def store_revision(db: sqlite3.Connection, revision: Revision, tallies: Tallies)
     """Storing one twice, or in another order, gives the same history."""
     delivery = revision.delivery
     manifest = delivery.manifest
-    Row(
+    TableRow(
         "deliveries",
         {
             "id": delivery.id,
@@ -93,11 +93,11 @@ def _store_load(
     }
     if load.status != "approved":
         values["measured"] = revised.measured and revised.measured.model_dump_json()
-    is_latest = Row("loads", values, "excluded.revision >= revision").store(db)
+    is_latest = TableRow("loads", values, "excluded.revision >= revision").store(db)
     # A replay after a crash may take the same inputs in another order, and number them anew.
     stale = "DELETE FROM revisions WHERE load = ? AND revision = ? AND event != ?"
     db.execute(stale, [load.id, load.revision, event])
-    Row(
+    TableRow(
         "revisions",
         revision.model_dump(include={"cause", "correction_id", "reason"})
         | {"load": load.id, "revision": load.revision, "at": revision.at.timestamp()}
@@ -105,7 +105,7 @@ def _store_load(
     ).store(db)
     if is_latest and revised.ends is not None:
         ends = LOAD_ENDS.dump_json(revised.ends, exclude_defaults=True).decode()
-        Row("load_ends", {"load": load.id, "ends": ends}, "true").store(db)
+        TableRow("load_ends", {"load": load.id, "ends": ends}, "true").store(db)
     tallies.loads.add(load.id)
 
 

@@ -9,10 +9,9 @@ from typing import Any
 from millsight.errors import InputError
 from millsight.events.alerts import Alert, Verdict
 from millsight.events.base import Topic, derive_id
-from millsight.events.decisions import Decision
 from millsight.events.deliveries import MOST_LOGS, YEARS, Revision
 from millsight.events.loads import Load
-from millsight.events.logs import FaceEnd, Log
+from millsight.events.logs import Decision, FaceEnd, Log
 from millsight.streams.messages import Received
 
 LARGEST_FIGURE = 1e12
@@ -25,7 +24,7 @@ _KEEP_THEIR_TIME = ("logs", "decisions")
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TableRow:
     table: str
     values: Mapping[str, Any]
     replaces_if: str | None = None
@@ -43,7 +42,7 @@ class Row:
         return db.execute(statement + conflict, [*self.values.values()]).rowcount > 0
 
 
-class Surplus(Row):
+class Surplus(TableRow):
     """The end of a face. An earlier run of the same frames may have counted more logs on it."""
 
     def store(self, db: sqlite3.Connection) -> bool:
@@ -52,12 +51,12 @@ class Surplus(Row):
         return db.execute(statement, self.values).rowcount > 0
 
 
-def row_of(message: Received) -> Row | None:
+def row_of(message: Received) -> TableRow | None:
     """The row, if any, for a message of a stored topic. Raises InputError for a bad one."""
     match message.topic:
         case Topic.PICTURES:
             at, role = _seconds(message.written_at), message.headers.get("role", "crop")
-            return Row(
+            return TableRow(
                 "pictures", {"id": message.key, "at": at, "role": role, "jpeg": message.value}
             )
         case Topic.LOGS if message.headers.get("type") == "face_end":
@@ -80,7 +79,7 @@ def row_of(message: Received) -> Row | None:
                 return None
             row = _event_row("loads", load, load.started_at, "id revision load_id kind")
             unadopted = {"delivery": None, "edited": None}
-            return Row("loads", {**row.values, **unadopted}, "excluded.revision > revision")
+            return TableRow("loads", {**row.values, **unadopted}, "excluded.revision > revision")
         case Topic.VERDICTS:
             return _revised_row("verdicts", message.parse(Verdict), message.written_at, "kind")
         case _:
@@ -112,11 +111,11 @@ def _checked_load(load: Load) -> Load:
     return load
 
 
-def _revised_row(table: str, event: Verdict | Alert, at: datetime, column: str) -> Row:
+def _revised_row(table: str, event: Verdict | Alert, at: datetime, column: str) -> TableRow:
     row = _event_row(table, event, at, f"id revision load_id {column}")
     delivery = {"delivery": event.delivery_id or derive_id("delivery", event.load_id)}
     newer = "excluded.revision >= revision AND excluded.event != event"
-    return Row(table, {**row.values, **delivery}, newer)
+    return TableRow(table, {**row.values, **delivery}, newer)
 
 
 def _event_row(
@@ -125,11 +124,11 @@ def _event_row(
     at: datetime,
     columns: str,
     replaces_if: str | None = None,
-) -> Row:
+) -> TableRow:
     values = {column: getattr(event, column) for column in columns.split()}
     _check_sizes(values.values())
     values |= {"at": _seconds(at), "event": event.model_dump_json()}
-    return Row(table, values, replaces_if)
+    return TableRow(table, values, replaces_if)
 
 
 def _check_sizes(values: Iterable[object]) -> None:

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 
 from millsight.dashboard.history.database import one, parsed
-from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.recording import TableRow
 from millsight.events.base import derive_id
 from millsight.events.loads import Face, Load, Stack
 from millsight.events.logs import FaceEnd, Log
@@ -25,7 +25,7 @@ def store_runs(db: sqlite3.Connection, event_id: str, runs: Iterable[FaceEnd]) -
                 "started_at": run.started_at.timestamp(),
                 "ended_at": run.ended_at.timestamp(),
             }
-            Row("runs", values, "load = excluded.load").store(db)
+            TableRow("runs", values, "load = excluded.load").store(db)
         db.execute("UPDATE runs SET counted = false WHERE load = ?", [load.id])
         db.executemany(
             "UPDATE runs SET counted = true, load = ?, basis = ? WHERE face_id = ?",

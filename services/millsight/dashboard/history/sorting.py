@@ -9,8 +9,7 @@ from pydantic import BaseModel
 
 from millsight.dashboard.history.database import one
 from millsight.dashboard.periods import Period
-from millsight.events.decisions import Decision
-from millsight.events.logs import Log
+from millsight.events.logs import Decision, Log
 
 LATENCIES_READ = 1000
 DECISIONS_SHOWN = 12

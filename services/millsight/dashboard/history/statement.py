@@ -17,7 +17,7 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
 from millsight.dashboard.history.database import one
-from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.recording import TableRow
 from millsight.dashboard.history.search import Blankable, LoadFilter, name_key, usual_spelling
 from millsight.dashboard.periods import Day, Month
 from millsight.events.base import CameraKind
@@ -134,7 +134,7 @@ def store_assortments(db: sqlite3.Connection, load: Load) -> None:
         "supplier_key": name_key(supplier or ""),
         "packed": np.array(rows, _PACKED).tobytes(),
     }
-    Row("load_assortments", values, "true").store(db)
+    TableRow("load_assortments", values, "true").store(db)
 
 
 def statement(

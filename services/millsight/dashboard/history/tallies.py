@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 
 from millsight.dashboard.history.database import QUARTER_S, QUARTERS_A_DAY, one, parsed
-from millsight.dashboard.history.recording import Row
+from millsight.dashboard.history.recording import TableRow
 from millsight.dashboard.history.search import name_key
 from millsight.dashboard.history.statement import store_assortments
 from millsight.dashboard.wording import basis_in_words
@@ -150,7 +150,7 @@ def _share_among_logs(db: sqlite3.Connection, load: Load) -> None:
     )
 
 
-def _summary(db: sqlite3.Connection, load: Load) -> Row:
+def _summary(db: sqlite3.Connection, load: Load) -> TableRow:
     manifest, of_delivery = load.manifest, "WHERE delivery = ?"
     verdict = one(
         db,
@@ -169,7 +169,7 @@ def _summary(db: sqlite3.Connection, load: Load) -> Row:
     declared = [entry.species for entry in manifest.species] if manifest else []
     words = [load.load_id, *filter(None, papers.values()), *seen, *declared]
     copied = {"id", "revision", "load_id", "kind", "status", "log_count"}
-    return Row(
+    return TableRow(
         "load_summaries",
         load.model_dump(include=copied | {"volume_m3", "culled_volume_m3"})
         | papers

@@ -15,12 +15,12 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 
 from millsight.dashboard.web.access import role_needed
-from millsight.dashboard.web.refusals import Refusal
+from millsight.dashboard.web.refusals import ApiError
 
 REFUSALS: dict[int | str, dict[str, Any]] = {
-    401: {"model": Refusal, "description": "No valid token or session"},
-    403: {"model": Refusal, "description": "The caller's role may not do this"},
-    422: {"model": Refusal, "description": "A bad or unknown parameter, or a refused change"},
+    401: {"model": ApiError, "description": "No valid token or session"},
+    403: {"model": ApiError, "description": "The caller's role may not do this"},
+    422: {"model": ApiError, "description": "A bad or unknown parameter, or a refused change"},
 }
 _CSV = {"text/csv": {"schema": {"type": "string"}}}
 _BEARER = {
@@ -31,7 +31,7 @@ _BEARER = {
 
 
 @dataclass(frozen=True)
-class Example:
+class RouteExample:
     query: dict[str, object] = field(default_factory=dict)
     body: dict[str, object] | None = None
     form: dict[str, object] = field(default_factory=dict)
@@ -53,48 +53,50 @@ _PLAN: dict[str, object] = {
     "rules": [{"number": 1, "rule": {"name": "pulp", "bin": 1, "max_diameter_mm": 150}}],
 }
 EXAMPLES = {
-    "PUT /api/setup/cameras/{camera}": Example(body={"kind": "truck", "log_length_m": 4.3}),
-    "POST /api/setup/cameras/{camera}/look": Example(body={"region": [0, 200, 1920, 600]}),
-    "POST /api/setup/cameras/{camera}/scale": Example(
+    "PUT /api/setup/cameras/{camera}": RouteExample(body={"kind": "truck", "log_length_m": 4.3}),
+    "POST /api/setup/cameras/{camera}/look": RouteExample(body={"region": [0, 200, 1920, 600]}),
+    "POST /api/setup/cameras/{camera}/scale": RouteExample(
         body={"picture_id": "PICTURE_ID", "method": "markers", "length_mm": 150}
     ),
-    "POST /api/sorting/plan/preview": Example(body=_PLAN),
-    "PUT /api/sorting/plan": Example(body=_PLAN),
-    "GET /api/loads": Example({"supplier": "Supplier B", "status": "needs_review"}),
-    "GET /api/loads.csv": Example(_JUNE),
-    "GET /api/logs.csv": Example({"kind": "truck"} | _JUNE),
-    "GET /api/statement": Example({"month": "2026-06", "supplier": "Supplier B"}),
-    "GET /api/statement.csv": Example({"month": "2026-06"}),
-    "GET /api/changes": Example({"since": 0}),
-    "GET /api/volumes": Example({"kind": "conveyor", "days": 7}),
-    "GET /api/photos": Example({"load_id": "T-1042", "frame_id": "FRAME_ID"}),
-    "POST /api/cameras/{camera}/load": Example(body=_ARRIVAL),
-    "DELETE /api/cameras/{camera}/load": Example({"load_id": "T-1042"}),
-    "POST /api/loads/{event_id}/edits": Example(
+    "POST /api/sorting/plan/preview": RouteExample(body=_PLAN),
+    "PUT /api/sorting/plan": RouteExample(body=_PLAN),
+    "GET /api/loads": RouteExample({"supplier": "Supplier B", "status": "needs_review"}),
+    "GET /api/loads.csv": RouteExample(_JUNE),
+    "GET /api/logs.csv": RouteExample({"kind": "truck"} | _JUNE),
+    "GET /api/statement": RouteExample({"month": "2026-06", "supplier": "Supplier B"}),
+    "GET /api/statement.csv": RouteExample({"month": "2026-06"}),
+    "GET /api/changes": RouteExample({"since": 0}),
+    "GET /api/volumes": RouteExample({"kind": "conveyor", "days": 7}),
+    "GET /api/photos": RouteExample({"load_id": "T-1042", "frame_id": "FRAME_ID"}),
+    "POST /api/cameras/{camera}/load": RouteExample(body=_ARRIVAL),
+    "DELETE /api/cameras/{camera}/load": RouteExample({"load_id": "T-1042"}),
+    "POST /api/loads/{event_id}/edits": RouteExample(
         body={"action": "set_length", "stack": 1, "length_m": 4.3, "reason": "Taped"}
     ),
-    "POST /api/loads/{event_id}/calipers": Example(
+    "POST /api/loads/{event_id}/calipers": RouteExample(
         body={"readings": [{"number": 3, "diameter_mm": 312}]}
     ),
-    "POST /api/approvals": Example(_JUNE, body={}),
-    "POST /api/control/tolerance": Example(body={"camera_id": "gate", "use": "measured"}),
-    "POST /api/manifests/typed": Example(body={"load_id": "T-1043", "supplier": "Supplier B"}),
-    "POST /api/manifests/{delivery_id}/edits": Example(body={"action": "remove_manifest"}),
-    "POST /api/species/names": Example(body={"log_ids": ["LOG_ID"], "species": "spruce"}),
-    "POST /api/species/skips": Example(body={"log_ids": ["LOG_ID"]}),
-    "POST /api/species/model": Example(body={"version": None}),
-    "POST /api/alerts/{alert_id}/reviews": Example(
+    "POST /api/approvals": RouteExample(_JUNE, body={}),
+    "POST /api/control/tolerance": RouteExample(body={"camera_id": "gate", "use": "measured"}),
+    "POST /api/manifests/typed": RouteExample(body={"load_id": "T-1043", "supplier": "Supplier B"}),
+    "POST /api/manifests/{delivery_id}/edits": RouteExample(body={"action": "remove_manifest"}),
+    "POST /api/species/names": RouteExample(body={"log_ids": ["LOG_ID"], "species": "spruce"}),
+    "POST /api/species/skips": RouteExample(body={"log_ids": ["LOG_ID"]}),
+    "POST /api/species/model": RouteExample(body={"version": None}),
+    "POST /api/alerts/{alert_id}/reviews": RouteExample(
         body={"revision": 1, "outcome": "confirmed", "note": "Counted by hand"}
     ),
-    "POST /api/photos": Example(form={"photo": "@stack.jpg", "marker_mm": 150, "log_length_m": 4}),
-    "POST /api/photos/preview": Example(form={"photo": "@stack.jpg"}),
-    "POST /api/manifests": Example(form={"file": "@manifests.csv"}),
-    "POST /api/users": Example(
+    "POST /api/photos": RouteExample(
+        form={"photo": "@stack.jpg", "marker_mm": 150, "log_length_m": 4}
+    ),
+    "POST /api/photos/preview": RouteExample(form={"photo": "@stack.jpg"}),
+    "POST /api/manifests": RouteExample(form={"file": "@manifests.csv"}),
+    "POST /api/users": RouteExample(
         body={"name": "NAME", "role": "scaler", "password": "a long phrase"}
     ),
-    "PATCH /api/users/{name}": Example(body={"role": "viewer"}),
-    "POST /api/tokens": Example(body={"name": "Weighbridge", "role": "scaler"}),
-    "POST /api/me/password": Example(
+    "PATCH /api/users/{name}": RouteExample(body={"role": "viewer"}),
+    "POST /api/tokens": RouteExample(body={"name": "Weighbridge", "role": "scaler"}),
+    "POST /api/me/password": RouteExample(
         body={"current_password": "a long phrase", "password": "a longer phrase"}
     ),
 }
@@ -138,7 +140,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
 
 def _curl(method: str, path: str) -> str:
     """For a shell in which $MILL is the dashboard's address, and $TOKEN a token."""
-    example = EXAMPLES.get(f"{method} {path}", Example())
+    example = EXAMPLES.get(f"{method} {path}", RouteExample())
     address = "/".join(
         part.strip("{}").upper() if "{" in part else part for part in path.split("/")
     )

@@ -33,7 +33,7 @@ _PLAIN_WORDS = {
 }
 
 
-class Refusal(BaseModel):
+class ApiError(BaseModel):
     detail: str = Field(description="The cause. That of a field begins with its name and a colon.")
 
 

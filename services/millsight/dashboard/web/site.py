@@ -40,7 +40,7 @@ T = TypeVar("T")
 Gather = Callable[[sqlite3.Connection], Mapping[str, Any]]
 
 
-class ManifestFile(Protocol):
+class ParsedManifests(Protocol):
     @property
     def manifests(self) -> Sequence[Manifest]: ...
 
@@ -51,7 +51,7 @@ class ManifestFile(Protocol):
     def notes(self) -> Sequence[str]: ...
 
 
-ManifestParser = Callable[[bytes, str], ManifestFile]
+ManifestParser = Callable[[bytes, str], ParsedManifests]
 
 
 class Site:

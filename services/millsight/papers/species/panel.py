@@ -20,7 +20,7 @@ PAPER_SHARES = (0.35, 0.15, 0.5)
 
 
 @dataclass(frozen=True)
-class Split:
+class TrainTestSplit:
     training: BoolArray
     validation: BoolArray
     test: BoolArray
@@ -28,7 +28,7 @@ class Split:
     """What the tested classifiers are fitted to: all of a given training folder, or `training`."""
 
 
-def make_split(samples: Samples, given: dict[Example, int], seed: int) -> Split:
+def make_split(samples: Samples, given: dict[Example, int], seed: int) -> TrainTestSplit:
     """Keep the given parts, and draw the others at the paper's shares, group by group."""
     parts = np.array([given[example] for example in samples.examples])
     offered = parts == TRAINING
@@ -46,7 +46,7 @@ def make_split(samples: Samples, given: dict[Example, int], seed: int) -> Split:
         raise InputError(f"no training pictures of {names}: add some, or remove the others")
     if len(set(parts)) < len(PAPER_SHARES):
         raise InputError("too few different pieces of wood to train, validate and test: add more")
-    return Split(parts == TRAINING, parts == VALIDATION, parts == TEST, offered)
+    return TrainTestSplit(parts == TRAINING, parts == VALIDATION, parts == TEST, offered)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Panel:
     test: Votes
 
 
-def fit_panel(samples: Samples, recipe: Recipe, split: Split, job: Job) -> Panel:
+def fit_panel(samples: Samples, recipe: Recipe, split: TrainTestSplit, job: Job) -> Panel:
     def vote(at: int) -> tuple[FloatArray, FloatArray]:
         own = samples.columns(recipe.blocks[at])
         setting = search_grid(own, split.training, split.validation)

@@ -9,7 +9,7 @@ import structlog
 from prometheus_client import Counter
 
 from millsight.config.sorting import PlcSettings
-from millsight.events.decisions import Decision
+from millsight.events.logs import Decision
 from millsight.events.species import species_key
 from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan
@@ -22,7 +22,7 @@ PLC_TRIGGERS = Counter("millsight_plc_triggers", "Photo-eye triggers, by answer"
 SPECIES_WITHOUT_CODE = GREATEST_VALUE
 
 
-class Register(IntEnum):
+class PlcRegister(IntEnum):
     HEARTBEAT = 0
     VALID = 1
     SEQUENCE = 2
@@ -79,38 +79,38 @@ class Line:
             self._answer_triggers(now_s)
             self._handshake.withdraw_expired(now_s)
 
-    def read(self, now_s: float) -> dict[Register, int]:
+    def read(self, now_s: float) -> dict[PlcRegister, int]:
         """The registers that only we write, all of one moment."""
         with self._lock:
             self._answer_triggers(now_s)
             shown = self._handshake.show(now_s)
             sequence, offer = shown or (self._handshake.sequence, None)
             return {
-                Register.HEARTBEAT: self._heartbeat,
-                Register.VALID: int(offer is not None),
-                Register.SEQUENCE: sequence,
-                Register.BIN: offer.bin if offer else self._plan().default_bin,
-                Register.REASON: offer.reason if offer else 0,
-                Register.DIAMETER_MM: offer.diameter_mm if offer else 0,
-                Register.SPECIES_CODE: offer.species_code if offer else 0,
-                Register.AGE_MS: _clipped(1000 * (now_s - offer.crossed_s)) if offer else 0,
-                Register.LOG_NUMBER_ECHO: offer.log_number if offer else 0,
+                PlcRegister.HEARTBEAT: self._heartbeat,
+                PlcRegister.VALID: int(offer is not None),
+                PlcRegister.SEQUENCE: sequence,
+                PlcRegister.BIN: offer.bin if offer else self._plan().default_bin,
+                PlcRegister.REASON: offer.reason if offer else 0,
+                PlcRegister.DIAMETER_MM: offer.diameter_mm if offer else 0,
+                PlcRegister.SPECIES_CODE: offer.species_code if offer else 0,
+                PlcRegister.AGE_MS: _clipped(1000 * (now_s - offer.crossed_s)) if offer else 0,
+                PlcRegister.LOG_NUMBER_ECHO: offer.log_number if offer else 0,
             }
 
     def write(self, values: Mapping[int, int], now_s: float) -> bool:
         """Take the values of one request. Refuses a trigger if there is no photo-eye."""
-        log_number = values.get(Register.LOG_NUMBER)
+        log_number = values.get(PlcRegister.LOG_NUMBER)
         if log_number and not self._eye:
             return False
         with self._lock:
-            if Register.ACKNOWLEDGE in values:
-                self._handshake.acknowledge(values[Register.ACKNOWLEDGE])
+            if PlcRegister.ACKNOWLEDGE in values:
+                self._handshake.acknowledge(values[PlcRegister.ACKNOWLEDGE])
             # Many PLCs write their outputs every cycle: only a change is a trigger.
             if self._eye and log_number is not None and log_number != self._log_number:
                 self._save_log_number(log_number)
                 self._log_number = log_number
                 if log_number:
-                    age_s = values.get(Register.TRIGGER_AGE_MS, 0) / 1000
+                    age_s = values.get(PlcRegister.TRIGGER_AGE_MS, 0) / 1000
                     self._eye.trigger(log_number, now_s - age_s)
         return True
 

@@ -12,10 +12,10 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 from millsight.config.settings import Settings
 from millsight.config.sorting import PlcSettings
 from millsight.errors import UsageError
-from millsight.events.decisions import Decision
+from millsight.events.logs import Decision
 from millsight.sorting.decision_store import DecisionStore
 from millsight.sorting.plan import SortPlan
-from millsight.sorting.plc.line import Line, Register
+from millsight.sorting.plc.line import Line, PlcRegister
 from millsight.telemetry import health
 
 log = structlog.get_logger()
@@ -104,8 +104,8 @@ class PlcServer:
 
 
 def _device(unit: int, action: Callable[..., Coroutine[None, None, ExcCodes | None]]) -> SimDevice:
-    ours = SimData(0, count=Register.ACKNOWLEDGE, datatype=DataType.REGISTERS, readonly=True)
-    theirs = SimData(ours.count, count=len(Register) - ours.count, datatype=DataType.REGISTERS)
+    ours = SimData(0, count=PlcRegister.ACKNOWLEDGE, datatype=DataType.REGISTERS, readonly=True)
+    theirs = SimData(ours.count, count=len(PlcRegister) - ours.count, datatype=DataType.REGISTERS)
     return SimDevice(unit, [ours, theirs], action=action)
 
 
@@ -125,7 +125,7 @@ async def _serve(
     if written:
         taken = line.write(dict(enumerate(written, address)), clock())
         return None if taken else ExcCodes.ILLEGAL_VALUE
-    if address < Register.ACKNOWLEDGE:
+    if address < PlcRegister.ACKNOWLEDGE:
         for register, value in line.read(clock()).items():
             registers[register] = value
     return None

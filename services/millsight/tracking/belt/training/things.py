@@ -9,8 +9,7 @@ import numpy as np
 from millsight.detector.boxes import Float32Array
 from millsight.detector.training.faces import FACE_PX, make_face
 from millsight.detector.training.scenes import log_uniform, smooth_noise
-from millsight.simulator.ends import Sprite, draw_end
-from millsight.simulator.species import SPECIES
+from millsight.simulator.ends import SPECIES, Sprite, draw_end
 from millsight.vision.pictures import Picture
 
 _BARK, _SAWDUST, _SNOW = (40, 62, 95), (120, 175, 212), (238, 234, 230)
