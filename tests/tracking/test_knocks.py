@@ -17,7 +17,7 @@ from millsight.simulator.stacks import draw_stack
 from millsight.streams.state import State
 from millsight.telemetry import health
 from millsight.tracking.frames import ArrivedFrame, EncodedFrame, Frame
-from millsight.tracking.knocks import check_view
+from millsight.tracking.knocks import ViewCheck, check_view
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)
 SIZE = WIDTH, HEIGHT = 800, 500
@@ -69,7 +69,7 @@ class Camera:
         self.state, self._video, self._time = State(), video, START
         self._random = np.random.default_rng(0)
 
-    def doubt(self, scene, load_id=None, after_s=1):
+    def doubt(self, scene, load_id=None, after_s=1, *, decides_log=False):
         self._time += timedelta(seconds=after_s)
         noise = self._random.integers(0, 6, scene.picture.shape, np.uint8)
         picture = cv2.add(scene.picture, noise)
@@ -78,7 +78,7 @@ class Camera:
         sent = EncodedFrame("north", b"jpeg", headers, str(self._time), self._time)
         frame = Frame.measure(ArrivedFrame.of(sent, self.settings), picture, scene.log_ends())
         self.state = self.state.restarted()
-        return check_view(frame, self.state).scale_doubt
+        return check_view(frame, self.state, decides_log=decides_log).scale_doubt
 
 
 @pytest.fixture(autouse=True)
@@ -161,3 +161,16 @@ def test_the_doubt_reaches_the_faces_after_the_knock_and_no_others():
     codes = [[doubt.code for doubt in face.doubts] for face in feed.close().faces]
     health.clear_camera("camera")
     assert codes == [[], [], ["scale_changed"]]
+
+
+def test_a_look_waits_briefly_for_a_frame_that_decides_no_log():
+    camera = Camera("conveyor", video=True)
+
+    def looks(after_s, *, decides_log):
+        camera.doubt(gate(), after_s=after_s, decides_log=decides_log)
+        return camera.state.get("view-check/north", ViewCheck).looks
+
+    assert looks(1, decides_log=True) == 1
+    assert looks(3.1, decides_log=True) == 1
+    assert looks(0.1, decides_log=False) == 2
+    assert looks(3.6, decides_log=True) == 3

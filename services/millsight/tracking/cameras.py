@@ -157,7 +157,10 @@ class Cameras:
         in_open_load = bool(
             known and known.has_open_load and known.tracker.load_id == frame.headers.load_id
         )
-        frame = check_view(check_size(frame, self.state, in_open_load=in_open_load), self.state)
+        frame = check_size(frame, self.state, in_open_load=in_open_load)
+        frames = max(planner.frames, 1) if planner else 1
+        decides_log = bool(camera.belt and camera.belt.crosses_within(frames))
+        frame = check_view(frame, self.state, decides_log=decides_log)
         camera.planner = planner
         fault = _judge(camera, frame)
         if camera.note_arrival(frame):

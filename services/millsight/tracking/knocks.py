@@ -20,6 +20,8 @@ from millsight.vision.landmarks import Landmarks, Motion, Sighting, reduced_size
 LOOK_EVERY_S = 3.0
 SOON_S = 0.3
 """Until the next look, while learning and to confirm a motion."""
+PUT_OFF_S = 0.5
+"""A look takes about 20 ms, so it waits this long for a frame that no decision depends on."""
 EAGER_LOOKS = 10
 ENOUGH_FIXED = 150
 LEAST_FIXED = 25
@@ -54,7 +56,7 @@ class ViewCheck(Saved):
     moved: Motion | None = None
 
 
-def check_view(frame: Frame, store: Store) -> Frame:
+def check_view(frame: Frame, store: Store, *, decides_log: bool = False) -> Frame:
     """The frame, with a doubt if the camera no longer sees what it saw when its scale was set."""
     if frame.scale_doubt or not (settings := _fixed_scale(frame)):
         return frame
@@ -64,7 +66,7 @@ def check_view(frame: Frame, store: Store) -> Frame:
         store.delete(f"background/{frame.camera_id}")
         time, centres = frame.moment.captured_at, _centres(frame)
         check = ViewCheck(settings=settings, looked_at=time, load_id=None, centres=centres)
-    if _is_due(check, frame):
+    if _is_due(check, frame, PUT_OFF_S if decides_log else 0.0):
         _look(check, frame, store)
         store.put(key, check)
     if check.moved is None:
@@ -88,10 +90,10 @@ def _fixed_scale(frame: Frame) -> str | None:
     return derive_id(repr(scale), str(camera.view_checked_at), camera.kind, *sorted(frame.size))
 
 
-def _is_due(check: ViewCheck, frame: Frame) -> bool:
+def _is_due(check: ViewCheck, frame: Frame, put_off_s: float) -> bool:
     if not check.looks or frame.headers.load_id != check.load_id:
         return True
-    waited_s = abs((frame.moment.captured_at - check.looked_at).total_seconds())
+    waited_s = abs((frame.moment.captured_at - check.looked_at).total_seconds()) - put_off_s
     if waited_s >= LOOK_EVERY_S or (check.suspected and waited_s >= SOON_S):
         return True
     is_eager = frame.is_photo or (check.looks < EAGER_LOOKS and waited_s >= SOON_S)

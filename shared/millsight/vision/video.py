@@ -1,7 +1,6 @@
 """Decodes a camera's packets, and makes a picture of a frame only when one is asked for."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import cast
 
 import av
@@ -29,10 +28,17 @@ class VideoPicture:
     """One for each stream: it is slow to set up."""
     pixel_aspect: float
     rotation_deg: float
+    _picture: Picture | None = field(default=None, init=False)
 
-    @cached_property
+    @property
     def picture(self) -> Picture:
         """Upright, with square pixels."""
+        # In Python 3.11 a cached_property has one lock, so cameras would convert in turn.
+        if self._picture is None:
+            self._picture = self._convert()
+        return self._picture
+
+    def _convert(self) -> Picture:
         frame = self.frame
         converted = self.reformatter.reformat(
             frame,

@@ -1,8 +1,7 @@
 """Where a frame differs from an earlier one, by frame differencing on a coarse grid of cells."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import cv2
@@ -28,10 +27,14 @@ NOISE_SHARE = 0.15
 @dataclass
 class JpegPicture:
     encoded: bytes
+    _picture: Picture | None = field(default=None, init=False)
 
-    @cached_property
+    @property
     def picture(self) -> Picture:
-        return decode_picture(self.encoded)
+        # In Python 3.11 a cached_property has one lock, so cameras would decode in turn.
+        if self._picture is None:
+            self._picture = decode_picture(self.encoded)
+        return self._picture
 
 
 LazyPicture: TypeAlias = JpegPicture | VideoPicture
