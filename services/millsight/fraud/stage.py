@@ -23,7 +23,7 @@ from millsight.fraud.species_check import SpeciesCheck
 from millsight.fraud.suppliers import Suppliers, judged_load
 from millsight.streams.messages import Message, Received
 from millsight.streams.stage import Stage, State
-from millsight.vision.reidentification.comparison import warm_up
+from millsight.vision.reidentification import comparison, index
 
 ALERTS = Counter("millsight_alerts", "Alerts raised and withdrawn.", ["finding", "status"])
 VERDICTS = Counter("millsight_verdicts", "Verdicts on loads.", ["verdict"])
@@ -64,7 +64,8 @@ class FraudStage(Stage[Arrival]):
     async def start(self) -> None:
         if self._check and (unknown := self._check.protected_but_unknown()):
             structlog.get_logger().warning("the model lacks protected species", species=unknown)
-        await asyncio.to_thread(warm_up)
+        await asyncio.to_thread(comparison.warm_up)
+        await asyncio.to_thread(index.warm_up)
 
     def prepare(self, message: Received) -> Arrival:
         if message.topic == Topic.REVIEWS:

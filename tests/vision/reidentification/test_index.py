@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.support.stack_scenes import covered, shrunk, signature_of, turned
 
 from millsight.simulator.stacks import draw_stack
-from millsight.vision.reidentification.index import StackIndex, index_entry
+from millsight.vision.reidentification.index import StackIndex, _votes, index_entry, warm_up
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +60,11 @@ def test_adding_replacing_and_removing_in_any_order(signatures, steps):
             model[key] = stack
     assert len(index) == len(model)
     assert keys(index.find(signatures[1])) == sorted(key for key in model if model[key] == 1)
+
+
+def test_warming_up_compiles_the_search_that_real_faces_need(signatures):
+    warm_up()
+    compiled = list(_votes.signatures)
+    index_of(signatures).find(signatures[0])
+    assert len(compiled) == 1
+    assert _votes.signatures == compiled

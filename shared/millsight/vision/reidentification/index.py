@@ -144,6 +144,14 @@ class StackIndex:
         return [(slot, int(votes[:, slot].argmax())) for slot in chosen[:CHECKED_FACES]]
 
 
+def warm_up() -> None:
+    """Compile the search now. At the second truck, compiling would hold up a conveyor's logs."""
+    face = Signature(np.ones((LEAST_ENDS, 4), "f4"), np.zeros((LEAST_ENDS, PATTERN), "f4"))
+    index = StackIndex()
+    index.add("", index_entry(face))
+    index.find(face)
+
+
 def _largest_first(signature: Signature) -> Indices:
     """Large ends are found in every picture, and have the most grain. Cut ones come last."""
     return np.lexsort((-signature.spots[:, DIAMETER], signature.spots[:, CUT]))
