@@ -8,8 +8,10 @@ from millsight.config.cameras import CameraSettings
 from millsight.detector.finder import Detector
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import SPECIES, draw_end
+from millsight.tracking.belt import verification
 from millsight.tracking.belt.blobs import add_blobs
 from millsight.tracking.belt.verification import EndVerifier
+from millsight.vision.reidentification.geometry import DIAMETER
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,18 @@ def test_a_small_log_among_large_ones_is_counted(detector):
     conveyor, feed = belt([100, 110, 34, 100, 40], clutter=["grain"]), CameraFeed(detector)
     score = run_belt(feed, conveyor, list(conveyor.travel(20)))
     assert (score.once, score.extra, doubts(feed)) == (5, 0, set())
+
+
+def test_size_alone_never_drops_a_log_in_silence(monkeypatch, detector):
+    """The classifier is less sure of a small photographed end than of a drawn one."""
+
+    def log_odds(_, spots):
+        return np.where(spots[:, DIAMETER] < 60, 1.0, 6.0).astype(np.float32)
+
+    monkeypatch.setattr(verification, "log_odds_of_ends", log_odds)
+    conveyor, feed = belt([170, 180, 175, 34, 170], (480, 220)), CameraFeed(detector)
+    run_belt(feed, conveyor, list(conveyor.travel(30)))
+    assert (len(feed.logs), doubts(feed)) == (4, {"belt_not_followed"})
 
 
 @pytest.mark.parametrize(("points", "counted"), [(0.3, 4), (-0.3, 3)])

@@ -3,6 +3,7 @@
 The detector's score alone cannot say, since it rates a lump of sawdust above a pale, odd end. So
 each end gets points from the classifier. It loses points for its flaws, and for being small beside
 the belt's other logs, off their path, or one of many alike. Above 0 it is taken for a log.
+Size and path alone never make an end a sure scrap: at worst they make it a close call.
 """
 
 from dataclasses import dataclass, field
@@ -47,6 +48,9 @@ class VerificationWeights(NamedTuple):
     millimetres: Penalty
     points: float
     """To begin with. Raising it counts more odd ends, and more scraps."""
+    log_like_points: float
+    close_call_points: float
+    """The least that size and path leave to an end that had `log_like_points` without them."""
 
 
 WEIGHTS = VerificationWeights(
@@ -66,6 +70,8 @@ WEIGHTS = VerificationWeights(
     pixels=Penalty(26.0, 14.0, 2.0),
     millimetres=Penalty(70.0, 35.0, 3.0),
     points=1.6,
+    log_like_points=1.5,
+    close_call_points=-1.2,
 )
 """Set on simulated belts with every kind of clutter, and drawn and photographed ends."""
 
@@ -175,7 +181,10 @@ def _weigh(
         if not belt.usual_px:
             slightness = _slightness(diameter_px, readings[end, _DIAMETER_MM], belt.side_px)
             cost, smallness = max(cost, slightness), max(smallness, min(slightness, 1.0))
+        is_log_like = points[end] > WEIGHTS.log_like_points
         points[end] -= cost + WEIGHTS.small_flaws * smallness * flaws[end]
+        if is_log_like:
+            points[end] = max(points[end], WEIGHTS.close_call_points)
     return points
 
 
