@@ -164,3 +164,30 @@ def test_a_merged_length_holds_for_each_row_and_a_merged_count_is_refused():
 def test_a_bad_workbook_is_named(content, cause):
     with pytest.raises(InputError, match=cause):
         scale(content)
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Top cm,Length m\n20,4\n30,4\n22,4\n28,4\n\n25,4",
+        "Top cm,Length m,Count\n20,4,1\n30,4,1\n22,4,1\n28,4,1\n25,4,",
+        "Species,Top cm,Length m\nfir,20,4\nfir,30,4\nfir,22,4\nfir,28,4\n,25,4",
+    ],
+)
+def test_a_last_row_of_whole_means_that_is_set_apart_is_no_log(sheet):
+    volume, logs, [fault] = scale(sheet)
+    assert (volume, logs) == (Decimal("1.028"), 4)
+    assert "may be a total" in fault
+
+
+@pytest.mark.parametrize(("tops", "noted"), [("20 30 22 28 25", 1), ("25 25 25 25 25", 0)])
+def test_a_last_log_of_mean_size_is_scaled_and_pointed_out(tops, noted):
+    notes = []
+    sheet = "Top cm,Length m\n" + "\n".join(f"{top},4" for top in tops.split())
+    assert scale(sheet, notes)[1:] == (5, [])
+    assert ["line 6 is scaled as a log" in note for note in notes] == [True] * noted
+
+
+def test_a_second_count_column_is_refused():
+    with pytest.raises(InputError, match="'Pcs' is a second number of logs"):
+        scale("Top cm,Length m,Count,Pcs\n25,4,1,3\n31,5,2,4")

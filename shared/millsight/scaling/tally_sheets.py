@@ -95,6 +95,11 @@ def scale_sheet(
                     "label it Total, or name it as the other logs are in a column headed log"
                 )
             else:
+                if kind is RowKind.AVERAGE_LOG:
+                    note(
+                        f"{_where(table)}line {row.line} is scaled as a log, but has the mean "
+                        "sizes of those above; if it is their average, label it so"
+                    )
                 try:
                     yield _scale_row(row, method, options)
                 except InputError as error:
@@ -111,7 +116,8 @@ def _check_columns(
             f"{_where(table)}no column is headed top, mid, butt or diameter; "
             f"the headings are {listed(filter(None, table.heading_cells))}"
         )
-    unread = table.unread_columns(compress(table.rows(), (k is RowKind.LOG for k in kinds)))
+    are_logs = (kind in (RowKind.LOG, RowKind.AVERAGE_LOG) for kind in kinds)
+    unread = table.unread_columns(compress(table.rows(), are_logs))
     ignored = set(map(fold, options.ignored_columns))
     for column in unread:
         if fold(column.heading) not in ignored and (risk := _risk(column, table)):
@@ -140,8 +146,11 @@ def _risk(column: UnreadColumn, table: SheetTable) -> str | None:
         is_copy = column.mentions(LENGTHS) or (fold(column.heading) in map(fold, _DIAMETERS))
         return None if is_copy else "may hold a diameter: head it top, mid or butt"
     counts = [number.value for number in column.numbers]
-    if "count" in table.headings or unit not in (None, "pcs") or any(n % 1 for n in counts):
+    if unit not in (None, "pcs") or any(n % 1 for n in counts):
         return None
+    if "count" in table.headings:
+        is_rival = fold(column.heading) in map(fold, COUNTS)
+        return "is a second number of logs: keep only one of the two" if is_rival else None
     numbers_the_rows = len(counts) > 1 and all(b == a + 1 for a, b in pairwise(counts))
     is_serial = numbers_the_rows and (
         len(counts) > _LONGEST_CHANCE_RUN or column.heading == table.heading_cells[0]

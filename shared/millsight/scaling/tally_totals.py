@@ -31,6 +31,8 @@ class RowKind(Enum):
     TOTAL = auto()
     """Or a title or remark, which has no sizes."""
     UNCLEAR = auto()
+    AVERAGE_LOG = auto()
+    """A last row that has the mean sizes of the others, and is in all else like them."""
 
 
 class _Figures(NamedTuple):
@@ -86,6 +88,8 @@ class _TotalFinder:
         self._last_log: Row | None = None
         self._has_totals = False
         self._most_places = 0
+        self._always_filled: set[int] = set()
+        """The columns in which every log has had something."""
 
     def classify(self, row: Row, below: Row | None) -> RowKind:
         figures = _figures(row)
@@ -93,6 +97,8 @@ class _TotalFinder:
         if kind is RowKind.LOG:
             if self._last_log and row.line > self._last_log.line + 1:
                 self._group_starts.append(self._sums)
+            filled = _filled_columns(row)
+            self._always_filled = self._always_filled & filled if self._last_log else filled
             self._sums = self._sums.plus(figures)
             self._last_log = row
             self._most_places = max(self._most_places, _places(figures))
@@ -134,14 +140,22 @@ class _TotalFinder:
         counts_a_group = any(group.rows > 1 and figures.logs == group.logs for group in groups)
         if (
             adds_up
-            or (is_mean and stands_out)
+            or (is_mean and (stands_out or (is_last and self._is_set_apart(row))))
             or (counts_a_group and name_above and not re.search(r"\d", name))
             # It may be a grade such as "Average", or a supplier such as "Total Timber".
             or (label and not name and label == next(filter(None, row.cells)))
             or (label and not name and below is None and len(words(label)) == 1)
         ):
             return RowKind.UNCLEAR
+        if is_mean and is_last and self._last_log and figures != _figures(self._last_log):
+            return RowKind.AVERAGE_LOG
         return RowKind.LOG
+
+    def _is_set_apart(self, row: Row) -> bool:
+        """By the sheet's first gap, or by an empty cell that every log has filled."""
+        follows_gap = self._last_log is not None and row.line > self._last_log.line + 1
+        lacks_cell = not self._always_filled <= _filled_columns(row)
+        return lacks_cell or (follows_gap and not self._group_starts)
 
     def _label(self, row: Row, below: Row | None) -> str:
         """A word for a total in another column. One that its neighbours have too is no label."""
@@ -220,6 +234,10 @@ def _figures(row: Row) -> _Figures:
         except InputError:
             continue
     return _Figures(numbers.pop("count", None), numbers)
+
+
+def _filled_columns(row: Row) -> set[int]:
+    return {at for at, cell in enumerate(row.cells) if cell}
 
 
 def _is_remark(row: Row) -> bool:
