@@ -1,6 +1,7 @@
+import pytest
 from tests.support.workbooks import workbook
 
-from millsight.manifests.files import ManifestWatcher, read_manifests
+from millsight.manifests.files import ManifestWatcher, parse_manifests, read_manifests
 
 
 def load_ids(found):
@@ -30,3 +31,15 @@ def test_a_new_or_changed_file_is_read_once_it_stops_growing(tmp_path):
             (tmp_path / "new.csv").write_text(text)
         looks.append(load_ids(watcher.read_changes()))
     assert looks == [[], [], ["L1"], [], [], ["L2"]]
+
+
+@pytest.mark.parametrize(
+    ("heading", "unreadable"),
+    [
+        *((each, ["volume_m3"]) for each in ("m3 over bark", "Invoice m³", "Stack volume")),
+        *((each, []) for each in ("Price per m3", "EUR/m3", "Cull volume", "Invoice")),
+    ],
+)
+def test_a_volume_is_not_passed_over_for_a_harmless_word_in_its_heading(heading, unreadable):
+    found = parse_manifests(f"load,logs,{heading}\nL1,40,20".encode(), "m.csv")
+    assert (found.manifests[0].unreadable, len(found.problems)) == (unreadable, len(unreadable))

@@ -92,17 +92,26 @@ FIELDS: dict[str, DeclaredField] = {
 
 _MOST_PER_LOAD = 2000
 """A column with no smaller number holds order numbers or weights, and no count or volume."""
+_NO_DELIVERED_VOLUME = phrases("""
+    per, price, cost, value, rate, eur, usd, preis, pris, hinta, prix, precio, cena, цена, 単価,
+    note, notes, weight, kg, defect, defects, deduction, cull, rot
+""")
+"""A heading with one of these may name cubic metres and yet hold none that were delivered."""
 
 
 def hidden_figures(unread: UnreadColumn, found: Collection[str]) -> list[str]:
     """The columns that a file lacks, and that this one, which is not understood, may stand for."""
-    if unread.is_descriptive or not unread.numbers:
+    if not unread.numbers:
         return []
     values = [number.value for number in unread.numbers]
     unit = unread.unit or unread.numbers[0].unit
+    names_volume = unit == "m3" or unread.mentions(("volume", *_VOLUMES))
+    # "Invoice m3" is a volume, though "Invoice" alone describes the load.
+    if unread.is_descriptive and (not names_volume or unread.mentions(_NO_DELIVERED_VOLUME)):
+        return []
     if unit in ("kg", "t", "lb", "%") or unread.mentions(("diameter", "dia", "top", "sed")):
         may_be = []
-    elif unit == "m3" or unread.mentions(("volume", *_VOLUMES)):
+    elif names_volume:
         may_be = ["volume"]
     elif unit in ("mm", "cm", "m", "ft") or unread.mentions(("length", *LENGTHS)):
         may_be = ["log_length"]
