@@ -10,6 +10,7 @@ from tests.dashboard.browsing import PHONE
 from tests.species.woods import TAUGHT, crop
 
 from millsight.app.species_history import loads_in_history
+from millsight.species.model import SpeciesModel
 from millsight.vision.crops import encode_crop
 
 UNKNOWN = {"species": None, "species_confidence": None}
@@ -79,6 +80,22 @@ def test_from_no_model_to_a_working_one_on_a_phone(page, dashboard):
     expect(page.locator("#in-use")).to_contain_text(model["version"])
     page.get_by_role("button", name="Go back to no model").click()
     expect(page.locator("#in-use")).to_contain_text("No model is in use")
+
+
+def test_the_command_learns_from_stored_manifests_and_names(dashboard, millsight, tmp_path):
+    command = "train", "species", "--history", "--out", "m", "--data-dir"
+    assert "there is no history" in millsight(*command, "nowhere", status=1).stderr
+    for number in range(9):
+        species = TAUGHT[number % 3]
+        truth = deliver(dashboard, number, [species] * 4)
+        if species == TAUGHT[2]:
+            name(dashboard, truth, species).raise_for_status()
+        else:
+            dashboard.feed(mill.manifest(f"L{number}", f"S{number % 2}", species))
+    millsight(*command, dashboard.stage.settings.data_dir)
+    model, random = SpeciesModel.load(tmp_path / "m"), np.random.default_rng(99)
+    for species in TAUGHT:
+        assert model.identify([crop(random, species, 70)]).candidates[0].species == species
 
 
 def test_a_name_corrects_an_open_load_and_teaches_until_it_is_taken_back(dashboard):
