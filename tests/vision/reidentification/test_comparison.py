@@ -99,3 +99,11 @@ def test_photographs(photographs, names, wood, quarter_turns):
     pictures = [read_picture(folder / f"img_{name}.jpg") for name in names]
     found = compare(*(Signature.of(picture, detector.detect(picture)) for picture in pictures))
     assert (found.wood, found.quarter_turns % 2) == (wood, quarter_turns)
+
+
+@pytest.mark.parametrize("end_count", [1, 2])
+def test_an_end_or_two_are_not_found_by_chance_in_another_stack(stacks, end_count):
+    whole, strangers = signature_of(stacks[0]), signature_of(stacks[1])
+    for first in range(0, len(strangers), end_count):
+        few = strangers.select(np.arange(first, first + end_count))
+        assert compare(whole, few).wood not in (Wood.SAME, Wood.MIRRORED)

@@ -4,6 +4,7 @@ The grain decides first, at each quarter turn. If it finds nothing, the layouts 
 front and the back of one stack.
 """
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -115,7 +116,7 @@ def compare_grain(one: Signature, other: Signature, quarter_turns: int = 0) -> C
     one, is_fewer = one.turned(quarter_turns), len(one) <= len(other)
     ends, logs = (one, other) if is_fewer else (other, one)
     match = register(ends.spots, ends.descriptors, logs.spots, logs.descriptors)
-    if match is None or (wood := _judge_grain(match, len(ends))) is Wood.OTHER:
+    if match is None or (wood := _judge_grain(match, len(ends), len(logs))) is Wood.OTHER:
         return Comparison(Wood.OTHER)
     pairs = np.ascontiguousarray(_pairs(match.log_of_end)[:, :: 1 if is_fewer else -1])
     sizes = other.spots[pairs[:, 1], DIAMETER] / one.spots[pairs[:, 0], DIAMETER]
@@ -145,9 +146,11 @@ def warm_up() -> None:
     match_layouts(spots, spots)
 
 
-def _judge_grain(match: Registration, end_count: int) -> Wood:
+def _judge_grain(match: Registration, end_count: int, log_count: int) -> Wood:
     limits = THRESHOLDS
-    if match.is_sure and match.evidence >= min(limits.same, limits.same_an_end * end_count):
+    # A few ends have many places to fit by chance in a large face.
+    asked_of_few = limits.same_an_end * end_count + math.log(log_count / end_count)
+    if match.is_sure and match.evidence >= min(limits.same, asked_of_few):
         return Wood.SAME
     is_likely = match.evidence >= limits.perhaps_same and match.grain >= limits.perhaps_same_grain
     return Wood.UNSURE if match.is_sure or is_likely else Wood.OTHER
