@@ -360,6 +360,15 @@ def test_all_of_a_loads_files_under_another_label_are_a_doubt(site, kind):
     assert [doubts(site.loads(f"{kind} {n}")[0]) for n in "12"] == [[], ["read_before"]]
 
 
+def test_a_photo_that_joined_one_load_unlabelled_does_not_take_another_label_there(site):
+    stack = wood(77)
+    site.send(stack.face("owner"))
+    site.send(stack.face(None, photo="retaken", reading="1", fingerprints=[77]))
+    site.send(stack.face("claimant", photo="retaken", reading="2", fingerprints=[77]))
+    assert (counts(site, "owner"), counts(site, "claimant")) == ([30], [30])
+    assert site.alerts("claimant", "delivered_twice")
+
+
 def test_an_approved_conveyor_load_that_is_read_again_counts_once(site):
     def read(reading):
         same = {"kind": "conveyor", "camera_id": "belt", "fingerprints": [39]}

@@ -106,7 +106,7 @@ def _replaced_by(face: FaceEnd, delivery: Delivery) -> list[FaceRecord]:
     def is_same_pictures(other: FaceEnd) -> bool:
         # The same pictures under another ticket are a second delivery, and an alert.
         same_label = face.load_id in (other.load_id, delivery.load_id)
-        may_be = same_label or not (is_named(face) and is_named(other))
+        may_be = same_label or not (is_named(face) and (is_named(other) or delivery.named))
         # One photograph can show two stacks, but no frame is in two runs of a belt.
         is_other_pass = face.reading != other.reading or face.kind == "conveyor"
         return may_be and is_other_pass and _shares_pictures(face, other)
