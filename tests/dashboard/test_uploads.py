@@ -88,6 +88,8 @@ def test_an_upload_has_not_failed_until_its_last_photo_is_seen(dashboard, fault,
         dashboard.feed(mill.frame("upload", end_count=0, frame_id=frame_id, fault=fault))
         states.append(dashboard.get("/api/photos", **sent).json()["state"])
     assert states == ["waiting", state]
+    leads_to_load = f"/loads?q={sent['load_id']}" in dashboard.get("/upload/sent", **sent).text
+    assert leads_to_load == (state == "no_ends")
 
 
 def measure(dashboard, log_count, **fields):
