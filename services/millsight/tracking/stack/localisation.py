@@ -45,8 +45,8 @@ class LocalisationRules:
     most_pairs: int = 60
     chance_surprise: float = 1.5
     """A wrong log's rank gives a surprise of 1 on average, and a little more once it was chosen."""
-    sure_surprise: float = 17.0
-    """Some 7,000 pairs of unrelated photographs gave 13 at most, and neighbours 20 or more."""
+    sure_surprise: float = 15.0
+    """Some 7,000 pairs of unrelated photographs gave 13 at most, and neighbours over 15."""
 
 
 RULES = LocalisationRules()
