@@ -117,8 +117,9 @@ async def test_a_plain_producer_feeds_the_served_stages(
     millsight, kafka_address, prefix, stacks, tmp_path
 ):
     async with AIOKafkaProducer(bootstrap_servers=kafka_address) as camera:
-        await camera.send_and_wait(prefix + "frames", b"junk", b"gate")
-        headers = [("load_id", b"L1"), ("load_end", None)]
+        headers = [("load_id", b"L1")]
+        await camera.send_and_wait(prefix + "frames", b"junk", b"gate", headers=headers)
+        headers.append(("load_end", None))
         await camera.send_and_wait(prefix + "frames", stacks[0], b"gate", headers=headers)
     (tmp_path / "mill.toml").write_text('[cameras.gate]\nkind = "truck"')
     broker = ("--kafka", kafka_address)
@@ -164,9 +165,9 @@ async def test_a_message_that_two_stages_refused_is_sent_again_once(millsight, t
     millsight("run", "--once", status=1)
     listed = millsight("dead-letters", "list").stdout.splitlines()
     assert {line.split()[0] for line in listed[::2]} == {
-        f"{stage}:millsight.logs:0:0" for stage in ("volume", "sorting", "dashboard")
+        f"{stage}:millsight.logs:1:0" for stage in ("volume", "sorting", "dashboard")
     }
-    assert listed[1].startswith("  millsight.logs 0: not a valid")
+    assert listed[1].startswith("  millsight.logs 1: not a valid")
     assert millsight("dead-letters", "replay", "--all").stdout == "Sent again: 1\n"
 
 

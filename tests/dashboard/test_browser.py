@@ -88,7 +88,7 @@ def test_the_sorting_line_shows_bins_latency_and_late_decisions(page, dashboard)
     dashboard.feed(mill.decision(third, None, 900))
     expect(figure(page, "Too late to sort")).to_have_text("1")
     expect(figure(page, "Median latency")).to_have_text("40 ms")
-    expect(page.locator("tbody tr")).to_have_text(
+    expect(page.locator("#decisions tbody tr")).to_have_text(
         [re.compile(s) for s in ("Expired", "40 ms", "30 ms")]
     )
 
