@@ -167,7 +167,7 @@ async def test_a_message_that_two_stages_refused_is_sent_again_once(millsight, t
     assert {line.split()[0] for line in listed[::2]} == {
         f"{stage}:millsight.logs:1:0" for stage in ("volume", "sorting", "dashboard")
     }
-    assert listed[1].startswith("  millsight.logs 1: not a valid")
+    assert listed[1].startswith("  millsight.logs 0: not a valid")
     assert millsight("dead-letters", "replay", "--all").stdout == "Sent again: 1\n"
 
 
