@@ -1,9 +1,12 @@
-"""Real pictures that are hard to join, or to keep apart."""
+"""Pictures that are hard to join, or to keep apart."""
 
+import numpy as np
 import pytest
-from tests.support.camera_feed import count_stacks
+from tests.support.camera_feed import CameraFeed, count_stacks
+from tests.support.stack_scenes import warped
 
 from millsight.detector.finder import Detector
+from millsight.simulator.stacks import stack_up
 
 
 @pytest.fixture(scope="module")
@@ -26,3 +29,17 @@ def test_stacks_that_agree_by_chance_stay_apart(detector, photographs, names):
     folder = photographs / "forest-piles" / "train"
     feed = count_stacks(detector, [(folder / f"img_{name}.jpg").read_bytes() for name in names])
     assert len({face.load_id for face in feed.faces}) == 2
+
+
+def test_ends_that_the_edge_cuts_do_not_skew_the_scale_of_a_walk(sprites):
+    stack, feed = stack_up(np.random.default_rng(0), sprites[:30]), CameraFeed(kind="truck")
+    height, width = stack.picture.shape[:2]
+    for left in np.linspace(0, width - width // 2, 5).round():
+        scene = warped(stack, [[1, 0, -left], [0, 1, 0]], (width // 2, height))
+        ends = scene.log_ends()
+        # As the detector does, outline only the part that shows.
+        x, radius = ends.ellipses[:, 0], ends.ellipses[:, 2] / 2
+        ends.ellipses[:, 0] = (np.maximum(x - radius, 0) + np.minimum(x + radius, width // 2)) / 2
+        feed.show(scene.picture, ends, load_id="L1")
+    (face,) = feed.close().faces
+    assert face.width == pytest.approx(width, rel=0.003)

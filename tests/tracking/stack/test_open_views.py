@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from tests.support.camera_feed import CameraFeed
-from tests.support.stack_scenes import shrunk, turned
+from tests.support.stack_scenes import shrunk, turned, warped
 
 from millsight.simulator.stacks import stack_up
 
@@ -45,3 +45,14 @@ def test_an_enlarged_copy_does_not_outdo_a_size_that_the_camera_is_known_to_have
     sizes_mm = [log.diameter_mm for log in feed.close().logs]
     assert sizes_mm == 3 * sizes_mm[:30]
     assert feed.faces[-1].doubts == []
+
+
+def test_a_photo_from_further_back_that_shows_a_few_more_ends_is_no_copy(stack):
+    height, width = stack.picture.shape[:2]
+    second_last_x = int(np.sort(stack.log_ends().ellipses[:, 0])[-2])
+    most = warped(stack, np.eye(2, 3), (second_last_x - 1, height))
+    feed = CameraFeed(kind="truck")
+    for scene, mm_per_px in [(most, 5), (shrunk(stack, 0.9), None)]:
+        feed.show(scene.picture, scene.log_ends(), load_id="L1", mm_per_px=mm_per_px)
+    (face,) = feed.close().faces
+    assert (face.log_count, face.width) == (30, pytest.approx(width, rel=0.01))

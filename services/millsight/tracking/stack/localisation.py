@@ -12,6 +12,7 @@ from millsight.tracking.stack.view import FrameFit, StackView
 from millsight.vision.reidentification.assignment import NONE, Indices, mutual_nearest
 from millsight.vision.reidentification.descriptors import GRAIN, Float32Array, descriptors_of
 from millsight.vision.reidentification.geometry import (
+    CUT,
     DIAMETER,
     Placement,
     Y,
@@ -122,11 +123,22 @@ def _match(view: StackView, frame: Frame, rows: Indices) -> tuple[Registration, 
     match = register(frame.spots, frame.descriptors, spots, descriptors_in(view.logs, rows))
     if match is None:
         return None
-    anchors = centres_of(frame.spots[match.anchored])
-    on_face = centres_of(spots[match.log_of_end[match.anchored]])
-    placement = fit_placement(anchors, on_face, match.scale, frame.usual_diameter_px)
+    ends, logs = frame.spots[match.anchored], spots[match.log_of_end[match.anchored]]
+    anchors, on_face = centres_of(ends), centres_of(logs)
+    placement = _fit_to_pairs(ends, logs, match.scale, frame.usual_diameter_px)
     row_of_end = np.where(match.log_of_end == NONE, NONE, rows[match.log_of_end])
     return match, FrameFit(placement, row_of_end, anchors, on_face)
+
+
+def _fit_to_pairs(
+    ends: Float32Array, logs: Float32Array, guess: float, size_px: float
+) -> Placement:
+    """An end that the edge cuts is outlined too small and too far in, and would skew the scale."""
+    whole = (ends[:, CUT] == 0) & (logs[:, CUT] == 0)
+    if whole.any():
+        ends, logs = ends[whole], logs[whole]
+        guess = float(np.median(logs[:, DIAMETER] / ends[:, DIAMETER]))
+    return fit_placement(centres_of(ends), centres_of(logs), guess, size_px)
 
 
 def _as_still(view: StackView, frame: Frame, fit: FrameFit) -> FrameFit | None:

@@ -99,7 +99,8 @@ class OpenViews:
             if is_better and found.share_of_other >= COPY_SHARE and view.logs["hits"].max() == 1:
                 self._start_again(key, frame, frame_number)
                 return True
-            if is_better is False and found.share_of_one >= COPY_SHARE:
+            shows_more = key in fits and view.is_outreached_by(frame, fits[key].placement)
+            if is_better is False and found.share_of_one >= COPY_SHARE and not shows_more:
                 # Beside a larger picture, the one that was measured may itself be the shrunk one.
                 is_larger = max(frame.size) > max(view.tiles[-1].size)
                 view.face.add_frame(frame if is_larger else replace(frame, scale_doubt=None))

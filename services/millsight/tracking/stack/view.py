@@ -150,6 +150,11 @@ class StackView(Saved):
                 return False
         return True
 
+    def is_outreached_by(self, frame: Frame, placement: Placement) -> bool:
+        """Whether the frame has ends where no earlier frame has looked."""
+        spots = place_spots(frame.spots, placement)
+        return not frames_showing(self.footprints, spots, np.zeros(len(spots), np.float32)).all()
+
     def add(self, frame: Frame, frame_number: int, fit: FrameFit, jpegs: JpegStore) -> None:
         is_key_frame = self.is_key_frame(frame, fit.placement)
         has_moved, hidden = self._note_missing(frame, fit)
