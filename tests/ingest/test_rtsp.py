@@ -13,6 +13,10 @@ import pytest
 from prometheus_client import generate_latest
 from tests.support.rtsp_camera import RtspCamera, host_of, listening
 
+from millsight.app.viewfinder import Viewfinder
+from millsight.config.cameras import CameraSettings
+from millsight.config.ingest import IngestSettings
+from millsight.errors import InputError
 from millsight.ingest.rtsp import CaptureClock
 from millsight.telemetry import health
 
@@ -160,6 +164,14 @@ async def test_the_login_does_not_follow_a_redirect_away_from_tls(pipeline, cert
             await pipeline.read(f"rtsps://admin:secret@{host}/belt", camera=trust)
     assert lines == []
     assert "it redirects" in pipeline.problems[0]
+
+
+def test_set_up_follows_no_redirect():
+    with answering(challenge("MD5")) as (other, lines):
+        redirect = f"RTSP/1.0 302 Found\r\nLocation: rtsp://{other}/belt"
+        with answering(redirect) as (host, _), pytest.raises(InputError, match="it redirects"):
+            Viewfinder(IngestSettings()).look(CameraSettings(source=f"rtsp://{host}/belt"), [])
+    assert lines == []
 
 
 def ages_s(arrivals_s, stamps_s=None, *, one_frame_late=False):

@@ -99,7 +99,9 @@ class Viewfinder:
         try:
             if is_address(camera.source):
                 key: object = camera.source, camera.certificate_sha256
-                return self._follow(key, live_stills(camera, self._settings)).view()
+                # Where an RTSP camera redirects to cannot be checked.
+                stills = live_stills(camera, self._settings, rtsp_may_redirect=False)
+                return self._follow(key, stills).view()
             places = [Path(camera.source), *folders]
             file = newest_file(Path(camera.source), lambda file: _lies_in(file, places))
             stills = file_stills(file)

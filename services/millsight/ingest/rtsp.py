@@ -51,11 +51,17 @@ _NO_WHOLE_PICTURE = "the stream goes on, but holds no whole picture"
 
 
 def read_rtsp(
-    address: str, certificate_sha256: str | None, settings: IngestSettings, limit_bytes: int
+    address: str,
+    certificate_sha256: str | None,
+    settings: IngestSettings,
+    limit_bytes: int,
+    *,
+    may_redirect: bool = True,
 ) -> LiveFrames:
-    """Frames until the camera ends the stream, or CameraError."""
+    """Frames until the camera ends the stream, or CameraError. rtsps may never redirect."""
     try:
-        with _RtspCamera(address, certificate_sha256, settings.timeout_s).open() as container:
+        camera = _RtspCamera(address, certificate_sha256, settings.timeout_s)
+        with camera.open(may_redirect) as container:
             stream = video_stream(container)
             packets = _timed_packets(container, stream, settings.timeout_s)
             if stream.codec_context.name in get_args(Codec):
@@ -82,8 +88,8 @@ class _RtspCamera:
         self._timeout_s = timeout_s
 
     @contextmanager
-    def open(self) -> Iterator[InputContainer]:
-        if self._address.scheme == "rtsp":
+    def open(self, may_redirect: bool) -> Iterator[InputContainer]:
+        if self._address.scheme == "rtsp" and may_redirect:
             with self._open_at(self._host) as container:
                 yield container
             return

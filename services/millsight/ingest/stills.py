@@ -31,11 +31,17 @@ class Still(NamedTuple):
 Stills = Generator[Still, None, None]
 
 
-def live_stills(camera: CameraSettings, settings: IngestSettings) -> Stills:
+def live_stills(
+    camera: CameraSettings, settings: IngestSettings, *, rtsp_may_redirect: bool = True
+) -> Stills:
     """Each frame from the camera's address as it comes; then InputError, with the cause."""
     assert camera.source
     is_rtsp = camera.source.lower().startswith("rtsp")
-    read = read_rtsp if is_rtsp else partial(read_web_camera, once=False)
+    read = (
+        partial(read_rtsp, may_redirect=rtsp_may_redirect)
+        if is_rtsp
+        else partial(read_web_camera, once=False)
+    )
     try:
         with closing(
             read(camera.source, camera.certificate_sha256, settings, _LIMIT_BYTES)

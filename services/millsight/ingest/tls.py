@@ -62,7 +62,7 @@ class CameraTrust(ssl.SSLContext):
 class RtspTunnel:
     """Carries one plain RTSP connection from a loopback port to a camera that was verified.
 
-    FFmpeg's own TLS cannot check a fingerprint.
+    FFmpeg's own TLS cannot check a fingerprint, and it cannot be told to refuse redirects.
     """
 
     def __init__(self, camera: socket.socket) -> None:
