@@ -136,3 +136,53 @@ def test_only_a_manifest_with_no_load_is_changed_as_one(dashboard):
     assert answer.json() == []
     misspelt = dashboard.http.post("/api/manifests/typed", json={"load_id": "T-3", "suplier": "A"})
     assert misspelt.json() == {"detail": "suplier: there is no such field"}
+
+
+def test_a_load_is_found_by_a_number_with_slashes(dashboard):
+    load, *_ = results = mill.truck("2026/04/12")
+    dashboard.feed(*results)
+    for name in ("2026/04/12", "2026%2F04%2F12"):
+        assert dashboard.get(f"/api/loads/{name}").json()["load"]["id"] == load.id
+        assert len(rows(dashboard.get(f"/api/loads/{name}/ends.csv"))) == 10
+        for page in ("", "/ticket"):
+            answer = dashboard.http.get(f"/loads/{name}{page}")
+            assert answer.headers["location"] == f"/loads/{load.id}{page}"
+    approved = dashboard.http.post("/api/loads/2026/04/12/edits", json={"action": "approve"})
+    assert approved.json()["load"]["status"] == "approved"
+
+
+def test_a_mistyped_request_changes_nothing(dashboard):
+    load, first, *_ = results = mill.truck("T-1")
+    dashboard.feed(*results)
+    for field, change in {
+        "speces": {"action": "set_species", "log_id": first.id, "speces": "oak"},
+        "length": {"action": "set_length", "stack": 1, "length": 5},
+        "revison": {"action": "approve", "revison": 7},
+        "suplier": {"action": "declare", "manifest": {"load_id": "T-1", "suplier": "B"}},
+    }.items():
+        assert edit(dashboard, load, 422, **change)["detail"].startswith(f"{field}: ")
+    assert dashboard.http.post("/api/approvals?status=edited", json={}).status_code == 422
+    assert dashboard.get("/api/loads/T-1").json()["load"]["revision"] == 1
+    assert "such as 2026-06" in dashboard.http.get("/api/statement.csv?month=6/2026").text
+
+
+def test_a_tape_follows_the_outermost_ends_and_doubts_one_that_may_be_wrong(dashboard):
+    stack = mill.logs("T-1", 5)
+    stray, cut = mill.log("T-1", 10), mill.log("T-2", 3, cut_by_edge=True)
+    stray = stray.model_copy(update={"number": 6})
+    load, runs_on = mill.load_of([*stack, stray]), mill.load_of([*mill.logs("T-2", 2), cut])
+    dashboard.feed(load, *stack, stray, runs_on)
+    tape = {"action": "set_width", "face_id": stray.face_id, "width_m": 475 * 5 / 1000}
+
+    def after(of_load, **change):
+        changed = edit(dashboard, of_load, **change)["load"]
+        doubts = [each["code"] for each in changed["doubts"] if "tape" in each["message"]]
+        return changed["stacks"][0]["faces"][0]["mm_per_px"], doubts
+
+    assert after(load, **tape)[1] == ["ends_unexplained"]
+    assert after(load, action="remove", log_id=stray.id) == (5, [])
+    missed = {"face_id": stray.face_id, "x": 525, "y": 50, "diameter_px": 75}
+    assert after(load, action="add", **missed)[0] == pytest.approx(5 * 475 / 550, abs=0.01)
+    assert after(runs_on, **tape | {"face_id": cut.face_id})[1] == ["cut_off"]
+    stick = {"x1": 0, "y1": 0, "x2": 100, "y2": 0, "distance_mm": 400}
+    assert after(runs_on, action="set_scale", face_id=cut.face_id, **stick) == (4, [])

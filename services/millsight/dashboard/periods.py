@@ -1,13 +1,22 @@
 """Days and hours on the mill's clock. A zone of None is the computer's own."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 Day = Annotated[date, Field(ge=date(1971, 1, 1), le=date(2199, 1, 1))]
-Month = Annotated[str, Field(pattern=r"^(19[89]|20[0-9]|21[0-8])[0-9]-(0[1-9]|1[0-2])$")]
+
+
+def _check_month(month: str) -> str:
+    if not re.fullmatch("(19[89]|20[0-9]|21[0-8])[0-9]-(0[1-9]|1[0-2])", month):
+        raise ValueError("must be a year and a month, such as 2026-06")
+    return month
+
+
+Month = Annotated[str, AfterValidator(_check_month)]
 
 
 def local_time(seconds: float, zone: tzinfo | None) -> datetime:

@@ -140,8 +140,8 @@ def lack_of(stack: Stack) -> str:
 def doubt_in_words(doubt: Doubt) -> str:
     if doubt.code == DoubtCode.SCALE_CHANGED:
         return (
-            "The camera's picture is not of the size that its scale was set for. Set the scale "
-            "on this picture, and have the camera seen to."
+            "The camera has moved, or its picture is not of the size that its scale was set for. "
+            "Set the scale on this picture, and have the camera seen to."
         )
     return sentence(doubt.message)
 

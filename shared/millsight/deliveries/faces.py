@@ -38,6 +38,8 @@ SAME_PLACE = 0.25
 """In diameters. Two outlines whose centres are nearer than this are of one end."""
 SAME_SHAPE = 0.03
 """Two readings of a photograph give pictures whose proportions differ by less than this."""
+APART = 1.5
+"""In its diameters. An end that touches its neighbour reaches at most one beyond it."""
 
 
 @dataclass
@@ -52,6 +54,8 @@ class CorrectedFace:
     carried_share: float = 0.0
     """Of its ends: those whose scale came from another photo of the walk."""
     scaler_length_m: float | None = None
+    taped_width_m: float | None = None
+    """If a tape gave the scale in force."""
 
     @classmethod
     def as_measured(cls, record: FaceRecord, measurements: Measurements) -> Self:
@@ -89,17 +93,14 @@ class CorrectedFace:
             case DiscardFace():
                 self.discarded = change.action == "discard_face"
             case SetWidth():
-                outlines = [end.ellipse for end in self.ends if end.ellipse and not end.removed]
-                left = min((each.x - _half_width(each) for each in outlines), default=0.0)
-                right = max((each.x + _half_width(each) for each in outlines), default=0.0)
-                if right > left:
-                    self._rescale(1000 * change.width_m / (right - left))
+                self.taped_width_m = change.width_m
             case _ if _shape_change(self.end, anchor) > SAME_SHAPE:
                 return False
             case SetScale():
                 distance_px = zoom * math.hypot(change.x2 - change.x1, change.y2 - change.y1)
                 middle = zoom * (change.x1 + change.x2) / 2, zoom * (change.y1 + change.y2) / 2
                 self._rescale(change.distance_mm / distance_px, middle)
+                self.taped_width_m = None
             case AddEnd():
                 circle = zoom * change.x, zoom * change.y, zoom * change.diameter_px
                 self._add(correction.id, edit_number, *circle)
@@ -109,6 +110,21 @@ class CorrectedFace:
                     self._change_end(end, change, zoom)
                 return all(named)
         return True
+
+    def fit_to_tape(self) -> None:
+        """After all other corrections, since those may change which ends are the outermost."""
+        placed = [(end, end.ellipse) for end in self.ends if end.ellipse and not end.removed]
+        if not (self.taped_width_m and placed):
+            return
+        width_px, doubts = 0.0, []
+        for way in (-1, 1):
+            reaches = [way * at.x + _half_width(at) for _, at in placed]
+            outermost, *inner = np.argsort(reaches)[::-1]
+            width_px += reaches[outermost]
+            lead_px = reaches[outermost] - reaches[inner[0]] if inner else 0.0
+            doubts += _tape_doubts(*placed[outermost], lead_px)
+        self._rescale(1000 * self.taped_width_m / max(width_px, 1))
+        self.doubts += doubts
 
     def _carry_scale(self) -> None:
         """The joined picture has one scale throughout, so a stick in one photo serves them all."""
@@ -220,6 +236,8 @@ def corrected_faces(
                     "picture does not have: check the ends, and make it again if need be"
                 )
                 face.doubts.append(Doubt(code=DoubtCode.CORRECTION_LOST, message=message))
+    for face in faces:
+        face.fit_to_tape()
     for number, end in enumerate(_in_reading_order(faces), 1):
         end.number = number
     return faces
@@ -242,6 +260,25 @@ def _face_of(anchor: Anchor, faces: Sequence[CorrectedFace]) -> CorrectedFace | 
             return face
     heirs = [face for face in faces if set(face.end.fingerprints) & set(anchor.fingerprints)]
     return min(heirs, key=lambda face: _shape_change(face.end, anchor), default=None)
+
+
+def _tape_doubts(end: LoadEnd, at: Ellipse, lead_px: float) -> list[Doubt]:
+    """Of an outermost end, which reaches `lead_px` beyond the next."""
+    if end.added_by_edit or end.resized:
+        return []
+    if end.cut_by_edge:
+        code, cause = DoubtCode.CUT_OFF, "the picture's edge cuts, so the stack may go on"
+    elif lead_px > APART * at.major:
+        code, cause = DoubtCode.ENDS_UNEXPLAINED, "lies apart from the rest, and may be no log"
+    else:
+        return []
+    message = (
+        f"the tape was taken to reach an end that {cause}: "
+        "check it, or set the scale by two points that the picture shows"
+    )
+    radius = at.major / 2
+    box = at.x - radius, at.y - radius, at.x + radius, at.y + radius
+    return [Doubt(code=code, message=message, box=box)]
 
 
 def _shape_change(face: FaceEnd, anchor: Anchor) -> float:

@@ -49,7 +49,7 @@ class ToleranceChoice(BaseModel):
     use: Literal["measured", "assumed"]
 
 
-@router.post("/api/loads/{event_id}/calipers")
+@router.post("/api/loads/{event_id:path}/calipers")
 @needs("scaler")
 def enter_calipers(
     site: ThisSite,

@@ -43,7 +43,7 @@ def export_loads(site: ThisSite, wanted: Annotated[LoadFilter, Query()]) -> Resp
     return _download(site, f"{wanted.kind}-loads", Exports(site.history, site.zone).loads(wanted))
 
 
-@router.get("/loads/{event_id}/ends.csv")
+@router.get("/loads/{event_id:path}/ends.csv")
 def export_ends(site: ThisSite, event_id: str, kind: CameraKind | None = None) -> Response:
     """Every end of one load. At the gate: numbered as in its picture, with the scaler's edits."""
     stored = latest_load(site, event_id, kind)

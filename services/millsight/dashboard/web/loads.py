@@ -34,13 +34,15 @@ from millsight.dashboard.web.access import Caller, needs
 from millsight.dashboard.web.site import Site, ThisSite, found
 from millsight.errors import InputError, explain
 from millsight.events.base import CameraKind
-from millsight.events.corrections import Change, Reason
+from millsight.events.corrections import Change, Declare, Reason
 from millsight.events.deliveries import MOST_LOGS
 
 router = APIRouter()
 
 CONVEYOR_ENDS_SHOWN = 48
 MANIFESTS_OFFERED = 100
+_PASSED_OVER = {"by", "face_id"}
+"""The caller signs a change, and an end names its own face."""
 
 
 class Grounds(BaseModel):
@@ -68,7 +70,7 @@ def search_loads(site: ThisSite, query: Annotated[LoadQuery, Query()]) -> FoundL
         return find_loads(db, query, site.zone)
 
 
-@router.get("/api/loads/{event_id}")
+@router.get("/api/loads/{event_id:path}")
 def get_load(
     site: ThisSite,
     event_id: str,
@@ -82,7 +84,7 @@ def get_load(
         return found(load_case(db, stored.id, limit, offset), "load")
 
 
-@router.post("/api/loads/{event_id}/edits")
+@router.post("/api/loads/{event_id:path}/edits")
 @needs("scaler")
 async def edit_load(
     request: Request,
@@ -93,7 +95,7 @@ async def edit_load(
     kind: CameraKind | None = None,
 ) -> LoadCase:
     """Correct a load. Beside the change, give a `reason`, and the `revision` that was seen."""
-    grounds = await grounds_of(request)
+    grounds = await grounds_of(request, change)
     load = await asyncio.to_thread(only_load, site, event_id, kind)
     await site.correct(load.delivery_id, load.kind, change, by=caller.name, **dict(grounds))
     return await asyncio.to_thread(get_load, site, load.id)
@@ -124,7 +126,18 @@ def loads_page(request: Request, site: ThisSite, query: Annotated[LoadQuery, Que
     return site.page(request, "loads.html", gather, "loads")
 
 
-@router.get("/loads/{event_id}", include_in_schema=False)
+# Before the load's own page, whose address takes any slashes that its number has.
+@router.get("/loads/{event_id:path}/ticket", include_in_schema=False)
+def ticket_page(request: Request, site: ThisSite, event_id: str) -> Response:
+    def gather(db: sqlite3.Connection) -> dict[str, Any]:
+        return {"case": found(load_case(db, event_id, 0), "load"), "now": datetime.now(UTC)}
+
+    if (stored := latest_load(site, event_id)).id != event_id:
+        return RedirectResponse(f"/loads/{stored.id}/ticket", 303)
+    return site.page(request, "ticket.html", gather, "loads", ticking=True)
+
+
+@router.get("/loads/{event_id:path}", include_in_schema=False)
 def load_page(request: Request, site: ThisSite, event_id: str) -> Response:
     def gather(db: sqlite3.Connection) -> dict[str, Any]:
         case = found(load_case(db, event_id, CONVEYOR_ENDS_SHOWN), "load")
@@ -137,16 +150,6 @@ def load_page(request: Request, site: ThisSite, event_id: str) -> Response:
     if (stored := latest_load(site, event_id)).id != event_id:
         return RedirectResponse(f"/loads/{stored.id}", 303)
     return site.page(request, "load.html", gather, "loads", "deliveries", "control")
-
-
-@router.get("/loads/{event_id}/ticket", include_in_schema=False)
-def ticket_page(request: Request, site: ThisSite, event_id: str) -> Response:
-    def gather(db: sqlite3.Connection) -> dict[str, Any]:
-        return {"case": found(load_case(db, event_id, 0), "load"), "now": datetime.now(UTC)}
-
-    if (stored := latest_load(site, event_id)).id != event_id:
-        return RedirectResponse(f"/loads/{stored.id}/ticket", 303)
-    return site.page(request, "ticket.html", gather, "loads", ticking=True)
 
 
 def latest_load(site: Site, name: str, kind: CameraKind | None = None) -> StoredLoad:
@@ -167,9 +170,17 @@ def kind_asked_for(request: Request, db: sqlite3.Connection, kind: CameraKind) -
     return kind if "kind" in request.query_params else usual_kind(db)
 
 
-async def grounds_of(request: Request) -> Grounds:
-    """They stand beside the fields of the change."""
+async def grounds_of(request: Request, change: Change) -> Grounds:
+    """They stand beside the fields of the change. A misspelt field would be taken for null."""
+    sent = await request.json()
+    known = change.model_dump().keys() | Grounds.model_fields.keys()
+    if unknown := sorted(sent.keys() - known - _PASSED_OVER):
+        raise InputError(f"{unknown[0]}: {change.action} has no such field")
+    if isinstance(change, Declare):
+        read = change.manifest.model_dump().keys()
+        if unknown := sorted(sent["manifest"].keys() - read):
+            raise InputError(f"{unknown[0]}: a manifest has no such field")
     try:
-        return Grounds.model_validate(await request.json())
+        return Grounds.model_validate(sent)
     except ValidationError as error:
         raise InputError(explain(error)) from None

@@ -59,7 +59,7 @@ async def edit_waiting_manifest(
     request: Request, site: ThisSite, caller: Caller, delivery_id: str, change: Change
 ) -> list[WaitingManifest]:
     """Change a manifest that has no load: `declare`, `rename`, `remove_manifest`, `enter_stack`."""
-    grounds = await grounds_of(request)
+    grounds = await grounds_of(request, change)
 
     def still_waits() -> int | None:
         with site.history.reading() as db:

@@ -54,7 +54,8 @@ def review_page(request: Request, site: ThisSite, query: Annotated[LoadQuery, Qu
             )
         )
         loads = {each.id: stored_load(db, each.id) for each in held.loads}
-        filters = wanted.model_dump(include=set(LoadFilter.model_fields), exclude_defaults=True)
+        names = LoadFilter.model_fields.keys() - {"status"}
+        filters = wanted.model_dump(include=names, exclude_defaults=True)
         return {
             "query": wanted,
             "held": held,
@@ -74,6 +75,8 @@ async def approve_ready_loads(
     site: ThisSite, caller: Caller, wanted: Annotated[LoadFilter, Query()], approvals: Approvals
 ) -> Approved:
     """Approve the open loads that match and that have a volume, no doubt and no alert."""
+    if wanted.status not in (None, "open", "ready"):
+        raise InputError("status: only ready loads are approved together, so leave it out")
     ready, _ = await asyncio.to_thread(_ready_loads, site, wanted)
     seen = approvals.revisions
     if seen is None:
