@@ -119,7 +119,7 @@ class CorrectedFace:
         width_px, doubts = 0.0, []
         for way in (-1, 1):
             reaches = [way * at.x + _half_width(at) for _, at in placed]
-            outermost, *inner = np.argsort(reaches)[::-1]
+            outermost, *inner = sorted(range(len(placed)), key=lambda row: -reaches[row])
             width_px += reaches[outermost]
             lead_px = reaches[outermost] - reaches[inner[0]] if inner else 0.0
             doubts += _tape_doubts(*placed[outermost], lead_px)
