@@ -45,12 +45,14 @@ class Detector:
             return cls(resolve_name(reader).load(path), None, path)
         return cls(DetectorModel.load(path), SecondLook(OWN_MODEL_WEIGHTS), path)
 
-    def warm_up(self) -> None:
-        """Compile or load the fast path's kernels now, so that the first frame does not wait."""
+    def warm_up(self, *, fast: bool = True) -> None:
+        """Compile or load kernels and networks now, so that the first frame does not wait."""
         picture = np.zeros((96, 96, 3), np.uint8)
         cv2.circle(picture, (48, 48), 24, (120, 170, 210), cv2.FILLED)
         self.model.find(picture)
         fit_outlines(picture, np.array([[24, 24, 48, 48]], np.float32), np.ones(1, np.float32))
+        if not fast:
+            self.detect(picture, least_score=0)
 
     def detect(
         self,

@@ -103,7 +103,10 @@ class DetectorStage(Stage[Prepared]):
         self._decoders: WeakKeyDictionary[State, dict[str, Decoder]] = WeakKeyDictionary()
 
     async def start(self) -> None:
-        await asyncio.to_thread(self._detector.warm_up)
+        # Loading the second look at the first truck would hold up a conveyor's decisions.
+        kinds = {camera.kind for camera in self._settings.cameras.values()}
+        must_load = self._settings.second_look and kinds == {"conveyor", "truck"}
+        await asyncio.to_thread(self._detector.warm_up, fast=not must_load)
         await asyncio.to_thread(warm_up_tracking)
 
     def reconfigure(self, settings: Settings) -> None:
