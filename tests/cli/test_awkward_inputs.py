@@ -94,9 +94,11 @@ def test_the_stream(millsight, cases, folders, tmp_path):
 
 
 def test_the_upload(server, cases):
-    def send(*photos):
+    def send(load_id, *photos):
+        """Most cases show one stack, and without a label each they would be one load."""
         files = [("photo", ("photo", photo)) for photo in photos]
-        return server.post("/api/photos", files=files, data={"marker_mm": awkward.MARKER_MM})
+        form = {"load_id": load_id, "marker_mm": awkward.MARKER_MM}
+        return server.post("/api/photos", files=files, data=form)
 
     def outcome_of(answer):
         def ask():
@@ -111,9 +113,9 @@ def test_the_upload(server, cases):
         wait_until(lambda: server.get(load).json()["editable"])
         return server.get(load).json()["ends"]
 
-    answers = {name: send(case.content) for name, case in cases.items()}
+    answers = {name: send(name, case.content) for name, case in cases.items()}
     photos, log_count = awkward.overlapping_photos()
-    assert len(ends_of(outcome_of(send(*photos)))) == log_count
+    assert len(ends_of(outcome_of(send("walk", *photos)))) == log_count
     for name, case in cases.items():
         if case.refusal:
             assert case.refusal in answers[name].json()["detail"], name

@@ -16,8 +16,9 @@ def test_a_load_is_printed_with_its_interval_and_its_notes():
 
 def test_each_revision_is_printed_once_and_its_load_counted_once(capsys):
     results = Results("text")
+    load = mill.load_of(mill.logs("T-1", 2))
     for revision in (2, 2, 3):
-        results.take(Message.of(mill.load_of(mill.logs("T-1", 2), revision=revision)))
+        results.take(Message.of(load.model_copy(update={"revision": revision})))
     results.sum_up()
     *loads, total = capsys.readouterr().out.splitlines()
     assert (len(loads), total) == (2, "0 frames, 0 logs, 1 load, 0 alerts")
