@@ -14,7 +14,6 @@ from tests.faults.site import Site
 from tests.faults.workload import camera_settings, make_messages
 from tests.support.broker import OwnBroker
 from tests.support.footage import START, train_model
-from threadpoolctl import threadpool_limits
 
 from millsight.app.pacing import PacedPublisher
 from millsight.app.stages import build_stage, whole_pipeline
@@ -128,14 +127,12 @@ async def _run_calmly(
     pipeline = Pipeline(
         choose_transport(settings), stages, settings.streams, threads=1, on_output=note
     )
-    # As in the commands: more BLAS threads would add in another order, and round differently.
-    with threadpool_limits(1):
-        async with pipeline.running():
-            publisher = PacedPublisher(pipeline)
-            for message in manifests + frames:
-                await publisher.publish(message)
-            await _correct_each_truck(settings, pipeline, len(manifests))
-            await pipeline.drain()
+    async with pipeline.running():
+        publisher = PacedPublisher(pipeline)
+        for message in manifests + frames:
+            await publisher.publish(message)
+        await _correct_each_truck(settings, pipeline, len(manifests))
+        await pipeline.drain()
     return _outcome(results, settings)
 
 
