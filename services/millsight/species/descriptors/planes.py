@@ -7,7 +7,7 @@ the interpreter's lock. Statistics keep to the part of each tile that lies on th
 import numpy as np
 
 from millsight.species.arrays import FloatArray, IntArray
-from millsight.vision.kernels import kernel
+from millsight.vision.kernels import kernel, subroutine
 
 _FOUR, _SIX, _SHARE = np.float32(4), np.float32(6), np.float32(1 / 256)
 
@@ -112,7 +112,7 @@ def resize(planes: FloatArray, into: FloatArray) -> None:
                 new[x] = row[lefts[x]] + rightward[x] * (next_to[lefts[x]] - row[lefts[x]])
 
 
-@kernel
+@subroutine
 def interpolation_source(at: int, side: int, new_side: int) -> tuple[int, np.float32]:
     """The old pixel before a new one, and how far the new one lies towards the next."""
     place = min(max((at + 0.5) * side / new_side - 0.5, 0.0), side - 1.0)

@@ -7,7 +7,7 @@ The kernels are many short loops with one output each, because those are what LL
 import numpy as np
 
 from millsight.species.arrays import FloatArray, IntArray
-from millsight.vision.kernels import kernel
+from millsight.vision.kernels import kernel, subroutine
 
 SHAPES = 5
 """Edge, dark line, bright line, dark spot, bright spot."""
@@ -75,7 +75,7 @@ def measure_shapes(
     return shapes, sums[:, : 3 * SHAPES], sums[:, 3 * SHAPES : -1]
 
 
-@kernel
+@subroutine
 def _derivatives(a: FloatArray, b: FloatArray, c: FloatArray, into: FloatArray) -> None:
     """Sobel's derivatives of the middle row: x, y, (xx + yy) / 2, (xx - yy) / 2 and xy."""
     width, quarter, eighth = into.shape[1], np.float32(0.25), np.float32(0.125)
@@ -91,7 +91,7 @@ def _derivatives(a: FloatArray, b: FloatArray, c: FloatArray, into: FloatArray) 
         into[4, x] = (a[x] - a[x + 2] - c[x] + c[x + 2]) * quarter
 
 
-@kernel
+@subroutine
 def _add_powers(columns: FloatArray, first: int, root: FloatArray) -> None:
     for x in range(len(root)):
         columns[first, x] += root[x]
@@ -101,7 +101,7 @@ def _add_powers(columns: FloatArray, first: int, root: FloatArray) -> None:
         columns[first + 2, x] += (root[x] * root[x]) * (root[x] * root[x])
 
 
-@kernel
+@subroutine
 def _add_direction(
     columns: FloatArray, first: int, weight: FloatArray, cos: FloatArray, sin: FloatArray
 ) -> None:
@@ -117,7 +117,7 @@ def _add_direction(
         columns[first + 4, x] += weight[x] * _TWO * cos[x] * sin[x]
 
 
-@kernel
+@subroutine
 def _settle(columns: FloatArray, y: int, boxes: IntArray, sums: FloatArray) -> None:
     """If a box starts or ends above row y, add the columns to the boxes they lie in, and reset."""
     at_edge = False
