@@ -67,7 +67,7 @@ def train_detector(
             try:
                 from millsight.detector.training.second_look.recipe import train_second_look
             except ImportError as error:
-                raise UsageError(f"{error}: install millsight[training] for this method") from None
+                raise UsageError(f"{error}: this method needs the `training` extra") from None
             train_second_look(*sources, out, effort=effort, seed=seed, threads=threads, step=step)
         else:
             trainer = Trainer(*sources, effort=effort, seed=seed, threads=threads, step=step)
