@@ -1,8 +1,12 @@
+from datetime import UTC, datetime
+from itertools import islice
+
 import numpy as np
 import pytest
 
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import draw_end
+from millsight.simulator.mill import deliver
 from millsight.simulator.stacks import draw_stack
 from millsight.simulator.trucks import load_bunk
 
@@ -42,3 +46,10 @@ def test_every_log_rides_past_and_the_belt_starts_and_ends_empty(direction_deg):
 def test_logs_with_no_taper_are_cylinders():
     bunk = load_bunk(1, ["frostfir"] * 10, top_range_mm=(300, 300), length_m=5, taper_mm_per_m=0)
     assert bunk.volume_m3 == pytest.approx(3.53429, abs=1e-5)
+
+
+def test_the_mills_belt_has_one_background_for_every_load():
+    """Or its camera would rightly be taken to have been knocked."""
+    start = datetime(2026, 3, 2, tzinfo=UTC)
+    first, second = (next(islice(deliver(number).shots(start), 1, None)) for number in (13, 14))
+    assert np.array_equal(first.picture, second.picture)

@@ -24,10 +24,12 @@ class Conveyor:
         direction_deg: float = 0,
         clutter: Collection[Clutter] = (),
         surface: Picture | None = None,
+        widest_px: float | None = None,
     ) -> None:
         """A gap of 0 makes logs touch. A direction of 0 runs rightwards, and 90 downwards.
 
         `surface` is a strip as high as the picture, which rides rightwards under any clutter.
+        With `widest_px`, the bed is built for such logs, and is the same whatever it carries.
         """
         self.sprites = sprites
         self._random = np.random.default_rng(seed)
@@ -43,7 +45,8 @@ class Conveyor:
         """How far the belt has travelled when each log is in mid-picture."""
         self.length_px = float(self.crossings_px[-1] + self._reach_px)
         self._sideways_px = self._random.uniform(-0.08, 0.08, len(sprites)) * widths
-        self._bed = self._draw_bed(size, 0.68 * widths.max())
+        bed_random = np.random.default_rng(seed) if widest_px else self._random
+        self._bed = self._draw_bed(bed_random, size, 0.68 * (widest_px or widths.max()))
         usual_px = float(np.median(widths))
         self._clutter = None
         if clutter or surface is not None:
@@ -79,10 +82,12 @@ class Conveyor:
             x, y = self._middle + along + self._sideways_px[number] * self._across
             yield number, x, y
 
-    def _draw_bed(self, size: tuple[int, int], half_width_px: float) -> Picture:
+    def _draw_bed(
+        self, random: np.random.Generator, size: tuple[int, int], half_width_px: float
+    ) -> Picture:
         width, height = size
-        light = 1 + 0.08 * smooth_noise(self._random, height, width, 120)
-        light += 0.04 * smooth_noise(self._random, height, width, 3)
+        light = 1 + 0.08 * smooth_noise(random, height, width, 120)
+        light += 0.04 * smooth_noise(random, height, width, 3)
         bed = np.asarray(cv2.convertScaleAbs(light[..., None] * np.array([58, 54, 50], "f4")))
         for side in (-half_width_px, half_width_px):
             rail = self._middle + side * self._across

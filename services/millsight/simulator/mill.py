@@ -50,7 +50,7 @@ class SimulatedDelivery:
         random = np.random.default_rng(self.number)
         sizes_px = self.bunk.tops_mm / MM_PER_PX
         ends = [draw_end(random, *end) for end in zip(sizes_px, self.bunk.species, strict=True)]
-        belt = Conveyor(ends, (880, 330), gap_range_px=(5, 90))
+        belt = Conveyor(ends, (880, 330), gap_range_px=(5, 90), widest_px=DIAMETER_RANGE_PX[1])
         places = list(belt.travel(_BELT_PX_PER_FRAME))
         for frame, place in enumerate(places, 1):
             headers = self._headers(frame, start, is_last=frame == len(places))
