@@ -20,6 +20,7 @@ from typing import Literal, TypeAlias
 from pydantic import BaseModel
 
 from millsight.config.settings import Settings
+from millsight.dashboard.names import name_key
 from millsight.dashboard.people import LOCAL_USER, PASSWORD_HOLDER, Person, Role
 from millsight.errors import InputError, UsageError
 from millsight.streams.database import open_database
@@ -205,11 +206,6 @@ class Accounts:
             yield db
             if db.execute(unmanaged).fetchone()[0] > was_unmanaged and not self.has_password:
                 raise InputError("nobody could then manage the users: add an administrator first")
-
-
-def name_key(name: str) -> str:
-    """A phone's keyboard capitalises a name, and adds a space after it."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _digest(secret: str) -> str:

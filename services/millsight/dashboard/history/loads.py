@@ -17,7 +17,8 @@ from millsight.dashboard.history.deliveries import (
     find_delivery,
     revisions_of,
 )
-from millsight.dashboard.history.search import LoadSummary, name_key
+from millsight.dashboard.history.search import LoadSummary
+from millsight.dashboard.names import name_key
 from millsight.deliveries.load import corrections_of
 from millsight.events.alerts import Verdict
 from millsight.events.base import CameraKind
@@ -80,10 +81,6 @@ class LoadCase(BaseModel):
     manifest: Manifest | None
     verdict: Verdict | None
     alerts: list[ListedAlert]
-
-    @property
-    def measured_faces(self) -> dict[str, Face]:
-        return {face.face_id: face for face in self.original.faces}
 
     @property
     def discarded_faces(self) -> list[Face]:

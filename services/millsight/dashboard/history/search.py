@@ -1,15 +1,13 @@
 """The list of loads."""
 
 import sqlite3
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from millsight.dashboard.history.database import one
+from millsight.dashboard.names import name_key
 from millsight.dashboard.periods import Day, span
 from millsight.events.base import CameraKind
 from millsight.events.species import species_key
@@ -50,17 +48,6 @@ _CONDITIONS: dict[Status, str] = {
     "approved": "status = 'approved'",
     "void": "status = 'void'",
 }
-
-
-def name_key(name: str) -> str:
-    """Case and spacing make no other name. An accent may: Öberg and Oberg can be two suppliers."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def usual_spelling(names: Iterable[str | None]) -> str | None:
-    """The commonest, unless it is all in one case and another is not."""
-    counts = Counter(filter(None, names))
-    return min(counts, key=lambda n: (n.isupper() or n.islower(), -counts[n], n), default=None)
 
 
 class LoadFilter(BaseModel):

@@ -18,7 +18,8 @@ from pydantic import BaseModel, Field, model_validator
 
 from millsight.dashboard.history.database import one
 from millsight.dashboard.history.recording import TableRow
-from millsight.dashboard.history.search import Blankable, LoadFilter, name_key, usual_spelling
+from millsight.dashboard.history.search import Blankable, LoadFilter
+from millsight.dashboard.names import name_key, usual_spelling
 from millsight.dashboard.periods import Day, Month
 from millsight.events.base import CameraKind
 from millsight.events.loads import Assortment, Load

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from millsight.dashboard.history.database import QUARTER_S, QUARTERS_A_DAY, one, parsed
 from millsight.dashboard.history.recording import TableRow
-from millsight.dashboard.history.search import name_key
 from millsight.dashboard.history.statement import store_assortments
+from millsight.dashboard.names import name_key
 from millsight.dashboard.wording import basis_in_words
 from millsight.events.base import CameraKind
 from millsight.events.loads import Load

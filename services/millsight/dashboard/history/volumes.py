@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from millsight.dashboard.history.database import QUARTER_S, QUARTERS_A_DAY, one
-from millsight.dashboard.history.search import name_key, usual_spelling
+from millsight.dashboard.names import name_key, usual_spelling
 from millsight.dashboard.periods import Period, local_time
 from millsight.events.base import CameraKind
 

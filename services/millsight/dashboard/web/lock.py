@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from millsight.dashboard.accounts import TOKEN, Accounts, name_key
+from millsight.dashboard.accounts import TOKEN, Accounts
+from millsight.dashboard.names import name_key
 from millsight.dashboard.people import LOCAL_USER, PASSWORD_HOLDER, Person
 
 SESSION_COOKIE = "millsight_session"
