@@ -1,4 +1,4 @@
-"""Wall-clock seconds of each feature, printed as the Commands table of docs/results.md.
+"""Wall-clock seconds of each feature, printed as a table.
 
 Kafka is timed when MILLSIGHT_TEST_KAFKA names a broker.
 """
