@@ -121,6 +121,3 @@ window.addEventListener("pagehide", () => {
   stop();
   announce(false);
 });
-
-const more = document.getElementById("more");
-more.addEventListener("click", () => (more.ariaExpanded = more.ariaExpanded !== "true"));
