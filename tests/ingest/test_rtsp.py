@@ -19,8 +19,11 @@ from millsight.config.ingest import IngestSettings
 from millsight.errors import InputError
 from millsight.ingest.rtsp import CaptureClock
 from millsight.telemetry import health
+from millsight.vision.clips import Clip
+from millsight.vision.video import PacketDecoder
 
 STEP_S = 0.04
+SHADES = np.arange(20, 240, 8)
 
 
 @pytest.fixture
@@ -47,6 +50,49 @@ async def test_frames_arrive_in_order_with_the_time_of_capture(pipeline, camera)
     assert times_s == sorted(set(times_s))
     assert started_s - 1 < times_s[0] < times_s[-1] < time.time()
     assert "secret" not in str([frame.headers for frame in pipeline.frames])
+
+
+@contextmanager
+def filming_shades(folder, **encoding):
+    camera = RtspCamera(folder, [np.full((64, 64, 3), n, np.uint8) for n in SHADES], **encoding)
+    camera.switch_on()
+    try:
+        yield camera
+    finally:
+        camera.switch_off()
+
+
+def shades_of(pictures):
+    return [int(np.abs(SHADES - picture.mean()).argmin()) for picture in pictures]
+
+
+def follow_each_other(shades):
+    return set(np.diff(shades) % len(SHADES)) == {1}
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+async def test_a_frame_does_not_wait_for_the_next(pipeline, tmp_path, codec):
+    with filming_shades(tmp_path, codec=codec) as camera:
+        async with pipeline.reading(camera.address, ingest={"timeout_s": 100}):
+            await more_frames(pipeline)
+            camera.most_filmed = last = camera.filmed + 5
+            await pipeline.until(lambda: camera.filmed == last)
+            await pipeline.until(
+                lambda: shades_of(pipeline.pictures[-1:]) == [(last - 1) % len(SHADES)]
+            )
+    packets = [packet for clip in pipeline.clips for packet in Clip.decode(clip.value).packets]
+    # A loaded machine sheds frames, but decodes them all.
+    decoder = PacketDecoder(Clip.decode(pipeline.clips[0].value).format, waits_after_damage=True)
+    frames = [frame for packet in packets[:8] for _, frame in decoder.decode(packet)]
+    assert follow_each_other(shades_of(frame.picture for frame in frames))
+
+
+async def test_frames_that_are_sent_out_of_order_are_shown_in_order(pipeline, tmp_path):
+    with filming_shades(tmp_path, tune="psnr", preset="medium", g="12", bf="2") as camera:
+        async with pipeline.reading(camera.address):
+            await more_frames(pipeline)
+            await more_frames(pipeline)
+    assert set(np.diff(shades_of(pipeline.pictures)) % len(SHADES)) <= set(range(1, 20))
 
 
 @pytest.mark.parametrize("secure", [False, True])
@@ -166,6 +212,33 @@ async def test_the_login_does_not_follow_a_redirect_away_from_tls(pipeline, cert
     assert "it redirects" in pipeline.problems[0]
 
 
+async def test_a_redirect_is_followed_with_the_login_on_the_same_host(pipeline, camera):
+    with answering(f"RTSP/1.0 302 Found\r\nLocation: rtsp://{camera.host}/belt") as (host, _):
+        async with pipeline.reading(camera.address.replace(camera.host, host)):
+            await more_frames(pipeline)
+    assert pipeline.pictures[0].mean() == pytest.approx(120, abs=3)
+
+
+async def test_the_login_does_not_follow_a_redirect_to_another_host(pipeline):
+    with answering(challenge("MD5")) as (other, lines):
+        elsewhere = other.replace("127.0.0.1", "localhost")
+        with answering(f"RTSP/1.0 302 Found\r\nLocation: rtsp://{elsewhere}/belt") as (host, _):
+            await pipeline.read(f"rtsp://admin:secret@{host}/belt")
+    assert lines
+    assert not any(line.lower().startswith(b"authorization") for line in lines)
+
+
+async def test_a_redirect_to_an_address_that_is_off_limits_is_refused(pipeline, monkeypatch):
+    monkeypatch.setattr("millsight.ingest.rtsp.is_off_limits", lambda _: True)
+    with (
+        answering(challenge("MD5")) as (other, lines),
+        answering(f"RTSP/1.0 302 Found\r\nLocation: rtsp://{other}/belt") as (host, _),
+    ):
+        await pipeline.read(f"rtsp://{host}/belt")
+    assert lines == []
+    assert "no camera may have" in pipeline.problems[0]
+
+
 def test_set_up_follows_no_redirect():
     with answering(challenge("MD5")) as (other, lines):
         redirect = f"RTSP/1.0 302 Found\r\nLocation: rtsp://{other}/belt"
@@ -175,7 +248,8 @@ def test_set_up_follows_no_redirect():
 
 
 def ages_s(arrivals_s, stamps_s=None, *, one_frame_late=False):
-    clock, last_s, ages = CaptureClock(one_frame_late=one_frame_late), 0, []
+    clock, last_s, ages = CaptureClock(), 0, []
+    clock.is_one_frame_late = one_frame_late
     for number, arrived_s in enumerate(arrivals_s):
         stamp_s = stamps_s[number] if stamps_s else 900 + number * STEP_S
         clock.observe(stamp_s, arrived_s, arrived_s - last_s)

@@ -23,10 +23,12 @@ def host_of(listener):
 
 
 class RtspCamera:
-    def __init__(self, folder, pictures, certificate=None, rate_hz=25):
+    def __init__(self, folder, pictures, certificate=None, rate_hz=25, codec="libx264", **tuning):
         if not shutil.which("mediamtx"):
             pytest.skip("needs an RTSP server: put mediamtx on the PATH")
-        self._pictures, self._rate_hz = pictures, rate_hz
+        self._pictures, self._rate_hz, self._codec = pictures, rate_hz, codec
+        self._tuning = {"tune": "zerolatency", "preset": "ultrafast", "g": "5"} | tuning
+        self.filmed, self.most_filmed = 0, float("inf")
         with listening() as plain, listening() as secure:
             self.host, secure_host = host_of(plain), host_of(secure)
         self.secure_address = f"rtsps://admin:secret%40@{secure_host}/belt"
@@ -70,17 +72,20 @@ class RtspCamera:
     def _film(self):
         options = {"rtsp_transport": "tcp"}
         with av.open(f"rtsp://{self.host}/belt", "w", "rtsp", options=options) as output:
-            encoding = {"tune": "zerolatency", "preset": "ultrafast", "g": "5"}
             height, width = self._pictures[0].shape[:2]
             stream = output.add_stream(
-                "libx264", self._rate_hz, encoding, width=width, height=height
+                self._codec, self._rate_hz, self._tuning, width=width, height=height
             )
             due_s = time.monotonic()
             for number, picture in enumerate(cycle(self._pictures)):
                 due_s = max(due_s + 1 / self._rate_hz, time.monotonic())
                 if self._off.wait(due_s - time.monotonic()):
                     return
+                if self.filmed >= self.most_filmed:
+                    self._off.wait()
+                    return
                 frame = av.VideoFrame.from_ndarray(picture, "bgr24")
                 frame.pts, frame.time_base = number, Fraction(1, self._rate_hz)
                 output.mux(stream.encode(frame))
+                self.filmed = number + 1
                 self.is_filming.set()

@@ -15,7 +15,7 @@ import av
 from av.container import InputContainer
 
 from millsight.config.ingest import IngestSettings
-from millsight.errors import InputError
+from millsight.errors import InputError, UsageError
 from millsight.ingest.frames import (
     CameraError,
     LiveFrame,
@@ -24,7 +24,9 @@ from millsight.ingest.frames import (
     as_frame,
     never_before,
 )
-from millsight.ingest.tls import CameraTrust, RtspTunnel
+from millsight.ingest.rtsp_tunnel import EMPTY_SLICES, CameraReplies, RtspTunnel
+from millsight.ingest.sources import host_of, is_off_limits
+from millsight.ingest.tls import CameraTrust
 from millsight.ingest.videos import FrameEncoder, holds_plain_jpegs, video_format, video_stream
 from millsight.vision.clips import Codec, Packet, PacketLabel
 
@@ -45,6 +47,7 @@ _SHA_DIGEST = re.compile(
 _CHECK_THE_PORT = (
     "check that RTSP is switched on, that this is its port, and whether it needs rtsps://"
 )
+_MOST_REDIRECTS = 3
 _MAX_DRIFT = 0.001
 _PACED_PACKETS = 3
 _NO_WHOLE_PICTURE = "the stream goes on, but holds no whole picture"
@@ -61,9 +64,9 @@ def read_rtsp(
     """Frames until the camera ends the stream, or CameraError. rtsps may never redirect."""
     try:
         camera = _RtspCamera(address, certificate_sha256, settings.timeout_s)
-        with camera.open(may_redirect) as container:
+        with camera.open(_MOST_REDIRECTS if may_redirect else 0) as (container, replies):
             stream = video_stream(container)
-            packets = _timed_packets(container, stream, settings.timeout_s)
+            packets = _timed_packets(container, stream, replies, settings.timeout_s)
             if stream.codec_context.name in get_args(Codec):
                 yield from _as_they_are(packets, stream)
             else:
@@ -80,32 +83,54 @@ def read_rtsp(
 class _RtspCamera:
     """Opens a camera's stream, or says why it cannot: FFmpeg's own errors seldom do."""
 
-    def __init__(self, address: str, certificate_sha256: str | None, timeout_s: float) -> None:
+    def __init__(
+        self,
+        address: str,
+        certificate_sha256: str | None,
+        timeout_s: float,
+        *,
+        is_redirected: bool = False,
+    ) -> None:
         self._address = urlsplit(address)
         self._login, _, self._host = self._address.netloc.rpartition("@")
         self._path = address.partition(self._address.netloc)[2]
         self._certificate_sha256 = certificate_sha256
         self._timeout_s = timeout_s
+        self._is_redirected = is_redirected
 
     @contextmanager
-    def open(self, may_redirect: bool) -> Iterator[InputContainer]:
-        if self._address.scheme == "rtsp" and may_redirect:
-            with self._open_at(self._host) as container:
-                yield container
-            return
+    def open(self, most_redirects: int) -> Iterator[tuple[InputContainer, CameraReplies]]:
         try:
-            camera = self._connect()
+            connection = self._connect()
         except TimeoutError:
             raise self._no_answer() from None
-        with closing(RtspTunnel(camera)) as tunnel:
+        with closing(RtspTunnel(connection)) as tunnel:
             try:
                 container = self._open_at(f"127.0.0.1:{tunnel.port}")
             except (av.FFmpegError, CameraError):
-                if tunnel.was_redirected:
-                    raise CameraError("it redirects: give the address that it leads to") from None
-                raise
-            with container:
-                yield container
+                if (location := tunnel.replies.location) is None:
+                    raise
+            else:
+                with container:
+                    yield container, tunnel.replies
+                return
+        if not most_redirects or self._address.scheme != "rtsp":
+            raise CameraError("it redirects: give the address that it leads to")
+        with self._redirected(location).open(most_redirects - 1) as opened:
+            yield opened
+
+    def _redirected(self, location: str) -> "_RtspCamera":
+        """The login goes along only to another port or path of the same host."""
+        try:
+            host_of(location)
+        except UsageError:
+            raise CameraError("it redirects to no RTSP address") from None
+        there = urlsplit(location)
+        if there.scheme not in _PORTS:
+            raise CameraError("it redirects to no RTSP address")
+        if self._login and there.hostname == self._address.hostname and not there.username:
+            location = there._replace(netloc=f"{self._login}@{there.netloc}").geturl()
+        return _RtspCamera(location, None, self._timeout_s, is_redirected=True)
 
     def _open_at(self, host: str) -> InputContainer:
         address = f"rtsp://{self._login}{'@' if self._login else ''}{host}{self._path}"
@@ -147,8 +172,14 @@ class _RtspCamera:
 
     def _connect(self) -> socket.socket:
         host, scheme = self._address.hostname, self._address.scheme
-        place = host, self._address.port or _PORTS[scheme]
-        connection = socket.create_connection(place, self._timeout_s)
+        port = self._address.port or _PORTS[scheme]
+        ip_address = host
+        if self._is_redirected:
+            # Looked up once, so that the address that is checked is the one that is used.
+            ip_address = str(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][4][0])
+            if is_off_limits(ip_address):
+                raise CameraError("it redirects to an address that no camera may have")
+        connection = socket.create_connection((ip_address, port), self._timeout_s)
         if scheme == "rtsp":
             return connection
         with connection:
@@ -162,16 +193,23 @@ class _TimedPacket(NamedTuple):
 
 
 def _timed_packets(
-    container: InputContainer, stream: av.VideoStream, timeout_s: float
+    container: InputContainer, stream: av.VideoStream, replies: CameraReplies, timeout_s: float
 ) -> Iterator[_TimedPacket]:
-    # Except in Motion JPEG, FFmpeg knows that a frame has ended only by the start of the next.
-    clock = CaptureClock(one_frame_late=stream.codec_context.name != "mjpeg")
-    asked_s, last = time.time(), None
+    codec, clock = stream.codec_context.name, CaptureClock()
+    empty_slice, asked_s, last = EMPTY_SLICES.get(codec), time.time(), None
+    is_reordered = stream.codec_context.has_b_frames
     for packet in container.demux(stream):
         sent_s = arrived_s = time.time()
         if arrived_s - asked_s >= timeout_s:
             # What FFmpeg gives when its wait has run out is the frame that it was holding back.
             raise CameraError.silent(timeout_s)
+        if empty_slice and packet.size < 2 * len(empty_slice) and empty_slice in bytes(packet):
+            continue
+        clock.is_one_frame_late = not (codec == "mjpeg" or replies.ends_frames)
+        # By the first key frame, a camera has shown whether its markers can be trusted.
+        is_reordered |= packet.pts != packet.dts
+        if is_reordered or packet.is_keyframe:
+            replies.empty_slice = None if is_reordered else empty_slice
         shown_later_s = 0.0
         if packet.dts is not None and packet.pts is not None:
             stamp_s = float(packet.dts * packet.time_base)
@@ -234,9 +272,9 @@ class CaptureClock:
     decisions made from them expire.
     """
 
-    def __init__(self, *, one_frame_late: bool) -> None:
-        """`one_frame_late` if a packet reaches us only when the next frame begins to arrive."""
-        self._one_frame_late = one_frame_late
+    def __init__(self) -> None:
+        self.is_one_frame_late = False
+        """Whether a packet reaches us only when the next frame begins to arrive."""
         self._last_step_s = 0.0
         self._shift_s = 0.0
         self._last_stamp_s: float | None = None
@@ -246,7 +284,7 @@ class CaptureClock:
         """Note a packet, and how long the reader had to wait for it."""
         step_s = -1.0 if self._last_stamp_s is None else stamp_s - self._last_stamp_s
         self._last_stamp_s = stamp_s
-        if self._one_frame_late and step_s > 0:
+        if self.is_one_frame_late and step_s > 0:
             # The shorter of two steps, since a pause in the stream is not its frame interval.
             arrived_s -= min(step_s, self._last_step_s)
             self._last_step_s = step_s

@@ -1,19 +1,13 @@
 """How a camera proves who it is, over https and rtsps alike, before it is sent any login."""
 
 import hashlib
-import selectors
 import socket
 import ssl
-import threading
-from contextlib import suppress
 from typing import Any, Self
 
 import certifi
 
 from millsight.ingest.frames import CameraError
-
-_CHUNK_BYTES = 2**16
-_POLL_S = 0.2
 
 
 class CameraTrust(ssl.SSLContext):
@@ -57,62 +51,6 @@ class CameraTrust(ssl.SSLContext):
                 "Change that setting only if the camera or its certificate was replaced"
             )
         return secured
-
-
-class RtspTunnel:
-    """Carries one plain RTSP connection from a loopback port to a camera that was verified.
-
-    FFmpeg's own TLS cannot check a fingerprint, and it cannot be told to refuse redirects.
-    """
-
-    def __init__(self, camera: socket.socket) -> None:
-        self._camera = camera
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self._closed = threading.Event()
-        self.port: int = self._listener.getsockname()[1]
-        self.was_redirected = False
-        threading.Thread(target=self._carry, name="rtsps", daemon=True).start()
-
-    def close(self) -> None:
-        self._closed.set()
-
-    def _carry(self) -> None:
-        # FFmpeg meets any failure here as the end of its connection.
-        with suppress(OSError), self._camera, self._listener:
-            if self._readable(self._listener):
-                with self._listener.accept()[0] as client:
-                    self._listener.close()
-                    self._exchange(client)
-
-    def _exchange(self, client: socket.socket) -> None:
-        camera = self._camera
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        client.settimeout(timeout_s := camera.gettimeout())
-        while ready := self._readable(client, camera):
-            for source in ready:
-                # What TLS sends for its own purposes looks readable, but gives nothing.
-                camera.setblocking(False)
-                try:
-                    chunk = source.recv(_CHUNK_BYTES)
-                except ssl.SSLWantReadError:
-                    continue
-                finally:
-                    camera.settimeout(timeout_s)
-                # FFmpeg would follow a redirect, and take the login along, to a peer unverified.
-                self.was_redirected = chunk.startswith(b"RTSP/1.0 3")
-                if not chunk or self.was_redirected:
-                    return
-                (client if source is camera else camera).sendall(chunk)
-
-    def _readable(self, *sockets: socket.socket) -> list[socket.socket]:
-        """Waits for any of them. Empty once the tunnel is closed."""
-        with selectors.DefaultSelector() as selector:
-            for each in sockets:
-                selector.register(each, selectors.EVENT_READ, each)
-            while not self._closed.is_set():
-                if ready := selector.select(_POLL_S):
-                    return [key.data for key, _ in ready]
-        return []
 
 
 def _shown_certificate(peer: tuple[str, int], host: str | None, timeout_s: float | None) -> str:
