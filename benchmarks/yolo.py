@@ -4,12 +4,16 @@ The network has YOLOv5n's published layer shapes and random weights, which cost 
 trained ones. Box decoding and suppression are left out, in the baseline's favour.
 """
 
+import os
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+
+# It reports to Microsoft unless this is set before it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 SIDE_PX = 640
 Tensor = tuple[str, int]  # name, channels

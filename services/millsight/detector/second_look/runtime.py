@@ -1,5 +1,6 @@
 """Runs the networks that ship in this folder, on ONNX Runtime."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,8 @@ def load_network(path: Path) -> Inference:
 
 @cache
 def _load(path: Path) -> Inference:
+    # Its wheels report to Microsoft, and keep a device id, unless this is set before they load.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
