@@ -75,6 +75,7 @@ async def test_a_frame_does_not_wait_for_the_next(pipeline, tmp_path, codec):
     with filming_shades(tmp_path, codec=codec) as camera:
         async with pipeline.reading(camera.address, ingest={"timeout_s": 100}):
             await more_frames(pipeline)
+            await more_frames(pipeline)
             camera.most_filmed = last = camera.filmed + 5
             await pipeline.until(lambda: camera.filmed == last)
             await pipeline.until(

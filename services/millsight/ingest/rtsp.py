@@ -206,16 +206,17 @@ def _timed_packets(
         if empty_slice and packet.size < 2 * len(empty_slice) and empty_slice in bytes(packet):
             continue
         clock.is_one_frame_late = not (codec == "mjpeg" or replies.ends_frames)
-        # By the first key frame, a camera has shown whether its markers can be trusted.
-        is_reordered |= packet.pts != packet.dts
-        if is_reordered or packet.is_keyframe:
-            replies.empty_slice = None if is_reordered else empty_slice
         shown_later_s = 0.0
         if packet.dts is not None and packet.pts is not None:
             stamp_s = float(packet.dts * packet.time_base)
             clock.observe(stamp_s, arrived_s, arrived_s - asked_s)
             sent_s = min(clock.captured_s(stamp_s), arrived_s)
             shown_later_s = float((packet.pts - packet.dts) * packet.time_base)
+        # By a key frame, a camera has shown whether its markers can be trusted. Frames that are
+        # sent out of order must wait anyway, and empty ones would confuse their times.
+        is_reordered |= shown_later_s > 0
+        if is_reordered or packet.is_keyframe:
+            replies.empty_slice = None if is_reordered else empty_slice
         if arrived_s - sent_s > timeout_s:
             raise CameraError(f"the pictures have fallen over {timeout_s:g} s behind")
         if packet.size:
