@@ -38,6 +38,7 @@ class RtspCamera:
             "logLevel": "error",
             "rtspAddress": self.host,
             "rtspTransports": ["tcp"],
+            "readTimeout": "100s",  # Or a camera that pauses would be taken to have ended.
             "authInternalUsers": [user, {"user": "any", "permissions": [{"action": "publish"}]}],
             "paths": {"belt": {}},
         }
