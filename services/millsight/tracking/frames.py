@@ -31,6 +31,8 @@ LISTED_SCORE = 0.5
 MOST_BYTES_A_PIXEL = 0.5
 CHECKED_ROWS = 32
 """So many rows of a decoded picture give its checksum."""
+EVEN_SCALE = 0.02
+"""A scale that differs by less than this share, from place to place, is taken as one."""
 
 Window: TypeAlias = tuple[float, float, float, float]
 """Left, top, right and bottom."""
@@ -205,6 +207,19 @@ class Frame(ArrivedFrame):
             even = picture[: 2 * height, : 2 * width]
             picture = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
         return encode_jpeg(picture, 85)
+
+    def even_mm_per_px(self) -> float | None:
+        """The scale, unless perspective makes it differ across the middle of the picture."""
+        try:
+            plane = self.plane or _plane(self.headers, self.camera, self.picture)
+        except InputError:
+            return None
+        if plane is None or self.scale_doubt:
+            return None
+        width, height = self.size
+        circles = [(x * width, y * height, 1, 1, 0) for x in (0.25, 0.75) for y in (0.25, 0.75)]
+        scales = plane.diameters_mm(circles)[:, 0]
+        return float(scales.mean()) if np.ptp(scales) < EVEN_SCALE * scales.mean() else None
 
     def scale_error(self) -> float:
         return self.plane.scale_error(self.spots[:, :DIAMETER]) if self.plane else 0.0

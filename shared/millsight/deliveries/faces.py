@@ -56,6 +56,8 @@ class CorrectedFace:
     scaler_length_m: float | None = None
     taped_width_m: float | None = None
     """If a tape gave the scale in force."""
+    even_mm_per_px: float | None = None
+    """Of the whole picture, for when no end that the camera found can tell."""
 
     @classmethod
     def as_measured(cls, record: FaceRecord, measurements: Measurements) -> Self:
@@ -65,6 +67,7 @@ class CorrectedFace:
             for number in range(1, face.log_count + 1)
         ]
         measured = cls(record, ends, face.gross_area_m2, list(face.doubts))
+        measured.even_mm_per_px = face.mm_per_px
         if face.kind == "truck" and face.scale_source == "header":
             measured._carry_scale()
         return measured
@@ -78,7 +81,7 @@ class CorrectedFace:
         scales = [
             end.diameter_mm / size for end in measured if end.diameter_mm if (size := _size(end))
         ]
-        return median(scales[: NEIGHBOURS if near else None]) if scales else None
+        return median(scales[: NEIGHBOURS if near else None]) if scales else self.even_mm_per_px
 
     def end_at(self, x: float, y: float, diameter_px: float) -> LoadEnd | None:
         """An end that counts, and whose centre is here."""
@@ -168,6 +171,8 @@ class CorrectedFace:
         )
         self._draw(end, x, y, diameter_px)
         self.ends.append(end)
+        if not self.end.log_count:
+            self._measure_area()
 
     def _draw(self, end: LoadEnd, x: float, y: float, diameter_px: float) -> None:
         scale = self.mm_per_px((x, y))
@@ -213,7 +218,7 @@ class CorrectedFace:
         else:
             self._measure_area()
         self.doubts = [doubt for doubt in self.doubts if doubt.code != DoubtCode.SCALE_CHANGED]
-        self.rescaled = True
+        self.even_mm_per_px, self.rescaled = mm_per_px, True
 
 
 def corrected_faces(

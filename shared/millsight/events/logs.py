@@ -109,6 +109,8 @@ class FaceEnd(InLoad):
     """A picture of the whole face; its logs' ellipses are in `width` x `height` pixels."""
     width: int | None = None
     height: int | None = None
+    mm_per_px: float | None = None
+    """Of a picture in which no end was found, for the ends that a scaler draws in it."""
     gross_area_m2: float | None = None
     """Of the whole face, air and bark included."""
     log_length_m: float | None = None

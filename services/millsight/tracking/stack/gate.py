@@ -185,9 +185,13 @@ class Gate:
 
     def _keep_empty_tile(self, frame: Frame, load: OpenFace) -> None:
         """Ever more seldom, so that it costs little and is from the later half of the frames."""
-        is_due = load.frame_count.bit_count() == 1 or self.saved.empty_tile is None
+        kept = self.saved.empty_tile
+        is_due = load.frame_count.bit_count() == 1 or kept is None
         if is_due and len(frame.ends) <= STRAY_LOGS and not load.log_count:
-            tile = MosaicTile(f"empty/{frame.camera_id}", Placement(), frame.size)
+            mm_per_px = frame.even_mm_per_px()
+            if kept and kept.mm_per_px and not mm_per_px:
+                return  # Of the photos of an upload, only the first has the two points.
+            tile = MosaicTile(f"empty/{frame.camera_id}", Placement(), frame.size, 0, mm_per_px)
             JpegStore(self.state).add(tile.key, frame.small_jpeg(TILE_PX), kept=1)
             self.saved.empty_tile = tile
 

@@ -51,6 +51,8 @@ class MosaicTile:
     placement: Placement
     size: tuple[int, int]
     end_count: int = 0
+    mm_per_px: float | None = None
+    """Kept for a frame with no ends, since elsewhere they carry the scale."""
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,8 @@ def report_empty(
     if tile:
         mosaic = draw_face([tile], jpegs, None)
         yield (picture := _snapshot(face, mosaic))
-        shown = _shown_by(picture, mosaic)
+        mm_per_px = tile.mm_per_px and tile.mm_per_px / mosaic.placement.scale
+        shown = _shown_by(picture, mosaic) | {"mm_per_px": mm_per_px}
     yield face.end(closed_by).model_copy(update=shown)
 
 
