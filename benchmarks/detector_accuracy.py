@@ -13,12 +13,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from benchmarks.volume_accuracy import NOON, load_of
 
 from millsight.cli.console import print_table
+from millsight.config.settings import Settings
+from millsight.dashboard.uploads import PhotoDetails, frames_of_photos
 from millsight.detector.boxes import overlaps
-from millsight.detector.evaluation.matching import Matching, is_counted, match, summarise
+from millsight.detector.evaluation.matching import Matching, match, summarise
 from millsight.detector.finder import Detector
 from millsight.detector.labels import LabelledPicture, read_labels
+from millsight.events.loads import Load
+from millsight.scaling.logs import cubic_metres, shape_from_end
 from millsight.vision.files import read_picture
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture
@@ -28,6 +33,7 @@ Detect = Callable[[Picture], LogEnds]
 SITES = ("forest-piles", "pole-bundles", "empty-trucks")
 TRAINED_PILE = "img_0620.jpg"
 """A test photograph of the pile that train/img_1808.jpg shows too."""
+LENGTH_M = 4
 CONDITIONS: dict[str, Callable[[Picture], Picture]] = {
     "greyscale": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY),
     "a quarter of the brightness": lambda picture: picture // 4,
@@ -44,18 +50,8 @@ def judge(
     return ends, match(labelled, ends.boxes / np.float32(zoom), ends.scores)
 
 
-def is_doubted(ends: LogEnds) -> bool:
-    return any(doubt.code != "cut_off" for doubt in ends.doubts)
-
-
-def area_error(ends: LogEnds, matching: Matching) -> float:
-    """What missed and false ends do to the labelled area, and so to the volume."""
-    labels = matching.picture.boxes[is_counted(matching.picture.boxes, matching.picture)]
-    false, missed, whole = (
-        boxes[:, 2:].prod(axis=1).sum()
-        for boxes in (ends.boxes[matching.false], matching.missed, labels)
-    )
-    return float((false - missed) / whole)
+def is_doubted(result: LogEnds | Load) -> bool:
+    return any(doubt.code != "cut_off" for doubt in result.doubts)
 
 
 def stacks(detect: Detect, data: Path) -> None:
@@ -79,11 +75,36 @@ def stacks(detect: Detect, data: Path) -> None:
         for ends, m in stacks_judged
         if abs(len(m.false) - len(m.missed)) <= 0.02 * (len(m.hits) + len(m.missed))
     ]
-    held = [
-        abs(area_error(e, m)) <= e.count_tolerance for e, m in stacks_judged if not is_doubted(e)
-    ]
     print(f"Counted within 2%, yet doubted: {sum(close)} of {len(close)}")
-    print(f"Not doubted, and within the tolerance: {sum(held)} of {len(held)}")
+
+
+def intervals(detector: Detector, data: Path) -> None:
+    """Each photograph is uploaded as a load, at a scale that makes its usual end 25 cm."""
+    settings, rows = Settings(), []
+    for site in SITES[:2]:
+        errors, reaches, held = [], [], []
+        for labelled in read_labels(data / site / "test"):
+            diameters_px = np.sqrt(labelled.boxes[:, 2:].prod(axis=1))
+            mm_per_px = 250 / float(np.median(diameters_px))
+            details = PhotoDetails(
+                log_length_m=LENGTH_M, x1=0, y1=0, x2=100, y2=0, distance_mm=100 * mm_per_px
+            )
+            frames = frames_of_photos([labelled.path.read_bytes()], details, 10**7, NOON)
+            load = load_of(frames, settings, detector)
+            if is_doubted(load):
+                continue
+            shapes = (  # A box holds the bark too.
+                shape_from_end(float(mm), False, LENGTH_M, "mixed", settings.scaling, (None, None))
+                for mm in diameters_px * mm_per_px
+            )
+            labels_m3 = sum(cubic_metres(shape, settings.scaling) for shape in shapes)
+            low, high = load.volume_interval_m3
+            errors.append(load.volume_m3 / labels_m3 - 1)
+            reaches.append(high / load.volume_m3 - 1)
+            held.append(low <= labels_m3 <= high)
+        usual = f"{np.median(errors):+.1%}", f"{np.median(reaches):.1%}"
+        rows.append([site, f"{sum(held)} of {len(held)}", *usual])
+    print_table(("not doubted", "interval holds the labels", "median error", "median reach"), rows)
 
 
 def close_ups(detect: Detect, data: Path) -> None:
@@ -119,6 +140,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     data, detector = Path(os.environ["MILLSIGHT_TEST_DATA"]), Detector.load()
     detector.detect(read_picture(data / "first-photos/test/oak.jpg"))
+    intervals(detector, data)
     for name, fast in (("With the second look", False), ("Fast", True)):
         print(f"\n{name}")
         detect = partial(detector.detect, fast=fast)

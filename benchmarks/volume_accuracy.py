@@ -96,9 +96,13 @@ def measure_load(detector, seed, *ends_seen):
         scene = bunk.draw(seed, MM_PER_PX, back=bool(back), marker_px=MARKER_PX)
         picture = scene.tilted(seed * 7 % 51 - 25).picture
         frames.append(Message(Topic.FRAMES, camera_id, encode_jpeg(picture), headers))
+    return bunk, load_of(frames, settings, detector)
+
+
+def load_of(frames, settings, detector):
     logs = without_species(through(DetectorStage(settings, detector), frames))
     *_, load = (sent for sent in through(VolumeStage(settings), logs) if sent.topic == Topic.LOADS)
-    return bunk, load.parse(Load)
+    return load.parse(Load)
 
 
 def compare_loads(detector, seeds, *ends_seen):
