@@ -1,8 +1,11 @@
 """The same scene from another place, in another light, through another camera."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
+from millsight.detector.boxes import Float32Array, centres, sizes
 from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 from millsight.vision.pictures import Picture
 
@@ -38,7 +41,34 @@ def obstruct(rng: np.random.Generator, picture: Picture) -> Picture:
         green = (rng.uniform(60, 220) * rng.uniform((0.2, 0.9, 0.5), (0.6, 1, 0.9))).tolist()
         leaf = rng.uniform(0, extent).tolist(), rng.uniform(4, 22, 2).tolist(), rng.uniform(0, 180)
         cv2.ellipse(picture, leaf, green, cv2.FILLED, cv2.LINE_AA)
+    if rng.random() < 0.2:  # A wire fence, or a net.
+        mesh_px, turn, reach = log_uniform(rng, 18, 70), rng.uniform(0, np.pi), int(extent.max())
+        for angle in (turn, turn + rng.uniform(1.1, 1.6)):
+            along, across = np.array(
+                [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+            )
+            middles = extent / 2 + np.outer(np.arange(-reach, reach, mesh_px), across)
+            wires = (middles[:, None] + np.outer([-reach, reach], along)).astype(np.int32)
+            cv2.polylines(picture, list(wires), False, colour.tolist(), 1, cv2.LINE_AA)
     return picture
+
+
+def overgrow(rng: np.random.Generator, scene: TrainingScene, growth: Float32Array) -> TrainingScene:
+    """Ragged clumps of another picture, made green, in front of the logs."""
+    height, width = scene.picture.shape[:2]
+    growth = np.asarray(cv2.resize(growth, (width, height)))
+    detail = growth[..., 1] - cv2.blur(growth[..., 1], (15, 15))
+    clumps = smooth_noise(rng, width, height, int(rng.integers(3, 8))) - rng.uniform(0.3, 1.1)
+    clumps += 0.4 * smooth_noise(rng, width, height, 30) + 0.5 * detail / (detail.std() + 1)
+    cover = np.clip(6 * clumps, 0, 1).astype(np.float32)
+    green = cv2.convertScaleAbs(growth * rng.uniform((0.4, 1, 0.6), (0.9, 1.5, 1.1)))
+    picture = np.asarray(cv2.blendLinear(green, scene.picture, cover, 1 - cover))
+    reach = max(round(0.7 * float(np.median(sizes(scene.ends)))), 1)
+    x, y = centres(scene.ends).astype(int).clip(0, (width - 1, height - 1)).T
+    hidden = cv2.blur(cover, (reach, reach))[y, x]
+    ignored = np.concatenate([scene.ignored, scene.ends[(hidden >= 0.45) & (hidden < 0.9)]])
+    ends, outlines = scene.ends[hidden < 0.45], scene.outlines[:0]
+    return replace(scene, picture=picture, ends=ends, ignored=ignored, outlines=outlines)
 
 
 def expose(rng: np.random.Generator, picture: Picture) -> Picture:

@@ -63,14 +63,15 @@ def blemishes(rng: np.random.Generator, cracked: bool) -> Float32Array:
     if rng.random() < 0.15:  # A shadow, or a step left by the saw.
         _tint(factors, (_slope(rng) - rng.uniform(-0.4, 0.7)) * 20, _shade(rng, 0.45, 1.4, 0.04))
     if rng.random() < 0.22:  # Dark heartwood, as in oak, larch and teak.
-        cover = rng.uniform(0.35, 0.88) - _RADIUS + 0.04 * _noise(rng, 5)
-        redness = np.array([0.75, 0.9, 1.1]) ** rng.uniform(0, 2)
+        cover = rng.triangular(0.3, 0.8, 0.9) - _RADIUS + 0.04 * _noise(rng, 5)
+        redness = np.array([0.75, 0.9, 1.1]) ** rng.uniform(0, 2.5)
         _tint(factors, cover * log_uniform(rng, 8, 50), redness * rng.uniform(0.4, 0.9))
+        _tint(factors, 1 - np.abs(cover - 0.04) * 14, _shade(rng, 0.65, 1, 0.02))
     if rng.random() < 0.06:  # Heart rot.
         cover = rng.uniform(0.1, 0.4) - _RADIUS + 0.06 * _noise(rng, 8)
         _tint(factors, cover * 15, _shade(rng, 0.25, 0.7, 0.1))
     if rng.random() < 0.2:
-        _tint(factors, _draw_marks(rng), _shade(rng, 0.5, 1.5, 0.5))
+        _tint(factors, _draw_marks(rng), _shade(rng, 0.4, 2.2, 0.5))
     if cracked:
         _tint(factors, _draw_cracks(rng), _shade(rng, 0.08, 0.5, 0.03))
     return factors
@@ -114,7 +115,7 @@ def _draw_cracks(rng: np.random.Generator) -> Float32Array:
 
 
 def _draw_marks(rng: np.random.Generator) -> Float32Array:
-    """Sprayed dots and strokes, tags and plates."""
+    """Sprayed dots, numbers and strokes, tags and plates."""
     cover = np.zeros((FACE_PX, FACE_PX), np.uint8)
     kind = rng.random()
     if kind < 0.25:
@@ -123,6 +124,10 @@ def _draw_marks(rng: np.random.Generator) -> Float32Array:
     elif kind < 0.45:
         centre = rng.integers(32, 64, 2).tolist()
         cv2.circle(cover, centre, int(rng.integers(6, 26)), 255, cv2.FILLED)
+    elif kind < 0.65:
+        for row in range(rng.integers(1, 3)):
+            number, start = str(rng.integers(10, 999)), (int(rng.integers(16, 30)), 46 + 24 * row)
+            cv2.putText(cover, number, start, 0, rng.uniform(0.6, 1), 255, int(rng.integers(1, 4)))
     else:
         strokes = rng.integers(12, 84, (rng.integers(1, 4), rng.integers(2, 4), 2), np.int32)
         cv2.polylines(cover, list(strokes), False, 255, int(rng.integers(2, 9)))

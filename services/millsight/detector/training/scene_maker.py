@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from millsight.detector.boxes import clip_boxes, sizes
-from millsight.detector.training.augmentation import SCENE_PX, expose, obstruct, view
+from millsight.detector.training import layouts
+from millsight.detector.training.augmentation import SCENE_PX, expose, obstruct, overgrow, view
 from millsight.detector.training.decoys import hang_board, scatter_decoys
+from millsight.detector.training.discs import draw_discs
 from millsight.detector.training.faces import FACE_PX, blemishes
 from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 from millsight.detector.training.stacks import Woodpile
 
 Option = TypeVar("Option")
 
-_CANVAS_PX = 448
+_CANVAS_PX = 384
 _DISC = cv2.circle(np.zeros((FACE_PX, FACE_PX), np.uint8), (48, 48), 45, 1, cv2.FILLED)[..., None]
 
 
@@ -56,15 +58,20 @@ class SceneMaker:
             self._decoys: 0.06,
             self._clutter: 0.08,
             self._simulated: 0.05 if self._simulations else 0,
-            self._stack: 0.22,
-            self._aslant_stack: 0.1,
-            self._scatter: 0.07,
+            self._discs: 0.11,
+            self._stack: 0.16,
+            self._aslant_stack: 0.13,
+            self._ragged_load: 0.09,
+            self._heap: 0.13,
+            self._scatter: 0.04,
             self._lone_end: 0.05,
             self._close_up: 0.1,
         }
         scene = _choose(rng, list(kinds), list(kinds.values()))(rng)
         if len(scene.ends) > 5 and rng.random() < 0.12:
             scene = hang_board(rng, scene)
+        if len(scene.ends) > 5 and rng.random() < 0.08:
+            scene = overgrow(rng, scene, self._background(rng, SCENE_PX, plain=0))
         return replace(scene, picture=obstruct(rng, scene.picture)) if rng.random() < 0.2 else scene
 
     def _photographed_ends(self, rng: np.random.Generator) -> TrainingScene:
@@ -109,21 +116,50 @@ class SceneMaker:
         background = self._background(rng, _CANVAS_PX, plain=0.1)
         if rng.random() < 0.15:
             background = scatter_decoys(rng, background).astype(np.float32)
-        scene = self._woodpile.stack(rng, background, large=rng.random() < 0.4)
-        return view(rng, scene, log_uniform(rng, 0.45, 0.95))
+        scene = self._woodpile.draw(rng, background, layouts.stack(rng, _CANVAS_PX))
+        return view(rng, scene, log_uniform(rng, 0.5, 0.95))
 
     def _aslant_stack(self, rng: np.random.Generator) -> TrainingScene:
         """From well to one side, where the ends are narrow and the logs' sides show."""
-        background = self._background(rng, _CANVAS_PX, plain=0.1)
-        scene = self._woodpile.stack(rng, background, large=rng.random() < 0.3, aslant=True)
-        return view(rng, scene, log_uniform(rng, 0.55, 0.95), squeeze=rng.uniform(0.35, 0.9))
+        return self._outdoors(rng, layouts.stack(rng, _CANVAS_PX, aslant=True))
+
+    def _ragged_load(self, rng: np.random.Generator) -> TrainingScene:
+        return self._outdoors(rng, layouts.ragged_load(rng, _CANVAS_PX))
+
+    def _heap(self, rng: np.random.Generator) -> TrainingScene:
+        return self._outdoors(rng, layouts.heap(rng, _CANVAS_PX))
+
+    def _outdoors(self, rng: np.random.Generator, layout: layouts.Layout) -> TrainingScene:
+        scene = self._woodpile.draw(rng, self._background(rng, _CANVAS_PX, plain=0.03), layout)
+        return view(rng, scene, log_uniform(rng, 0.5, 0.9), squeeze=rng.uniform(0.9, 1))
+
+    def _discs(self, rng: np.random.Generator) -> TrainingScene:
+        """Coins, cups, pipes or bales, large enough to be told from wood."""
+        layout = _choose(
+            rng,
+            [
+                replace(layouts.scatter(rng, _CANVAS_PX), length=rng.uniform(0, 5)),
+                layouts.single(rng, _CANVAS_PX, rng.uniform(0.15, 0.5)),
+                layouts.stack(rng, _CANVAS_PX),
+            ],
+            [3, 1, 1],
+        )
+        discs = draw_discs(rng, [scene.picture for scene in self._empty], 6)
+        # With bark on their sides they would teach that a painted log is none.
+        things = Woodpile(discs, np.ones(len(discs), np.float32), 2 * [np.ones_like(discs[0])])
+        background = self._background(rng, _CANVAS_PX, plain=0.5)
+        drawn = things.draw(rng, background, replace(layout, misshapen=0))
+        scale = min(log_uniform(rng, 15, 45) / float(np.median(layout.radii)), 1.3)
+        return view(rng, TrainingScene(drawn.picture, exact=True), scale)
 
     def _lone_end(self, rng: np.random.Generator) -> TrainingScene:
         background = self._background(rng, 256, plain=0)
-        return view(rng, self._woodpile.single(rng, background, log_uniform(rng, 0.15, 0.6)), 1)
+        layout = layouts.single(rng, 256, log_uniform(rng, 0.15, 0.6))
+        return view(rng, self._woodpile.draw(rng, background, layout), 1)
 
     def _scatter(self, rng: np.random.Generator) -> TrainingScene:
-        scene = self._woodpile.scatter(rng, self._background(rng, _CANVAS_PX, plain=0.6))
+        background = self._background(rng, _CANVAS_PX, plain=0.6)
+        scene = self._woodpile.draw(rng, background, layouts.scatter(rng, _CANVAS_PX))
         return view(rng, scene, log_uniform(rng, 0.5, 0.95))
 
     def _close_up(self, rng: np.random.Generator) -> TrainingScene:
@@ -131,7 +167,8 @@ class SceneMaker:
         if rng.random() < 0.3:
             scene = self._photographed_ends(rng)
         else:
-            scene = self._woodpile.single(rng, self._background(rng, 200, plain=0.6))
+            background = self._background(rng, 200, plain=0.4)
+            scene = self._woodpile.draw(rng, background, layouts.single(rng, 200))
         if not len(scene.ends):
             return scene
         box = scene.ends[sizes(scene.ends).argmax()]

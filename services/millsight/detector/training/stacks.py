@@ -13,22 +13,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.detector.boxes import Float32Array, boxes_around
-from millsight.detector.training.cylinders import NOTHING, Logs, cast_rays, paint_logs, settle
+from millsight.detector.training.bark import draw_bark
+from millsight.detector.training.cylinders import NOTHING, Logs, paint_logs, rasterise
 from millsight.detector.training.faces import cut_faces, make_face
+from millsight.detector.training.layouts import Layout
 from millsight.detector.training.scenes import TrainingScene, log_uniform, smooth_noise
 
 BOX_MARGIN = 1.04
 """People draw boxes about this much larger than the end."""
-_ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False)
-_DIRECTIONS = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]
+_ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+_DIRECTIONS = np.c_[np.cos(_ANGLES), np.sin(_ANGLES), 0 * _ANGLES]
+_FACES_A_BARK = 15
+_NARROWEST_END = 0.22
+"""Its width over its height. One that is seen still more aslant need not be found."""
 
 
 @dataclass(frozen=True)
 class Woodpile:
-    """Faces to build stacks from: the first half sound, the second cracked."""
+    """What to build stacks from. Of the faces, the second half is cracked; of the sides, peeled."""
 
     faces: Float32Array
     wood_shares: Float32Array
+    sides: list[Float32Array]
 
     @classmethod
     def gather(
@@ -37,128 +43,110 @@ class Woodpile:
         cut = cut_faces(photographs)
         made = [make_face(rng, cut, i >= count // 2) for i in range(count)]
         faces, wood_shares = zip(*made, strict=True)
-        return cls(np.stack(faces), np.array(wood_shares, np.float32))
+        half = 1 + count // _FACES_A_BARK // 2
+        sides = [draw_bark(rng, peeled=i >= half) for i in range(2 * half)]
+        return cls(np.stack(faces), np.array(wood_shares, np.float32), sides)
 
-    def stack(
-        self,
-        rng: np.random.Generator,
-        background: Float32Array,
-        *,
-        large: bool = False,
-        aslant: bool = False,
+    def draw(
+        self, rng: np.random.Generator, background: Float32Array, layout: Layout
     ) -> TrainingScene:
-        """Logs piled against each other, filling the picture or standing in a heap."""
-        side = len(background)
-        radius = side * (log_uniform(rng, 0.07, 0.16) if large else log_uniform(rng, 0.035, 0.085))
-        count = int(0.33 * (side / radius) ** 2)
-        radii = radius * np.exp(rng.normal(0, rng.uniform(0.05, 0.35), count).clip(-0.7, 0.7))
-        tries = rng.uniform(-radius, side + radius, (count, rng.integers(12, 80)))
-        spacing = radii * rng.uniform(0.92, 1.06)
-        centres = settle(spacing.astype(np.float32), tries.astype(np.float32), side + radius)
-        middle, reach = rng.uniform(0.4, 0.6, 2) * side, rng.uniform(0.3, 0.8, 2) * side
-        kept = (((centres - middle) / reach) ** 2).sum(axis=1) < 1
-        kept[np.linalg.norm(centres - middle, axis=1).argmin()] = True
-        return self._draw(rng, background, centres[kept], radii[kept], stacked=True, aslant=aslant)
+        count, radius = len(layout.radii), float(np.median(layout.radii))
+        peeled = rng.random() < 0.35
+        logs = self._logs(rng, layout, peeled)
+        owner = np.full(background.shape[:2], count, np.int32)
+        surface, depth = np.zeros_like(background), np.full(owner.shape, NOTHING, np.float32)
+        rasterise(logs, owner, surface)
+        on_face = (owner >= 0) & (owner < count)
+        picture, light_angle = background.copy(), rng.normal(1.5 * np.pi, 1.2)
+        bark = self._bark(rng, background, radius, peeled)
+        paint_logs(logs, owner, surface, self.faces, bark, light_angle, picture, depth)
+        light = np.ones_like(depth)
+        if layout.gloom and on_face.any():
+            light = _daylight(rng, depth, on_face, radius, light_angle, layout.gloom)
+            picture *= light[..., None]
+            if rng.random() < 0.1:
+                _lay_snow(rng, picture, on_face, radius)
 
-    def scatter(self, rng: np.random.Generator, background: Float32Array) -> TrainingScene:
-        """Logs that lie apart or just touch, as on a conveyor."""
-        side = len(background)
-        radii = side * log_uniform(rng, 0.05, 0.09) * np.exp(rng.normal(0, 0.25, 24))
-        centres = rng.uniform(0, side, (len(radii), 2))
-        gaps = np.linalg.norm(centres[:, None] - centres, axis=2) / (radii[:, None] + radii)
-        kept = ~np.tril(gaps < 0.97, -1).any(axis=1)
-        return self._draw(rng, background, centres[kept], radii[kept], stacked=False)
+        rims, centres = logs.rims[..., :2], logs.centres[:, None, :2]
+        low, high = rims.min(axis=1), rims.max(axis=1)
+        boxes = boxes_around((low + high) / 2, (high - low) * BOX_MARGIN)
+        areas = np.array([cv2.contourArea(rim) for rim in np.ascontiguousarray(rims)]) + 1
+        seen = np.bincount(owner[on_face], minlength=count) / areas
+        lit = np.bincount(owner[on_face], light[on_face], count) / areas
+        wide = areas > _NARROWEST_END * np.pi / 4 * (high - low).max(axis=1) ** 2
+        clear = (seen > 0.52) & (lit > 0.22) & wide
+        ends, ignored = boxes[clear], boxes[~clear & (seen > 0.25)]
+        wood = centres + (rims - centres) * self.wood_shares[logs.faces, None, None]
+        drawn = np.asarray(cv2.convertScaleAbs(picture), np.uint8)
+        return TrainingScene(drawn, ends, ignored, exact=True, outlines=_floats(wood[clear]))
 
-    def single(
-        self, rng: np.random.Generator, background: Float32Array, share: float = 0.6
-    ) -> TrainingScene:
-        """One log, whose end spans this share of the picture."""
-        side = len(background)
-        centre, radius = np.full((1, 2), side / 2), np.array([share * side / 2])
-        return self._draw(rng, background, centre, radius, stacked=False)
+    def _logs(self, rng: np.random.Generator, layout: Layout, peeled: bool) -> Logs:
+        count, radii = len(layout.radii), layout.radii[:, None, None]
+        spokes = radii * _outlines(rng, count, layout.misshapen)[..., None] * _DIRECTIONS
+        # A saw seldom cuts quite square.
+        spokes[..., 2] = (spokes[..., :2] * rng.normal(0, layout.splay, (count, 1, 2))).sum(axis=2)
+        axes = np.c_[rng.normal(0, layout.splay, (count, 2)), np.ones(count)]
+        rims = layout.centres[:, None] + spokes
+        lengths = layout.length * rng.uniform(0.85, 1.15, (count, 1, 1))
 
-    def _draw(
-        self,
-        rng: np.random.Generator,
-        background: Float32Array,
-        centres: NDArray[np.floating],
-        radii: NDArray[np.floating],
-        stacked: bool,
-        aslant: bool = False,
-    ) -> TrainingScene:
-        side, count, radius = len(background), len(radii), float(np.median(radii))
-        distance = side * log_uniform(rng, 0.7, 3)
-        eye = side / 2 + rng.normal(0, rng.uniform(0.05, 0.4) * distance, 2) * (1.5, 0.8)
-        if aslant:
-            eye[0] = side / 2 + rng.choice([-1, 1]) * rng.uniform(0.5, 1.6) * distance
-        depths = rng.normal(0, radius * log_uniform(rng, 0.15, 2.2), count) * (count > 1)
-        nearness = distance / (distance + depths.clip(-0.3 * distance))
         wood = _wood_colour(rng)
-        if not stacked:  # Over a belt the lamps may be of any colour.
+        if not layout.gloom:  # Over a belt the lamps may be of any colour.
             wood *= np.exp(rng.normal(0, 0.15, 3) * (rng.random() < 0.3))
         variety = rng.normal(0, rng.uniform(0.03, 0.3), (count, 1))
         colours = wood * np.exp(variety + rng.normal(0, rng.uniform(0, 0.05), (count, 3)))
-        peeled = rng.random() < 0.4
-        sides = colours * log_uniform(rng, 0.7, 1.6) if peeled else _wood_colour(rng)
-        sides *= 1 if peeled else rng.uniform(0.4, 1)
-        half, cracked = len(self.faces) // 2, rng.random(count) < rng.uniform(-0.4, 1.3)
-        flat = not stacked and rng.random() < 0.5
-        logs = Logs(
-            centres=_floats(eye + (centres - eye) * nearness[:, None]),
-            radii=_floats(radii * nearness),
-            outlines=_floats(_outlines(rng, count, misshapen=0.08 if stacked else 0.17)),
-            depths=_floats(depths),
-            lengths=np.full(count, 0 if flat else 30 * radius, np.float32),
-            vanishing_points=_floats(
-                eye + rng.normal(0, rng.uniform(0, 0.08) * distance, (count, 2))
-            ),
+        if peeled and rng.random() < 0.6:
+            sides = colours * log_uniform(rng, 0.7, 1.6)
+        else:
+            sides = _wood_colour(rng, warmest=0.7) * rng.uniform(0.4 + 0.5 * peeled, 1.1)
+        half, cracked = len(self.faces) // 2, rng.random(count) < rng.uniform(-0.6, 1.3)
+        faces = rng.integers(half, size=count) + half * cracked
+        if rng.random() < 0.3:  # The logs of one stand are much alike.
+            faces = rng.choice(faces[:3], count)
+        return Logs(
+            centres=layout.camera.project(layout.centres),
+            rims=layout.camera.project(rims),
+            far_rims=layout.camera.project(rims + lengths * axes[:, None]),
+            radii=_floats(layout.radii),
+            depths=_floats(layout.centres[:, 2]),
+            lengths=_floats((lengths / radii).ravel()),
             turns=_floats(rng.uniform(0, 2 * np.pi, count)),
-            faces=rng.integers(half, size=count) + half * cracked,
+            faces=faces,
             face_colours=_floats(colours),
             side_colours=_floats(sides * np.exp(rng.normal(0, 0.15, (count, 1)))),
         )
-        depth = np.full((side, side), NOTHING, np.float32)
-        owner, around = np.full(depth.shape, count, np.int32), np.zeros_like(depth)
-        cast_rays(logs, distance, depth, owner, around)
-        picture, light_angle = background.copy(), rng.uniform(0, 2 * np.pi)
-        bark = _bark(rng, peeled) * _mottle(background) ** rng.uniform(-0.5, 0.8)
-        paint_logs(logs, depth, owner, around, self.faces, bark, light_angle, picture)
-        on_face = (owner >= 0) & (owner < count)
-        light = (
-            _daylight(rng, depth, on_face, radius, light_angle) if stacked else np.ones_like(depth)
-        )
-        picture *= light[..., None]
-        if stacked and rng.random() < 0.12:
-            _lay_snow(rng, picture, on_face, radius)
-        rims = logs.radii[:, None, None] * logs.outlines[..., None] * _DIRECTIONS
-        low, high = rims.min(axis=1), rims.max(axis=1)
-        boxes = boxes_around(logs.centres + (low + high) / 2, (high - low) * BOX_MARGIN)
-        areas = np.pi * logs.radii**2 * (logs.outlines**2).mean(axis=1)
-        seen = np.bincount(owner[on_face], minlength=count) / areas
-        lit = np.bincount(owner[on_face], light[on_face], count) / areas
-        clear = (seen > 0.58) & (lit > 0.25)
-        ends, ignored = boxes[clear], boxes[~clear & (seen > 0.3)]
-        wood = logs.centres[:, None] + rims * self.wood_shares[logs.faces, None, None]
-        drawn = np.asarray(cv2.convertScaleAbs(picture), np.uint8)
-        return TrainingScene(drawn, ends, ignored, exact=True, outlines=_floats(wood[clear, ::2]))
+
+    def _bark(
+        self, rng: np.random.Generator, background: Float32Array, radius: float, peeled: bool
+    ) -> Float32Array:
+        """At the logs' size, and mottled by a photograph's texture, which is richer than noise."""
+        half, around_px = len(self.sides) // 2, min(round(2 * np.pi * radius), 256)
+        size = around_px, 3 * around_px // 2
+        bark = self.sides[rng.integers(half) + half * peeled]
+        grey = cv2.resize(background[..., 1], size).clip(0) + 8
+        mottle = (grey / cv2.blur(grey, (21, 21))) ** rng.uniform(-0.4, 0.8 - 0.5 * peeled)
+        return _floats(cv2.resize(bark, size, interpolation=cv2.INTER_AREA) * mottle[..., None])
 
 
 def _floats(array: NDArray[np.floating]) -> Float32Array:
     return np.ascontiguousarray(array, np.float32)
 
 
-def _wood_colour(rng: np.random.Generator) -> NDArray[np.float64]:
+def _wood_colour(rng: np.random.Generator, warmest: float = 1.1) -> NDArray[np.float64]:
     """From weathered grey through straw to red-brown, dark or pale."""
-    warmth = rng.uniform(-0.1, 0.8)
+    warmth = rng.triangular(-0.15, 0.4 * warmest, warmest)
     hue = np.exp([-warmth, -warmth * rng.uniform(0.2, 0.7) + rng.normal(0, 0.03), 0])
-    return np.asarray(rng.uniform(70, 235) * hue)
+    return np.asarray(rng.triangular(60, 200, 250) * hue)
 
 
 def _outlines(rng: np.random.Generator, count: int, misshapen: float) -> NDArray[np.float64]:
-    waves = np.arange(2, 20)
-    strengths = log_uniform(rng, 0.015, 0.1) * np.exp(rng.normal(0, 0.5, (count, 1))) / waves**1.3
+    if not misshapen:
+        return np.ones((count, len(_ANGLES)))
+    waves = np.arange(2, 16)
+    strengths = log_uniform(rng, 0.015, 0.1 + misshapen / 2) * np.exp(
+        rng.normal(0, 0.5, (count, 1))
+    )
     phases = rng.uniform(0, 2 * np.pi, (count, len(waves), 1))
-    amplitudes = 1.6 * strengths * rng.standard_normal((count, len(waves)))
+    amplitudes = 1.6 * strengths / waves**1.4 * rng.standard_normal((count, len(waves)))
     ripples = amplitudes[..., None] * np.cos(waves[:, None] * _ANGLES + phases)
     outlines = 1 + ripples.sum(axis=1).clip(-0.3, 0.3)
     for _ in range(3):  # Flats, where a butt was trimmed or bark has come away.
@@ -166,20 +154,6 @@ def _outlines(rng: np.random.Generator, count: int, misshapen: float) -> NDArray
         flat = np.minimum(outlines, rng.uniform(0.62, 0.95, (count, 1)) / facing)
         outlines = np.where(rng.random((count, 1)) < misshapen, flat, outlines)
     return np.asarray(outlines)
-
-
-def _bark(rng: np.random.Generator, peeled: bool) -> Float32Array:
-    """Shading along (rows) and around (columns) a log: streaks, and scales or knots."""
-    streaks = smooth_noise(rng, 128, 256, int(rng.integers(20, 90)), int(rng.integers(3, 16)))
-    scales = smooth_noise(rng, 128, 256, int(rng.integers(10, 70)))
-    roughness = rng.uniform(0, 0.12) if peeled else rng.uniform(0.1, 0.4)
-    return np.asarray(np.exp(streaks * rng.uniform(0.04, 0.22) + scales * roughness))
-
-
-def _mottle(background: Float32Array) -> Float32Array:
-    """Shading for bark from a photograph's texture, which is richer than any noise."""
-    grey = cv2.resize(background.mean(axis=2), (128, 256), interpolation=cv2.INTER_AREA).clip(0) + 8
-    return np.asarray(grey / cv2.blur(grey, (21, 21)), np.float32)
 
 
 def _lay_snow(
@@ -200,6 +174,7 @@ def _daylight(
     on_face: NDArray[np.bool_],
     radius: float,
     light_angle: float,
+    gloom: float,
 ) -> Float32Array:
     """How much light reaches each pixel: little between logs, and less in their shadows."""
     reach = 2 * int(1.3 * radius) + 1
@@ -207,7 +182,7 @@ def _daylight(
     near = np.minimum(depth, 12 * radius)
     sunk = np.maximum(near - np.median(depth[on_face]), 0)
     fading = np.exp(sunk / -(radius * log_uniform(rng, 1.5, 9)))
-    light = 1 - enclosed * (1 - fading * (depth < NOTHING)) * rng.uniform(0.75, 1)
+    light = 1 - enclosed * (1 - fading * (depth < NOTHING)) * gloom
     if rng.random() < 0.4:
         shadow = np.zeros(depth.shape, np.uint8)
         for step in np.array([0.3, 0.7, 1.3]) * radius:

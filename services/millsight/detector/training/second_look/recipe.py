@@ -30,8 +30,8 @@ from millsight.detector.training.second_look.outline_training import (
 from millsight.detector.training.trainer import Step
 from millsight.vision.files import read_picture
 
-_MAP_STEPS, _OUTLINE_STEPS = 3600, 2200
-_FACES, _FROM_PHOTOGRAPHS, _GREATEST_END_PX = 2400, 0.42, 120
+_MAP_STEPS, _OUTLINE_STEPS = 8500, 2200
+_FACES, _FROM_PHOTOGRAPHS, _GREATEST_END_PX = 2400, 0.52, 120
 
 
 def train_second_look(

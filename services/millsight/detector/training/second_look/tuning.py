@@ -9,7 +9,7 @@ from torch import Tensor
 from millsight.detector.training.second_look.networks import MapNetwork, OutlineNetwork
 from millsight.vision.pictures import Picture
 
-_HEAD_RATE, _BACKBONE_RATE = 2e-3, 4e-4
+_HEAD_RATE, _BACKBONE_RATE = 2e-3, 2.5e-4
 _WARM_UP_STEPS = 60
 
 
