@@ -1,13 +1,14 @@
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from tests.dashboard.browsing import DESKTOP
+from tests.dashboard.browsing import DESKTOP, PATIENCE_MS, new_page
 from tests.dashboard.mill import Dashboard
 
+from millsight.app import species_trainer
 from millsight.dashboard import accounts
 from millsight.dashboard.web import feeds
-from millsight.telemetry import health
 
 NO_BACKGROUND_CONNECTIONS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -15,24 +16,27 @@ NO_BACKGROUND_CONNECTIONS = [
 ]
 
 
-@pytest.fixture
-def open_dashboard(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def _without_delays(monkeypatch):
     # Nothing else runs here that a live page should rest for.
     for pace, value in {"CHECK_EVERY_S": 0.05, "LEAST_REST_S": 0, "REST_FACTOR": 0}.items():
         monkeypatch.setattr(feeds, pace, value)
     monkeypatch.setattr(accounts, "SCRYPT_COST", (16, 1, 1))
+    # At the lowest priority, a busy machine would give training no time at all.
+    monkeypatch.setattr(species_trainer, "NICENESS", 0)
+
+
+@pytest.fixture
+def open_dashboard(tmp_path):
     opened = []
 
     def open_one(folder="mill", **settings):
         opened.append(Dashboard(tmp_path / folder, **settings))
         return opened[-1]
 
-    for problem in health.current():
-        health.clear(problem.part)
     yield open_one
     for dashboard in opened:
         dashboard.close()
-    health.clear("history")
 
 
 @pytest.fixture
@@ -40,17 +44,28 @@ def dashboard(open_dashboard):
     return open_dashboard().serve()
 
 
+@pytest.fixture
+def midday_zone():
+    """Where it is noon now, so that "today" does not end during a test."""
+    return f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
+
+
+@pytest.fixture
+def todays_dashboard(open_dashboard, midday_zone):
+    return open_dashboard(time_zone=midday_zone).serve()
+
+
 # Not for the session: Playwright's event loop would be in the way of later asyncio tests.
 @pytest.fixture(scope="module")
 def tab():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium on PATH")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=chromium, args=NO_BACKGROUND_CONNECTIONS
         )
-        yield browser.new_context().new_page()
+        yield new_page(browser.new_context())
         browser.close()
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, button, figure
+from tests.dashboard.browsing import PHONE, button, figure, width_of
 
 from millsight.telemetry import health
 
@@ -24,7 +24,8 @@ def test_every_page_says_that_it_is_empty_and_simulated(page, open_dashboard):
     expect(page.get_by_text("There is no such load")).to_be_visible()
 
 
-def test_full_pages_fit_a_phone_and_names_stay_text(page, dashboard):
+def test_full_pages_fit_a_phone_and_names_stay_text(page, todays_dashboard):
+    dashboard = todays_dashboard
     name, now = "<img src=x>'\"&" + "W" * 60, datetime.now(UTC)
     load, *_ = results = mill.truck(name, at=now, species=name, camera_id=name)
     belt, on_belt, *_ = belt_results = mill.truck(name, at=now, kind="conveyor", species=name)
@@ -41,11 +42,12 @@ def test_full_pages_fit_a_phone_and_names_stay_text(page, dashboard):
         page.goto(dashboard.url + path)
         assert name in page.get_by_role("main").text_content(), path
         assert page.locator("img[src=x]").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+        assert width_of(page) == PHONE["width"], path
         assert page.get_by_text("Simulated.").count() == 0
 
 
-def test_the_overview_follows_the_mill_without_a_reload(page, dashboard):
+def test_the_overview_follows_the_mill_without_a_reload(page, todays_dashboard):
+    dashboard = todays_dashboard
     page.goto(dashboard.url)
     now = datetime.now(UTC)
     dashboard.feed(*mill.truck("T-1", at=now), mill.manifest("T-1"), mill.alert("T-1"))
@@ -78,7 +80,8 @@ def test_a_camera_shows_its_outlines_and_then_its_fault(page, dashboard):
     )
 
 
-def test_the_sorting_line_shows_bins_latency_and_late_decisions(page, dashboard):
+def test_the_sorting_line_shows_bins_latency_and_late_decisions(page, todays_dashboard):
+    dashboard = todays_dashboard
     first, second, third = mill.logs("B", 3, kind="conveyor", at=datetime.now(UTC))
     dashboard.feed(mill.decision(first, 7, 30), mill.decision(second, 7, 40))
     dashboard.feed(first, mill.picture(first.id), second, mill.picture(second.id, jpeg=b"damaged"))

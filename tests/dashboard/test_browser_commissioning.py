@@ -33,7 +33,8 @@ def belt_camera(tmp_path_factory):
 
 
 @pytest.fixture
-def mill(tmp_path):
+def mill(tmp_path, monkeypatch, midday_zone):
+    monkeypatch.setenv("TZ", midday_zone)
     running = Replica(tmp_path / "run.log", "run")
     wait_until(running.is_healthy, "millsight to start")
     yield running
@@ -82,6 +83,8 @@ def test_from_no_settings_to_a_sorted_log_and_a_measured_truck(page, mill, belt_
 
     page.goto(f"{mill.url}/sorting")
     expect(page.locator("#decisions")).to_contain_text("belt-1")
+    # The plan is tried on logs, which reach the history apart from their decisions.
+    expect(page.locator("#decisions .thumb").first).to_be_visible()
     button(page, "Edit the plan").click()
     button(page, "Add a rule").click()
     rule = page.get_by_role("listitem", name="Rule 1")

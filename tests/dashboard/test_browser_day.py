@@ -6,7 +6,16 @@ from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
-from tests.dashboard.browsing import PHONE, answer, button, figure, on_picture
+from tests.dashboard.browsing import (
+    PHONE,
+    answer,
+    button,
+    click_picture,
+    figure,
+    new_page,
+    on_picture,
+    width_of,
+)
 from tests.support.site import RECORD_KEEPERS, Site
 
 from millsight.events.base import Topic
@@ -24,7 +33,7 @@ def phone(tab):
     with closing(
         tab.context.browser.new_context(viewport=PHONE, has_touch=True, is_mobile=True)
     ) as it:
-        yield it.new_page()
+        yield new_page(it)
 
 
 def lasso(page, left, top, right, bottom):
@@ -37,9 +46,10 @@ def lasso(page, left, top, right, bottom):
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-def test_a_truck_goes_from_the_weighbridge_to_the_statement(phone, tmp_path):
+def test_a_truck_goes_from_the_weighbridge_to_the_statement(phone, tmp_path, midday_zone):
+    settings = SETTINGS | {"dashboard": {"time_zone": midday_zone}}
     with closing(Site(tmp_path)) as site, socket.create_server(("127.0.0.1", 0)) as listener:
-        site.start(STAGES, **SETTINGS).serve(listener)
+        site.start(STAGES, **settings).serve(listener)
         accounts, page = site.app.state.site.accounts, phone
         accounts.add_user("office", "administrator", PASSWORD)
         accounts.add_user("day shift", "scaler", PASSWORD)
@@ -71,8 +81,8 @@ def test_a_truck_goes_from_the_weighbridge_to_the_statement(phone, tmp_path):
         answer(page, "Cull", reason="Rot")
         expect(figure(page, "Culled")).to_be_visible()
 
-        site.start(STAGES, **SETTINGS).serve(listener)
-        page.touchscreen.tap(*on_picture(page, *ends.ellipses[5, :2].tolist()))
+        site.start(STAGES, **settings).serve(listener)
+        click_picture(page, *ends.ellipses[5, :2].tolist(), how="tap")
         button(page, "Caliper").tap()
         answer(page, "Save", diameter_mm=f"{4 * ends.diameters_px[5]:.0f}")
         button(page, "Close the tools").tap()
@@ -100,7 +110,7 @@ def test_a_truck_goes_from_the_weighbridge_to_the_statement(phone, tmp_path):
         assert net_m3 == pytest.approx(4 + true_m3[1:].sum(), rel=0.02)
         expect(page.get_by_role("region", name="Supplier B")).to_contain_text("Approved")
         expect(figure(page.get_by_role("region", name="Open"), "Logs")).to_have_text("0")
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+        assert width_of(page) == PHONE["width"]
         (controlled,) = site.request("GET", "/api/control", headers=token).json()["logs"]
         assert controlled["camera_mm"] == pytest.approx(controlled["caliper_mm"], rel=0.03)
         page.close()

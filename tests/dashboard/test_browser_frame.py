@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, button
+from tests.dashboard.browsing import PHONE, button, new_page, width_of
 
 TOO_SMALL = """() => [...document.querySelectorAll(".side a,.button,button,input,select,summary")]
     .filter((each) => each.checkVisibility() && !["radio", "checkbox"].includes(each.type))
@@ -33,19 +33,34 @@ def test_every_page_can_be_reached_and_worked_in_gloves(page, open_dashboard):
     page.get_by_label("Password").fill("open sesame")
     button(page, "Sign in").click()
     expect(button(page, "Sign out")).to_be_in_viewport(ratio=1)
+    page.wait_for_load_state()
     for link in page.locator("#navigation a").all():
         if not link.is_visible():
             button(page, "More").click()
         assert page.evaluate(TOO_SMALL) == []
         link.click()
         expect(link).to_have_attribute("aria-current", "page")
+        assert width_of(page) == PHONE["width"], page.url
         assert page.evaluate(CUT_OFF) == [], page.url
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
+
+
+def test_no_form_can_be_used_before_the_last_script_has_come(page, dashboard):
+    page.route("**/people.js", lambda: None)  # It is held until the route is taken away.
+    with page.expect_request("**/people.js"):
+        page.goto(dashboard.url + "/people", wait_until="commit")
+    expect(page.locator("#new-user input").first).to_be_attached()
+    expect(page.get_by_role("main").locator("input:visible, button:visible")).to_have_count(0)
+    expect(page.get_by_role("heading", level=1)).to_be_visible()
+    page.unroute_all()
+    page.locator("#new-token").get_by_label("Name").fill("ERP")
+    button(page, "Make token").click()
+    expect(page.get_by_label("Copy this")).to_have_value(re.compile("millsight_"))
+    assert page.url == dashboard.url + "/people"
 
 
 def test_a_server_that_falls_silent_is_noticed_and_so_is_its_return(tab, dashboard):
     dashboard.feed(mill.frame("belt"), written_at=datetime.now(UTC) + timedelta(days=1))
-    page = tab.context.browser.new_page()
+    page = new_page(tab.context.browser.new_context())
     page.clock.install()
     page.goto(dashboard.url + "/cameras")
     expect(page.locator(".badge")).to_have_text("Live")
@@ -66,7 +81,7 @@ def test_a_server_that_falls_silent_is_noticed_and_so_is_its_return(tab, dashboa
         is_working.set()
     expect(page.locator(".badge")).to_have_text("Live")
     expect(page.get_by_text("Not connected.")).to_be_hidden()
-    page.close()
+    page.context.close()
 
 
 def test_eight_windows_all_load_and_all_stay_live(page, dashboard):

@@ -36,6 +36,7 @@ def test_the_first_administrator_adds_themselves_a_scaler_and_a_token(page, dash
     add_user("Chief")
     expect(page.get_by_text("Your session has ended.")).to_be_visible()
     page.get_by_role("link", name="Sign in").click()
+    page.wait_for_url(re.compile("sign-in"))
     page.get_by_label("Name").fill("chief")
     page.get_by_label("Password").fill("a long phrase")
     button(page, "Sign in").click()
@@ -55,7 +56,9 @@ def test_the_first_administrator_adds_themselves_a_scaler_and_a_token(page, dash
     page.locator("#new-token").get_by_label("Name").fill("ERP")
     button(page, "Make token").click()
     expect(page.locator("summary")).to_have_count(2)
-    assert dashboard.accounts.with_token(page.get_by_label("Copy this").input_value()).name == "ERP"
+    issued = page.get_by_label("Copy this")
+    expect(issued).not_to_be_empty()
+    assert dashboard.accounts.with_token(issued.input_value()).name == "ERP"
 
 
 def test_a_truck_goes_from_the_gate_form_to_its_ticket_on_a_phone(page, open_dashboard):

@@ -64,6 +64,7 @@ def web_server(stack):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
+            self.server.paths.add(self.path)
             login = self.headers.get("authorization")
             self.server.logins.add(login and base64.b64decode(login.split()[1]).decode())
             status, kind, body = {
@@ -78,7 +79,6 @@ def web_server(stack):
             self.send_header("location", f"http://localhost:{self.server.server_port}/elsewhere")
             self.end_headers()
             self.wfile.write(body)
-            self.server.paths.add(self.path)
 
         def log_message(self, *_):
             pass

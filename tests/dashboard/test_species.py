@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE
+from tests.dashboard.browsing import PHONE, width_of
 from tests.species.woods import TAUGHT, crop
 
 from millsight.app.species_history import loads_in_history
@@ -54,7 +54,7 @@ def test_from_no_model_to_a_working_one_on_a_phone(page, dashboard):
         ids = form.locator("[name=log]").evaluate_all("boxes => boxes.map(box => box.value)")
         [species] = {truth[log_id] for log_id in ids}
         if len(left) == len(truth):
-            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+            assert width_of(page) <= PHONE["width"]
             form.locator("img").last.click()
             ids.pop()
         if (button := form.locator(f"button[value={species}]")).count():

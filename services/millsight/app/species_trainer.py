@@ -24,7 +24,7 @@ from millsight.species.model import SpeciesModel
 
 _FEW_GROUPS = 6
 _REGROUP_AFTER_S = 60
-_LOWEST_PRIORITY = 19
+NICENESS = 19
 
 _log = structlog.get_logger()
 
@@ -158,7 +158,7 @@ def _in_a_process(
     """Run a function of `species_history`, by name so that only the worker imports training."""
     context = multiprocessing.get_context("spawn")
     receiving, sending = context.Pipe(duplex=False)
-    worker = context.Process(target=_work, args=(task, arguments, sending), daemon=True)
+    worker = context.Process(target=_work, args=(task, arguments, NICENESS, sending), daemon=True)
     with receiving:
         with sending:
             worker.start()
@@ -177,10 +177,10 @@ def _in_a_process(
     return message
 
 
-def _work(task: str, arguments: tuple[object, ...], sending: Connection) -> None:
+def _work(task: str, arguments: tuple[object, ...], niceness: int, sending: Connection) -> None:
     # Ctrl-C reaches the whole process group, and the host ends its workers itself.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(_LOWEST_PRIORITY)
+    os.nice(niceness)
     from millsight.app import species_history
     from millsight.species.training.examples import Job
 

@@ -1,6 +1,6 @@
 // The dialogs of templates/dialogs.html. A change is what its opener is about, with what is typed.
 
-import { post } from "./forms.js";
+import { listIn, post } from "./forms.js";
 import { follow } from "./live.js";
 
 const opened = new WeakMap();
@@ -11,6 +11,7 @@ export function openDialog(name, about, text = "", to = null) {
   const form = dialog.querySelector("form");
   form.reset();
   form.querySelector("[role=alert]").textContent = "";
+  for (const field of form.elements) field.ariaInvalid = null;
   form.querySelector("[data-text]").textContent = text;
   for (const [field, value] of Object.entries(about)) {
     if (form.elements.namedItem(field)) form.elements.namedItem(field).value = value;
@@ -24,9 +25,8 @@ export function openDialog(name, about, text = "", to = null) {
 function typedIn(form) {
   const typed = {};
   for (const field of form.elements) {
-    field.ariaInvalid = null;
     if (!field.name || !field.value.trim()) continue;
-    typed[field.name] = "list" in field.dataset ? field.value.split(/[,;]/).filter((part) => part.trim()) : field.value;
+    typed[field.name] = "list" in field.dataset ? listIn(field.value) : field.value;
   }
   const { reason, ...rest } = typed;
   return form.dataset.nest ? { reason, [form.dataset.nest]: rest } : typed;
@@ -42,14 +42,12 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!opened.has(form)) return;
   event.preventDefault();
-  if (form.ariaBusy) return;
   const { about, to } = opened.get(form);
   const address = form.querySelector("[data-address]")?.value ?? to ?? form.dataset.to;
   const problem = form.querySelector("[role=alert]");
-  form.ariaBusy = "true";
   const answer = await post(address, { action: form.dataset.action, ...about, ...typedIn(form) }, problem);
-  form.ariaBusy = null;
-  const refused = Object.keys(answer?.refused ?? {}).length;
+  if (!answer) return;
+  const refused = Object.keys(answer.refused ?? {}).length;
   if (refused) problem.textContent = `${answer.approved.length} approved. ${refused} changed meanwhile: look at them again.`;
   if (!problem.textContent) form.closest("dialog").close();
 });

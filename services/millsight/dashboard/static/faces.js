@@ -23,7 +23,6 @@ const APPLIES_TO = {
 const zoomed = new Set(); // The ids of faces.
 let selected = new Set(); // The ids of logs.
 let tool = null; // Its name, the id of its face, and the points so far.
-let isSending = false;
 let endedLasso = false;
 
 const byId = (id) => document.getElementById(id);
@@ -87,10 +86,7 @@ function use(name, face) {
 }
 
 async function send(change) {
-  if (isSending) return;
-  isSending = true;
   const answer = await post(byId("tools").dataset.edits, change, byId("tools").querySelector("[role=alert]"));
-  isSending = false;
   if (answer && !answer.detail) tool = null;
   paint();
 }

@@ -10,6 +10,10 @@ const CAUSES = {
 
 /** Send, and show any refusal in `problem`. Resolves to the answer, or to null. */
 export async function post(address, body, problem, method = "POST") {
+  const sender = problem.closest("form") ?? problem.parentElement;
+  if (sender.ariaBusy) return null; // A double tap.
+  sender.ariaBusy = "true";
+  for (const field of sender.elements ?? []) field.ariaInvalid = null;
   const request = body instanceof FormData
     ? { body }
     : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
@@ -26,6 +30,8 @@ export async function post(address, body, problem, method = "POST") {
     problem.textContent = `Not saved: ${withLabels(answer.detail, problem.closest("form"))}.`;
   } catch {
     problem.textContent = "millsight did not answer. See whether this was saved before you try again.";
+  } finally {
+    sender.ariaBusy = null;
   }
   problem.scrollIntoView({ block: "nearest" });
   return null;
@@ -42,6 +48,14 @@ function withLabels(cause, form) {
   });
 }
 
+export function listIn(text) {
+  return text.split(/[,;]/).map((part) => part.trim()).filter(Boolean);
+}
+
+export function element(name, textContent, className = "") {
+  return Object.assign(document.createElement(name), { textContent, className });
+}
+
 /** Where a pointer is in the picture's own pixels, however it is shown. */
 export function pointIn(svg, event) {
   return new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
@@ -52,25 +66,20 @@ export function centre(view) {
   view.scrollTo((view.scrollWidth - view.clientWidth) / 2, (view.scrollHeight - view.clientHeight) / 2);
 }
 
-export function setAttributes(element, attributes) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+export function setAttributes(target, attributes) {
+  for (const [name, value] of Object.entries(attributes)) target.setAttribute(name, value);
 }
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!form.dataset.post) return;
   event.preventDefault();
-  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  for (const field of form.elements) field.ariaInvalid = null;
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
   const fields = new FormData(form, event.submitter);
   for (const [name, value] of [...fields]) if (value === "") fields.delete(name);
   const body = form.enctype === "multipart/form-data" ? fields : Object.fromEntries(fields);
-  for (const { name, value } of form.querySelectorAll("[data-list]")) {
-    body[name] = value.split(/[,;]/).filter((part) => part.trim());
-  }
-  form.ariaBusy = "true";
+  for (const { name, value } of form.querySelectorAll("[data-list]")) body[name] = listIn(value);
   const answer = await post(form.dataset.post, body, form.querySelector("[role=alert]"), form.dataset.method);
-  form.ariaBusy = null;
   if (!answer) return;
   form.reset();
   form.dispatchEvent(new CustomEvent("saved", { detail: answer, bubbles: true }));

@@ -115,6 +115,8 @@ async function fetchPicture(image) {
 }
 
 setInterval(() => announce(!document.hidden), RETRY_MS);
+// It comes after every script of the page has run.
+document.addEventListener("DOMContentLoaded", () => document.body.classList.add("ready"));
 document.addEventListener("visibilitychange", follow);
 window.addEventListener("pageshow", follow);
 window.addEventListener("pagehide", () => {

@@ -1,6 +1,6 @@
 // The editor of the sort plan. A plan can be saved only once its outcome has been shown.
 
-import { post } from "./forms.js";
+import { element, post } from "./forms.js";
 
 const form = document.getElementById("plan-editor");
 const rules = form.querySelector(".rules");
@@ -10,10 +10,6 @@ const saveButton = form.querySelector("[name=save]");
 const LISTS = ["species", "camera"];
 
 let version = null;
-
-function element(name, textContent, className = "") {
-  return Object.assign(document.createElement(name), { textContent, className });
-}
 
 function addRule({ number, rule }) {
   const row = form.querySelector("template").content.firstElementChild.cloneNode(true);

@@ -1,6 +1,6 @@
 // Set-up of one camera. `change` gathers what differs from its settings, and is tried on each picture.
 
-import { centre, pointIn, post, setAttributes } from "./forms.js";
+import { centre, element, pointIn, post, setAttributes } from "./forms.js";
 
 const PAUSE_MS = 400;
 const RETRY_MS = 3000;
@@ -85,10 +85,10 @@ async function watch() {
 }
 
 function shape(name, attributes, text = "") {
-  const element = document.createElementNS(svg.namespaceURI, name);
-  setAttributes(element, attributes);
-  element.textContent = text;
-  return element;
+  const drawn = document.createElementNS(svg.namespaceURI, name);
+  setAttributes(drawn, attributes);
+  drawn.textContent = text;
+  return drawn;
 }
 
 function show(fresh) {
@@ -125,8 +125,7 @@ function showAdvice() {
   for (const { topic, text } of look.advice) advice.set(topic, { text, looks: look.frames_per_second ? ADVICE_LOOKS : 1 });
   const notes = [...advice.values()].map(({ text }) => ["warn", text]);
   if (!notes.length) notes.push(look.ends.length ? ["good", "The picture is good."] : ["", "No log ends in view. Put a log there, or wait for one."]);
-  byId("advice").replaceChildren(...notes.map(([tone, textContent]) =>
-    Object.assign(document.createElement("li"), { className: `notice ${tone}`, textContent })));
+  byId("advice").replaceChildren(...notes.map(([tone, text]) => element("li", text, `notice ${tone}`)));
 }
 
 function drawMarks() {

@@ -21,7 +21,6 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!form.matches(".look-alikes")) return;
   event.preventDefault();
-  if (form.ariaBusy) return;
   const fields = new FormData(form, event.submitter);
   const problem = form.querySelector("[role=alert]");
   const species = fields.get("species") ?? fields.get("other").trim();
@@ -31,11 +30,9 @@ document.addEventListener("submit", async (event) => {
     problem.textContent = species ? "Every log is left out." : "Type the species first.";
     return;
   }
-  form.ariaBusy = "true";
   const answer = skips
     ? await post("/api/species/skips", { log_ids: logIds }, problem)
     : await post("/api/species/names", { log_ids: logIds, species }, problem);
-  form.ariaBusy = null;
   if (answer && !skips) say(`${answer.log_count} named ${answer.species}.`, logIds);
 });
 

@@ -1,6 +1,6 @@
 // The scale of a photo from two points on it, and what came of an upload.
 
-import { centre, pointIn, setAttributes } from "./forms.js";
+import { centre, element, pointIn, setAttributes } from "./forms.js";
 
 const photoForm = document.getElementById("photo-form");
 const manifestForm = document.getElementById("manifest-form");
@@ -89,8 +89,7 @@ const outcome = manifestForm.querySelector("[role=status]");
 for (const type of ["change", "submit"]) manifestForm.addEventListener(type, () => outcome.replaceChildren());
 
 manifestForm.addEventListener("saved", ({ detail: { load_ids: loads, problems, notes } }) => {
-  const notice = (text, tone) =>
-    Object.assign(document.createElement("p"), { textContent: text, className: `notice ${tone}` });
+  const notice = (text, tone) => element("p", text, `notice ${tone}`);
   const shown = loads.slice(0, 10).join(", ") + (loads.length > 10 ? " …" : "");
   const sent = `Sent ${loads.length} manifest${loads.length === 1 ? "" : "s"}: ${shown}`;
   outcome.replaceChildren(
