@@ -15,8 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.support.broker import OwnBroker
+from tests.support.commands import COMMAND
 from tests.support.footage import full_hd_belt, looped
-from tests.support.replica import COMMAND, Replica, cpu_seconds, wait_until
+from tests.support.replica import Replica, cpu_seconds, wait_until
 
 from millsight.config.streams import StreamSettings
 from millsight.streams.kafka.transport import KafkaTransport

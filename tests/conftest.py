@@ -1,12 +1,18 @@
 import os
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from jinja2 import Environment, FileSystemBytecodeCache
 from tests.support.broker import OwnBroker, can_start_broker
+from tests.support.commands import COMMAND, run_forked, run_installed
 
+from millsight.cli.options import claim_threads
+from millsight.telemetry import health
+
+# As every command does. The workers share the cores, and more threads would only spin.
+claim_threads(None)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
@@ -14,6 +20,24 @@ settings.load_profile("quick")
 def pytest_xdist_auto_num_workers(config):
     """The whole suite shares the cores. Tests that are named run in this process, to debug."""
     return 0 if config.option.file_or_dir else min(os.cpu_count(), 4)
+
+
+@pytest.fixture(autouse=True)
+def _healthy_at_first():
+    """Problems belong to the process, so one test would meet those of another."""
+    health.note_elsewhere([])
+    for problem in health.current():
+        health.clear(problem.part)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _templates_compiled_once(tmp_path_factory):
+    """Or each of some hundred dashboards would spend half a second on it."""
+    cache = FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))
+    with pytest.MonkeyPatch.context() as patch:
+        cached = partial(Environment, bytecode_cache=cache)
+        patch.setattr("millsight.dashboard.web.templates.Environment", cached)
+        yield
 
 
 def _from_environment(name, needed):
@@ -34,26 +58,28 @@ def kafka_address():
 
 @pytest.fixture(scope="session")
 def millsight_command():
-    return str(Path(sys.executable).with_name("millsight"))
+    return COMMAND
 
 
-@pytest.fixture
-def millsight(millsight_command, tmp_path):
-    """Run the installed command in an empty folder, as a user would."""
-
+def _command(runner, folder):
     def run(*arguments, status=0, **environment):
-        finished = subprocess.run(
-            [millsight_command, *map(str, arguments)],
-            capture_output=True,
-            text=True,
-            cwd=tmp_path,
-            env=os.environ | environment,
-            timeout=600,
-        )
+        finished = runner(list(map(str, arguments)), folder, os.environ | environment)
         assert finished.returncode == status, finished.stderr
         return finished
 
     return run
+
+
+@pytest.fixture
+def millsight(tmp_path):
+    """Run the command in an empty folder."""
+    return _command(run_forked, tmp_path)
+
+
+@pytest.fixture
+def installed_millsight(tmp_path):
+    """The same from a cold start, with its own order of imports and its own hash seed."""
+    return _command(run_installed, tmp_path)
 
 
 @pytest.fixture

@@ -16,7 +16,8 @@ from tempfile import TemporaryDirectory
 import cv2
 import httpx
 from benchmarks.commands.inputs import CROPS, ENDS, PHOTOS, ROWS, SCALES, draw_inputs
-from tests.support.replica import COMMAND, Replica, wait_until
+from tests.support.commands import COMMAND
+from tests.support.replica import Replica, wait_until
 
 from millsight import api
 

@@ -13,8 +13,7 @@ PLAN = "[[sorting.rules]]\nbin = {}\n"
 @pytest.fixture
 def live(tmp_path):
     (tmp_path / "mill.toml").write_text(PLAN.format(1))
-    yield LiveSettings.load(tmp_path / "mill.toml", {"data_dir": tmp_path / "data"})
-    health.clear("settings file")
+    return LiveSettings.load(tmp_path / "mill.toml", {"data_dir": tmp_path / "data"})
 
 
 def save(live, text):

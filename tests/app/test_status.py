@@ -1,18 +1,10 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from millsight.app.status import StatusStage, tell_problems
 from millsight.streams.messages import Received
 from millsight.streams.state import State
 from millsight.telemetry import health
-
-
-@pytest.fixture(autouse=True)
-def _forget():
-    yield
-    health.note_elsewhere([])
 
 
 async def test_the_dashboard_shows_another_process_problems_and_then_its_silence():

@@ -2,12 +2,11 @@
 
 import json
 import re
-import subprocess
 
 import httpx
 import pytest
 from tests.cli import awkward
-from tests.dashboard.mill import wait_until
+from tests.support.replica import Replica, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -28,18 +27,14 @@ def folders(cases, tmp_path):
 
 
 @pytest.fixture
-def server(millsight_command, tmp_path):
-    command = [millsight_command, "run", "--port", "0"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as mill:
-        try:
-            url = next(
-                found[0] for line in mill.stderr if (found := re.search(r"http://\S+", line))
-            )
-            with httpx.Client(base_url=url, timeout=600, trust_env=False) as client:
-                next(line for line in mill.stderr if "ready" in line)
-                yield client
-        finally:
-            mill.terminate()
+def server(tmp_path):
+    mill = Replica(tmp_path / "run.log", "run")
+    try:
+        wait_until(mill.is_healthy, "millsight to start")
+        with httpx.Client(base_url=mill.url, timeout=600, trust_env=False) as client:
+            yield client
+    finally:
+        mill.end()
 
 
 def assert_logs(name, case, logs):
@@ -104,13 +99,13 @@ def test_the_upload(server, cases):
         def ask():
             return server.get("/api/photos", params=answer.json()).json()
 
-        wait_until(lambda: ask()["state"] not in ("waiting", "adding_up"))
+        wait_until(lambda: ask()["state"] not in ("waiting", "adding_up"), "the outcome")
         return ask()
 
     def ends_of(outcome):
         load = f"/api/loads/{outcome['event_id']}"
         # A load and its logs reach the history on different topics.
-        wait_until(lambda: server.get(load).json()["editable"])
+        wait_until(lambda: server.get(load).json()["editable"], "the logs")
         return server.get(load).json()["ends"]
 
     answers = {name: send(name, case.content) for name, case in cases.items()}

@@ -56,8 +56,9 @@ def stored_logs(folder):
 
 
 def test_a_folder_run_twice_shows_its_results_again_and_is_counted_once(
-    millsight, gate, transport, tmp_path
+    installed_millsight, gate, transport, tmp_path
 ):
+    millsight = installed_millsight
     command = ("run", gate, "--kind", "truck", "--once", "--json", *transport)
     # In both runs: it gives loads a doubt, and so would rightly revise those of a run without it.
     (gate / "broken.jpg").write_bytes(b"not a picture")
@@ -80,8 +81,9 @@ def test_a_run_that_was_killed_goes_on_and_counts_each_log_once(
     for number in range(3, 60):
         (gate / f"{number}.jpg").write_bytes(stacks[2])
     command = ["run", str(gate), "--kind", "truck", "--once", "--json"]
+    # A small pipe, so that the run cannot finish while this process waits for a core.
     with subprocess.Popen(
-        [millsight_command, *command], stdout=subprocess.PIPE, cwd=tmp_path
+        [millsight_command, *command], stdout=subprocess.PIPE, cwd=tmp_path, pipesize=4096
     ) as run:
         frames = (line for line in run.stdout if b'"type":"frame"' in line)
         for _ in range(30):

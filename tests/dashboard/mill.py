@@ -67,6 +67,14 @@ class Finished(Load):
     inputs: list = Field(exclude=True)
 
 
+class PromptServer(uvicorn.Server):
+    """Its parent looks only ten times a second whether it should stop."""
+
+    async def main_loop(self):
+        while not self.should_exit:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
 class Dashboard:
     """The stage behind a volume stage, and on demand its pages. It is their publisher too."""
 
@@ -104,7 +112,7 @@ class Dashboard:
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+        self._server = PromptServer(uvicorn.Config(app, log_config=None, ws="none"))
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
         self._clients = []

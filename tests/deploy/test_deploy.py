@@ -62,7 +62,7 @@ def test_prometheus_scrapes_what_the_rules_and_panels_ask_for(tmp_path):
     def ask(path, **parameters):
         try:
             answer = httpx.get(
-                f"http://{address}/api/v1/{path}", params=parameters, trust_env=False
+                f"http://{address}/api/v1/{path}", params=parameters, timeout=120, trust_env=False
             )
         except httpx.TransportError:
             return None
@@ -83,7 +83,7 @@ def test_prometheus_scrapes_what_the_rules_and_panels_ask_for(tmp_path):
         ]
         server = stack.enter_context(subprocess.Popen([prometheus, *options], cwd=tmp_path))
         stack.callback(server.kill)
-        wait_until(lambda: ask("metadata"), "a scrape")
+        wait_until(lambda: (ask("query", query="up") or {}).get("result"), "a whole scrape")
         assert {name.removesuffix("_bucket") for name in wanted} <= ask("metadata").keys()
         assert all(ask("query", query=query) is not None for query in queries)
 

@@ -68,7 +68,8 @@ def test_the_published_schema_is_that_of_the_code():
     assert json.loads((ROOT / "docs/events.schema.json").read_text()) == event_schema()
 
 
-def test_a_console_session_prints_what_it_shows(millsight):
+def test_a_console_session_prints_what_it_shows(installed_millsight):
+    millsight = installed_millsight
     sessions = "".join(block for _, block in blocks("console"))
     examples = re.findall(r"^\$ millsight (.*)\n((?:[^$].*\n)*)", sessions, re.M)
     assert examples
@@ -84,7 +85,10 @@ def test_the_manifests_are_read_whole():
         assert (len(parsed.manifests), parsed.problems) == (loads, [])
 
 
-def test_a_newcomer_can_follow_the_readme_and_the_first_pages(millsight, tmp_path, monkeypatch):
+def test_a_newcomer_can_follow_the_readme_and_the_first_pages(
+    installed_millsight, tmp_path, monkeypatch
+):
+    millsight = installed_millsight
     (tmp_path / "photos/L1").mkdir(parents=True)
     cv2.imwrite(str(tmp_path / "stack.jpg"), draw_stack(5, 12, (110, 190), marker_px=80).picture)
     shutil.copy(tmp_path / "stack.jpg", tmp_path / "photos/L1")

@@ -38,7 +38,6 @@ def receiver():
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
-    health.clear("webhook")
 
 
 def alert(name, revision=1):

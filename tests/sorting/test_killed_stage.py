@@ -1,12 +1,12 @@
 """The installed command on a real broker, killed with decisions in flight."""
 
 import asyncio
-import socket
 import subprocess
 import uuid
 from contextlib import suppress
 
 from aiokafka import AIOKafkaProducer
+from tests.support.broker import free_ports
 
 SETTINGS = """
 [streams]
@@ -23,8 +23,7 @@ plc.port = {port}
 async def test_no_old_or_repeated_decision_reaches_the_plc(
     kafka_address, millsight_command, tmp_path, make_log, plc
 ):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_ports()
     prefix = f"test-{uuid.uuid4().hex}."
     (tmp_path / "mill.toml").write_text(SETTINGS.format(prefix=prefix, port=port))
     command = [millsight_command, "serve", "sorting", "--config", "mill.toml"]

@@ -63,7 +63,6 @@ async def mill(tmp_path, make_log, plc):
     yield mill
     await mill.stop()
     mill.store.close()
-    health.clear("plc")
 
 
 async def test_the_registers_of_a_decision(mill, plc):

@@ -36,7 +36,6 @@ async def start(settings_file, tmp_path):
             return stage
 
         yield start
-    health.clear("sorting belt")
 
 
 def received(value, headers=None):

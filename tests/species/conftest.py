@@ -1,20 +1,12 @@
 import pytest
 from tests.species.woods import crops
-from threadpoolctl import threadpool_limits
 
 from millsight.species.training import train_species
 from millsight.vision.crops import save_crop
 
 
-@pytest.fixture(scope="package", autouse=True)
-def one_thread():
-    """On matrices this small, more threads only wait for each other."""
-    with threadpool_limits(1):
-        yield
-
-
 @pytest.fixture(scope="package")
-def model(one_thread):
+def model():
     return train_species(crops(0, 24))
 
 

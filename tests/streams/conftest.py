@@ -44,8 +44,3 @@ async def opened():
             return transport
 
         yield open_transport
-
-
-@pytest.fixture(autouse=True)
-def healthy_at_first(monkeypatch):
-    monkeypatch.setattr("millsight.telemetry.health._problems", {})

@@ -19,7 +19,9 @@ def can_start_broker() -> bool:
 
 def free_ports(count: int = 1) -> int:
     """The first of so many free ports in a row, below those that connections are given."""
-    for first in range(random.randrange(21000, 28000, 10), 32000, 10):
+    # Each worker has a range of its own, since a port is taken some time after it is found.
+    least = 21000 + 2500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 4)
+    for first in range(random.randrange(least, least + 2000, 10), least + 2500, 10):
         with suppress(OSError), ExitStack() as stack:
             for port in range(first, first + count):
                 stack.enter_context(socket.create_server(("127.0.0.1", port)))

@@ -4,16 +4,15 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
+from tests.support.commands import COMMAND
 
-COMMAND = str(Path(sys.executable).with_name("millsight"))
-_HTTP = httpx.Client(trust_env=False, headers={"Connection": "close"})
+_HTTP = httpx.Client(timeout=120, trust_env=False, headers={"Connection": "close"})
 
 
 def wait_until(condition: Callable[[], object], what: str, timeout_s: float = 300) -> None:
@@ -21,7 +20,7 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = 30
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout_s:.0f} s for {what}")
-        time.sleep(0.25)
+        time.sleep(0.05)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -12,6 +12,7 @@ from itertools import cycle
 
 import av
 import pytest
+from tests.support.broker import free_ports
 
 
 def listening():
@@ -29,8 +30,8 @@ class RtspCamera:
         self._pictures, self._rate_hz, self._codec = pictures, rate_hz, codec
         self._tuning = {"tune": "zerolatency", "preset": "ultrafast", "g": "5"} | tuning
         self.filmed, self.most_filmed = 0, float("inf")
-        with listening() as plain, listening() as secure:
-            self.host, secure_host = host_of(plain), host_of(secure)
+        port = free_ports(2)
+        self.host, secure_host = f"127.0.0.1:{port}", f"127.0.0.1:{port + 1}"
         self.secure_address = f"rtsps://admin:secret%40@{secure_host}/belt"
         self.address = f"rtsp://admin:secret%40@{self.host}/belt"
         user = {"user": "admin", "pass": "secret@", "permissions": [{"action": "read"}]}
