@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.dashboard.browsing import DESKTOP, PATIENCE_MS, new_page
 from tests.dashboard.mill import Dashboard
 
-from millsight.app import species_trainer
+from millsight.app.species import background
 from millsight.dashboard import accounts
 from millsight.dashboard.web import feeds
 
@@ -23,7 +23,7 @@ def _without_delays(monkeypatch):
         monkeypatch.setattr(feeds, pace, value)
     monkeypatch.setattr(accounts, "SCRYPT_COST", (16, 1, 1))
     # At the lowest priority, a busy machine would give training no time at all.
-    monkeypatch.setattr(species_trainer, "NICENESS", 0)
+    monkeypatch.setattr(background, "NICENESS", 0)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from pydantic import Field
 
 from millsight.app.commissioning import Commissioning
 from millsight.app.live_settings import LiveSettings
-from millsight.app.species_trainer import BackgroundTrainer
+from millsight.app.species.background import BackgroundTrainer
 from millsight.config.scaling import ScalingSettings
 from millsight.config.settings import Settings
 from millsight.dashboard.app import create_app

@@ -9,7 +9,7 @@ from tests.dashboard import mill
 from tests.dashboard.browsing import PHONE, width_of
 from tests.species.woods import TAUGHT, crop
 
-from millsight.app.species_history import loads_in_history
+from millsight.app.species.history import loads_in_history
 from millsight.species.model import SpeciesModel
 from millsight.vision.crops import encode_crop
 

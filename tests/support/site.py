@@ -20,7 +20,7 @@ import uvicorn
 from millsight.app.commissioning import Commissioning
 from millsight.app.live_settings import LiveSettings
 from millsight.app.sources import PacedPublisher, feed_cameras, from_files
-from millsight.app.species_trainer import BackgroundTrainer
+from millsight.app.species.background import BackgroundTrainer
 from millsight.app.stages import build_stage
 from millsight.config.settings import Settings
 from millsight.dashboard.app import create_app

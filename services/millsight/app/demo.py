@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from millsight.app.hosting import Hosting
 from millsight.app.live_settings import LiveSettings
 from millsight.app.sources import feed_messages
-from millsight.app.species_trainer import BackgroundTrainer
+from millsight.app.species.background import BackgroundTrainer
 from millsight.app.stages import whole_pipeline
 from millsight.simulator.feed import mill_messages, mill_settings
 from millsight.simulator.mill import SimulatedDelivery, deliver, training_crops

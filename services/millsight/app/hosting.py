@@ -113,7 +113,7 @@ class Hosting:
 
     def _pages(self, stage: Stage[Any], pipeline: Pipeline) -> Any:
         from millsight.app.commissioning import Commissioning
-        from millsight.app.species_trainer import BackgroundTrainer
+        from millsight.app.species.background import BackgroundTrainer
         from millsight.dashboard.app import create_app
         from millsight.dashboard.stage import DashboardStage
         from millsight.manifests.files import parse_manifests

@@ -70,7 +70,7 @@ def train_species(
 ) -> None:
     """Learn species from DIR/<species>/*, or from ordinary loads and their manifests."""
     threads = claim_threads(threads)
-    from millsight.app.species_training import choose_method, examples_of, loads_in_folder
+    from millsight.app.species.examples import choose_method, examples_of, loads_in_folder
     from millsight.species.training import train
     from millsight.species.training.examples import find_examples
     from millsight.species.training.from_loads import train_from_loads
@@ -90,7 +90,7 @@ def train_species(
         if folder:
             model = train(find_examples(folder, job), chosen, job)
         else:
-            from millsight.app.species_history import loads_in_history
+            from millsight.app.species.history import loads_in_history
 
             settings = settings_from(config, None, data_dir=data_dir)
             if loads and manifests:
@@ -183,7 +183,7 @@ def evaluate_species(
     threads = claim_threads(threads)
     if model and (test or validation or descriptors or tiles):
         raise UsageError("--model scores a finished model on DIR, and takes no split or method")
-    from millsight.app.species_training import grid_of, known_descriptors
+    from millsight.app.species.examples import grid_of, known_descriptors
     from millsight.papers.species.descriptors import PAPER
     from millsight.papers.species.studies import Experiments
     from millsight.species.evaluation.plots import draw_plots

@@ -155,7 +155,7 @@ def _in_a_process(
     arguments: tuple[object, ...],
     on_progress: Callable[[TrainingProgress], None] = lambda _: None,
 ) -> Any:
-    """Run a function of `species_history`, by name so that only the worker imports training."""
+    """Run a function of `history.py`, by name so that only the worker imports training."""
     context = multiprocessing.get_context("spawn")
     receiving, sending = context.Pipe(duplex=False)
     worker = context.Process(target=_work, args=(task, arguments, NICENESS, sending), daemon=True)
@@ -181,7 +181,7 @@ def _work(task: str, arguments: tuple[object, ...], niceness: int, sending: Conn
     # Ctrl-C reaches the whole process group, and the host ends its workers itself.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(niceness)
-    from millsight.app import species_history
+    from millsight.app.species import history
     from millsight.species.training.examples import Job
 
     job = Job(
@@ -189,7 +189,7 @@ def _work(task: str, arguments: tuple[object, ...], niceness: int, sending: Conn
     )
     with suppress(BrokenPipeError):
         try:
-            outcome = getattr(species_history, task)(*arguments, job)
+            outcome = getattr(history, task)(*arguments, job)
         except (InputError, UsageError, OSError) as error:
             outcome = InputError(str(error))
         sending.send(outcome)

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from millsight.app.species_trainer import describe_model
-from millsight.app.species_training import DeliveredLoad, DeliveredLog, examples_of
+from millsight.app.species.background import describe_model
+from millsight.app.species.examples import DeliveredLoad, DeliveredLog, examples_of
 from millsight.config.settings import Settings
 from millsight.dashboard.history.database import MIGRATIONS, one
 from millsight.dashboard.history.species import StoredLog, crop_of, named_logs, recent_logs
