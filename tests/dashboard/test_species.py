@@ -1,85 +1,19 @@
-"""The Species page and its API, on crops of simulated wood."""
+"""The API behind the Species page, on crops of simulated wood."""
 
 import json
 from datetime import timedelta
 
 import numpy as np
-from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, width_of
+from tests.dashboard.species_loads import UNKNOWN, deliver, taught
 from tests.species.woods import TAUGHT, crop
 
-from millsight.app.species.history import loads_in_history
 from millsight.species.model import SpeciesModel
-from millsight.vision.crops import encode_crop
-
-UNKNOWN = {"species": None, "species_confidence": None}
-
-
-def deliver(dashboard, number, species, kind="conveyor"):
-    """Returns the true species of each log, by its id."""
-    random, at = np.random.default_rng(number), mill.NOON + timedelta(minutes=number)
-    logs = mill.logs(f"L{number}", len(species), kind=kind, at=at, **UNKNOWN)
-    crops = [
-        mill.picture(log.picture_id, jpeg=encode_crop(crop(random, name, 70)))
-        for log, name in zip(logs, species, strict=True)
-    ]
-    dashboard.feed(*crops, *logs, mill.load_of(logs))
-    return {log.id: name for log, name in zip(logs, species, strict=True)}
 
 
 def name(dashboard, log_ids, species):
     body = {"log_ids": list(log_ids), "species": species}
     return dashboard.http.post("/api/species/names", json=body)
-
-
-def taught(dashboard):
-    loads = loads_in_history(dashboard.stage.settings)
-    return {log.id: log.named_as for load in loads for log in load.logs if log.named_as}
-
-
-def test_from_no_model_to_a_working_one_on_a_phone(page, dashboard):
-    truth = {}
-    for number in range(8):
-        truth |= deliver(dashboard, number, TAUGHT[:2] * 3)
-    page.set_viewport_size(PHONE)
-    page.goto(f"{dashboard.url}/species")
-    expect(page.locator("#in-use")).to_contain_text("No model is in use")
-    page.get_by_role("button", name="Train a new model").click()
-    expect(page.locator("#models")).to_contain_text("training needs two")
-
-    left = set(truth)
-    while len(left) > 4:
-        form = page.locator("#" + page.locator(".look-alikes").first.get_attribute("id"))
-        ids = form.locator("[name=log]").evaluate_all("boxes => boxes.map(box => box.value)")
-        [species] = {truth[log_id] for log_id in ids}
-        if len(left) == len(truth):
-            assert width_of(page) <= PHONE["width"]
-            form.locator("img").last.click()
-            ids.pop()
-        if (button := form.locator(f"button[value={species}]")).count():
-            button.click()
-        else:
-            form.get_by_label("Another species").fill(species)
-            page.keyboard.press("Enter")
-        expect(form).to_have_count(0)
-        left -= set(ids)
-    assert taught(dashboard) == {log_id: truth[log_id] for log_id in truth.keys() - left}
-
-    page.get_by_role("button", name="Train a new model").click()
-    expect(page.locator("#training")).to_be_visible()
-    expect(page.locator("#comparison")).to_contain_text(
-        "that neither learned from", timeout=240_000
-    )
-    [model] = dashboard.get("/api/species").json()["models"]
-    assert model["species"] == list(TAUGHT[:2])
-    assert model["comparison"]["loads"] == ["L7", "L6"]
-    assert model["comparison"]["new"]["named"] >= 0.75
-    assert model["comparison"]["new"]["names_right"] == 1
-    page.get_by_role("button", name="Switch to it").click()
-    expect(page.locator("#in-use")).to_contain_text(model["version"])
-    page.get_by_role("button", name="Go back to no model").click()
-    expect(page.locator("#in-use")).to_contain_text("No model is in use")
 
 
 def test_the_command_learns_from_stored_manifests_and_names(dashboard, millsight, tmp_path):

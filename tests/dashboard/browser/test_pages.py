@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, button, figure, width_of
+from tests.dashboard.browser.steps import PHONE, button, figure, width_of
 
 from millsight.telemetry import health
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, answer, button, click_picture, figure, on_picture
+from tests.dashboard.browser.steps import PHONE, answer, button, click_picture, figure, on_picture
 
 from millsight.events.doubts import Doubt
 

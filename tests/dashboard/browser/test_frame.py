@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, button, new_page, width_of
+from tests.dashboard.browser.steps import PHONE, button, new_page, width_of
 
 TOO_SMALL = """() => [...document.querySelectorAll(".side a,.button,button,input,select,summary")]
     .filter((each) => each.checkVisibility() && !["radio", "checkbox"].includes(each.type))

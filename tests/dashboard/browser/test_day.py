@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
-from tests.dashboard.browsing import (
+from tests.dashboard.browser.steps import (
     PHONE,
     answer,
     button,

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from tests.dashboard.browsing import button, click_picture, on_picture
+from tests.dashboard.browser.steps import button, click_picture, on_picture
 from tests.support.replica import Replica, wait_until
 from tests.support.rtsp_camera import RtspCamera
 

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, button
+from tests.dashboard.browser.steps import PHONE, button
 
 from millsight.events.manifests import Manifest
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 from tests.dashboard import mill
-from tests.dashboard.browsing import PHONE, button, click_picture, figure
+from tests.dashboard.browser.steps import PHONE, button, click_picture, figure
 from tests.support.pictures import saved
 
 from millsight.events.frame_headers import FrameHeaders
