@@ -115,6 +115,9 @@ class DetectorStage(Stage[Prepared]):
     def is_urgent(self, message: Received) -> bool:
         return self._camera(message.key, FrameHeaders.parse(message.headers)).kind == "conveyor"
 
+    def is_sequential(self, message: Received) -> bool:
+        return message.headers.get("video") == "true"
+
     def prepare(self, message: Received) -> Prepared:
         if message.value.startswith(clips.START):
             return self._prepare_clip(message)

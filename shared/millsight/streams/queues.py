@@ -17,6 +17,7 @@ from millsight.streams.transport import Partition
 class Entry:
     message: Received
     urgent: bool
+    is_sequential: bool
     prepared: Future[Any] | None = None
 
 

@@ -54,6 +54,14 @@ class Stage(ABC, Generic[Prepared]):
         """
         return message.urgent
 
+    def is_sequential(self, message: Received) -> bool:
+        """Whether its heavy work is in `apply`, and touches only the state of its own key.
+
+        It is then not prepared ahead, and is applied side by side with those of other keys.
+        Runs on the event loop.
+        """
+        return False
+
     @abstractmethod
     def prepare(self, message: Received) -> Prepared:
         """The stateless, heavy work. May run on many threads at once, in any order."""
@@ -62,8 +70,8 @@ class Stage(ABC, Generic[Prepared]):
     def apply(self, prepared: Prepared, state: State) -> Iterable[Message]:
         """The stateful work. Runs off the event loop, one call at a time for a state.
 
-        Messages of one partition and urgency come in order. The same state and input must give
-        the same ids.
+        Messages of one partition and urgency come in order, but see `is_sequential`. The same
+        state and input must give the same ids.
         """
 
     def tick(self, now: datetime, state: State) -> Iterable[Message]:

@@ -55,7 +55,7 @@ class State:
 
     def keys(self, prefix: str = "") -> Iterator[str]:
         """Sorted, so that a restored state gives the same order. Deleting meanwhile is safe."""
-        return iter(sorted(key for key in self._values if key.startswith(prefix)))
+        return iter(sorted(key for key in list(self._values) if key.startswith(prefix)))
 
     def take_changes(self) -> dict[str, bytes | None]:
         """What changed since the last call, with None for a deleted key."""

@@ -74,7 +74,7 @@ class Task:
         """Held from a call to the stage until its results are sent and its queues moved on."""
 
     def add(self, queue: InputQueue, message: Received) -> None:
-        entry = Entry(message, queue.urgent)
+        entry = Entry(message, queue.urgent, self._stage.is_sequential(message))
         queue.add(entry)
         self._scheduler.note_arrival(urgent=entry.urgent)
         self._on_added(entry)
@@ -147,20 +147,39 @@ class Task:
             return
         self._has_applied = True
         self._wake.set()
-        apply = self._context.processor.apply
-        outcomes = await self._scheduler.apply(
-            lambda: [apply(each.message, self._prepared(each), self.state) for _, each in batch],
-            urgent=self._urgent,
-        )
-        for (queue, entry), outcome in zip(batch, outcomes, strict=True):
-            refusal = outcome if isinstance(outcome, Refusal) else await self._send_all(outcome)
-            self._context.processor.count_outcome(refusal)
-            if refusal:
-                await self._send_dead_letter(entry.message, refusal)
+        runs = self._independent_runs([entry for _, entry in batch])
+        if len(runs) == 1:
+            await self._apply_run(runs[0])
+        else:
+            async with asyncio.TaskGroup() as group:
+                for run in runs:
+                    group.create_task(self._apply_run(run))
+        for queue, entry in batch:
             queue.remove_first()
             self._scheduler.note_finish(urgent=entry.urgent)
             self._on_removed(entry)
             on_finished(entry)
+
+    def _independent_runs(self, entries: list[Entry]) -> list[list[Entry]]:
+        """Cameras that chance has put on one partition must not be held to one core."""
+        if not (self._urgent and all(entry.is_sequential for entry in entries)):
+            return [entries]
+        by_key: dict[str, list[Entry]] = {}
+        for entry in entries:
+            by_key.setdefault(entry.message.key, []).append(entry)
+        return list(by_key.values())
+
+    async def _apply_run(self, entries: list[Entry]) -> None:
+        apply = self._context.processor.apply
+        outcomes = await self._scheduler.apply(
+            lambda: [apply(each.message, self._prepared(each), self.state) for each in entries],
+            urgent=self._urgent,
+        )
+        for entry, outcome in zip(entries, outcomes, strict=True):
+            refusal = outcome if isinstance(outcome, Refusal) else await self._send_all(outcome)
+            self._context.processor.count_outcome(refusal)
+            if refusal:
+                await self._send_dead_letter(entry.message, refusal)
 
     async def _emit(self, produce: Callable[[], Iterable[Message]]) -> None:
         messages = await self._scheduler.apply(lambda: list(produce()), urgent=self._urgent)
@@ -230,17 +249,20 @@ class PooledTask(Task):
         self._look_ahead = look_ahead
 
     def _on_added(self, entry: Entry) -> None:
-        self._look_ahead.add(entry, self._wake)
+        if entry.is_sequential:
+            self._wake.set()
+        else:
+            self._look_ahead.add(entry, self._wake)
 
     def _on_removed(self, entry: Entry) -> None:
-        self._look_ahead.release(entry)
+        if entry.prepared:
+            self._look_ahead.release(entry)
 
     def _is_ready(self, entry: Entry) -> bool:
-        return entry.prepared is not None and entry.prepared.done()
+        return entry.prepared.done() if entry.prepared else entry.is_sequential
 
     def _prepared(self, entry: Entry) -> Any:
-        assert entry.prepared is not None
-        return entry.prepared.result()
+        return entry.prepared.result() if entry.prepared else super()._prepared(entry)
 
     def _is_unused(self) -> bool:
         return self.state.is_empty

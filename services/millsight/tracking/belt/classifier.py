@@ -11,7 +11,7 @@ from millsight.detector.networks.products import LANES
 from millsight.detector.pyramid import Pyramid
 from millsight.vision.archive import ArchiveFormat
 from millsight.vision.pictures import Picture
-from millsight.vision.reidentification.geometry import DIAMETER
+from millsight.vision.reidentification.geometry import DIAMETER, Y
 
 SHIPPED_CLASSIFIER = Path(__file__).with_name("clutter.model")
 FORMAT = ArchiveFormat("belt classifier", 1, Provenance)
@@ -27,10 +27,18 @@ DESIGN = Design(
     ),
 )
 """It sees an end larger than the detector's networks do, and so sees its rim and its grain."""
+_ROW_STEP = 32
+"""A multiple of the pyramid's pixels, so that they are those of the whole picture."""
 
 
 def log_odds_of_ends(picture: Picture, spots: Float32Array) -> Scores:
-    return _shipped().check(Pyramid(picture), squares_around(spots))[1]
+    """Only the rows around the ends are reduced: that is most of the cost."""
+    boxes = squares_around(spots)
+    top = int(max((spots[:, Y] - 0.8 * spots[:, DIAMETER]).min(), 0)) // _ROW_STEP * _ROW_STEP
+    top = min(top, (len(picture) - 1) // _ROW_STEP * _ROW_STEP)
+    bottom = max(int((spots[:, Y] + 0.8 * spots[:, DIAMETER]).max()), top) + _ROW_STEP
+    boxes[:, 1] -= top
+    return _shipped().check(Pyramid(picture[top:bottom]), boxes)[1]
 
 
 def squares_around(spots: Float32Array) -> Boxes:
