@@ -18,6 +18,7 @@ parser.add_argument("--kafka", metavar="HOST:PORT", help="instead of the embedde
 parser.add_argument("--rtsp", action="store_true", help="H.264 from the belt, instead of MJPEG")
 parser.add_argument("--belts", type=int, default=1, help="with --rtsp: so many belt cameras")
 parser.add_argument("--no-gate", action="store_true")
+parser.add_argument("--no-species", action="store_true", help="sort by diameter alone")
 parser.add_argument("--inputs", type=Path, help="a folder that keeps the drawn inputs")
 options = parser.parse_args()
 if options.belts > 1 and not options.rtsp:
@@ -34,5 +35,6 @@ with tempfile.TemporaryDirectory() as scratch:
             rtsp=options.rtsp,
             belts=options.belts,
             with_gate=not options.no_gate,
+            with_species=not options.no_species,
         )
     )

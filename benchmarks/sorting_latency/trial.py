@@ -20,19 +20,11 @@ from benchmarks.sorting_latency.inputs import FRAMES_A_SECOND
 TRUCK_INTERVAL_S = 10
 
 SETTINGS = """
-species_model = "{model}"
 streams.topic_prefix = "{prefix}"
 ingest.timeout_s = 30
-
-[[sorting.rules]]
-bin = 1
-species = "amberpine"
-
-[[sorting.rules]]
-bin = 2
-min_diameter_mm = 250
+sorting.rules = [{species_rule}{{bin = 2, min_diameter_mm = 250}}]
 """
-
+SPECIES_RULE = '{bin = 1, species = "amberpine"}, '
 
 BELT = """
 [cameras.{name}]
@@ -59,6 +51,7 @@ async def measure(
     rtsp: bool = False,
     belts: int = 1,
     with_gate: bool = True,
+    with_species: bool = True,
 ) -> None:
     """Several belts read one RTSP stream, so that their work all comes at the same moment."""
     belt = (
@@ -71,7 +64,8 @@ async def measure(
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         source = await stack.enter_async_context(belt.streaming())
-        settings = SETTINGS.format(model=inputs / "species.model", prefix=prefix)
+        settings = SETTINGS.format(prefix=prefix, species_rule=SPECIES_RULE * with_species)
+        settings += f'species_model = "{inputs / "species.model"}"\n' * with_species
         settings += "".join(BELT.format(name=f"belt-{n}", source=source) for n in range(belts))
         if with_gate:
             settings += GATE.format(source=await stack.enter_async_context(gate.streaming()))

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from prometheus_client import REGISTRY
@@ -47,6 +48,33 @@ async def test_results_keep_their_order_when_a_later_message_is_prepared_first(e
         stage.gates["slow"].set()
         await pipeline.drain()
     assert values(pipeline) == ["1:slow", "2:quick", "3:last"]
+
+
+class Decoding(Counting):
+    def __init__(self):
+        super().__init__()
+        self.queued = []
+
+    def is_sequential(self, message):
+        self.queued.append(message)
+        return True
+
+
+async def test_videos_that_share_a_partition_are_applied_side_by_side_each_in_order(either):
+    stage = Decoding()
+    async with pipeline_of(either(), stage).running() as pipeline:
+        publish = partial(pipeline.transport.publish, partition=0)
+        await publish(frame("belt-a", b"a", gate="first"))
+        await eventually(lambda: stage.prepared)
+        for message in [frame("belt-a", b"a", gate="slow"), *[frame("belt-b", b"b")] * 2]:
+            await publish(message)
+        await publish(frame("belt-a", b"a"))
+        await eventually(lambda: len(stage.queued) == 5)
+        stage.gates["first"].set()
+        await eventually(lambda: values(pipeline) == ["1:a", "1:b", "2:b"])
+        stage.gates["slow"].set()
+        await pipeline.drain()
+    assert values(pipeline)[3:] == ["2:a", "3:a"]
 
 
 async def test_a_conveyor_overtakes_trucks_on_its_partition_and_a_restart_loses_neither(either):

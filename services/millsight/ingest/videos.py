@@ -17,7 +17,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from pydantic import ValidationError
 
 from millsight.errors import InputError, explain
-from millsight.ingest.frames import as_frame, encode_frame
+from millsight.ingest.frames import encode_frame
 from millsight.vision.clips import Codec, VideoFormat
 from millsight.vision.video import VideoPicture, limit_decoder
 
@@ -59,10 +59,11 @@ class Video:
 
     def clip_format(self) -> VideoFormat | None:
         """None unless its packets can travel as they are."""
-        if self.stream.codec_context.name not in get_args(Codec):
+        codec = self.stream.codec_context.name
+        first = self._first_frame if codec in (*get_args(Codec), "mjpeg") else None
+        if first is None or (codec == "mjpeg" and not holds_plain_jpegs(self.stream, first)):
             return None
-        first = self._first_frame
-        return video_format(self.stream, first) if first else None
+        return video_format(self.stream, first)
 
     def packets(self) -> Iterator[FilePacket | InputError]:
         """Each packet, or the damage that is in its place, in the order of decoding."""
@@ -92,22 +93,9 @@ class Video:
         self, limit_bytes: int
     ) -> Iterator[tuple[timedelta, Callable[[], bytes] | InputError]]:
         """For each frame: its time from the start, and what makes it a JPEG, or the damage."""
-        first = self._first_frame if self.stream.codec_context.name == "mjpeg" else None
-        if first is None or not holds_plain_jpegs(self.stream, first):
-            encoder = FrameEncoder(self.stream, limit_bytes)
-            for offset, frame in self._frames():
-                yield (
-                    offset,
-                    frame if isinstance(frame, InputError) else partial(encoder.encode, frame),
-                )
-            return
-        offset = timedelta()
-        for item in self._timed_packets():
-            if isinstance(item, InputError):
-                yield offset, item
-            elif item.offset >= timedelta():
-                offset = item.offset
-                yield offset, partial(as_frame, item.data, limit_bytes)
+        encoder = FrameEncoder(self.stream, limit_bytes)
+        for offset, frame in self._frames():
+            yield offset, frame if isinstance(frame, InputError) else partial(encoder.encode, frame)
 
     @cached_property
     def _first_frame(self) -> av.VideoFrame | None:
@@ -136,7 +124,7 @@ class Video:
             -self._first_frame.time,
         )
         latest_s, ended_s, last_dts = -step_s, 0.0, None
-        numbers = count()
+        numbers, is_mjpeg = count(), self.stream.codec_context.name == "mjpeg"
         for packet in self._container.demux(self.stream):
             if _is_damaged(packet, self._container):
                 yield _damage_at(ended_s)
@@ -149,7 +137,8 @@ class Video:
                 latest_s = max(latest_s, offset_s)
                 ended_s = max(ended_s, offset_s + max(step_s, (packet.duration or 0) * tick_s))
                 number, offset = next(numbers), timedelta(seconds=offset_s)
-                yield FilePacket(number, offset, packet.is_keyframe or not number, bytes(packet))
+                is_key = packet.is_keyframe or not number or is_mjpeg
+                yield FilePacket(number, offset, is_key, bytes(packet))
         self._check_length(ended_s)
 
     def _frames(self) -> Iterator[tuple[timedelta, av.VideoFrame | InputError]]:

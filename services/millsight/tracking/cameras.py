@@ -27,11 +27,12 @@ from millsight.tracking.saved import Saved, Store
 from millsight.tracking.scales import check_size
 from millsight.tracking.stack.gate import Gate, GateState
 from millsight.tracking.stack.key_frames import LookAgain
-from millsight.tracking.video.changes import LazyPicture, cells_of
+from millsight.tracking.video.changes import cells_of
 from millsight.tracking.video.planning import SearchPlanner
 from millsight.tracking.video.search import BeltSearch, Search
 from millsight.vision.faults import Fault
 from millsight.vision.pictures import Picture
+from millsight.vision.video import LazyPicture
 
 KEY_PREFIX = "camera/"
 REMEMBERED_FRAMES = 300

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from statistics import median_low
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ class CaptureTimes:
 
     def interval_to(self, time: datetime) -> Interval:
         start = self.latest or time
-        usual_s, is_known = self._steady_s(), len(self.intervals_s) == KEPT_INTERVALS
+        usual_s, is_known = _steady_s(*self.intervals_s), len(self.intervals_s) == KEPT_INTERVALS
         is_video = is_known and usual_s is not None and usual_s <= SLOWEST_VIDEO_S
         return Interval(start, (time - start).total_seconds(), usual_s, is_video)
 
@@ -84,14 +85,15 @@ class CaptureTimes:
         self.first, self.latest, self.late_frames = self.first or time, time, 0
         return interval
 
-    def _steady_s(self) -> float | None:
-        if len(self.intervals_s) < 2:
-            return None
-        usual_s = median_low(self.intervals_s)
-        alike = sum(abs(seconds - usual_s) < usual_s / 4 for seconds in self.intervals_s)
-        is_steady = usual_s >= SHORTEST_INTERVAL_S and alike > len(self.intervals_s) / 2
-        return usual_s if is_steady else None
-
     def _leap_s(self) -> float:
         # Until the frame rate is known, any camera may be one that takes a picture a minute.
         return max(LEAP_S, LEAP_FRAMES * median_low(self.intervals_s or [6.0]))
+
+
+@lru_cache
+def _steady_s(*intervals_s: float) -> float | None:
+    if len(intervals_s) < 2:
+        return None
+    usual_s = median_low(intervals_s)
+    alike = sum(abs(seconds - usual_s) < usual_s / 4 for seconds in intervals_s)
+    return usual_s if usual_s >= SHORTEST_INTERVAL_S and alike > len(intervals_s) / 2 else None

@@ -145,7 +145,9 @@ class Frame(ArrivedFrame):
     """Smaller ends were not sought everywhere."""
 
     @classmethod
-    def measure(cls, arrived: ArrivedFrame, picture: Picture, ends: LogEnds) -> Self:
+    def measure(
+        cls, arrived: ArrivedFrame, picture: Picture, ends: LogEnds, least_sought_px: float = 0.0
+    ) -> Self:
         headers, camera, plane, scale_doubt = arrived.headers, arrived.camera, None, None
         try:
             plane = _plane(headers, camera, picture) if len(ends) else None
@@ -169,6 +171,7 @@ class Frame(ArrivedFrame):
             readings=_readings(seen),
             window=_window(picture, camera),
             scale_doubt=scale_doubt,
+            least_sought_px=least_sought_px,
         )
 
     def with_ends(self, ends: LogEnds) -> Self:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias, get_args
 from weakref import WeakKeyDictionary
@@ -28,14 +29,15 @@ from millsight.tracking.calls import Calls
 from millsight.tracking.cameras import Cameras
 from millsight.tracking.faces import CountedLog, Report, Snapshot
 from millsight.tracking.frames import ArrivedFrame, EncodedFrame, Frame
-from millsight.tracking.video.changes import JpegPicture, cells_of
+from millsight.tracking.video.changes import cells_of
 from millsight.tracking.video.decoding import ArrivedClip, DecodedFrame, Decoder, Videos
-from millsight.tracking.video.search import SIZE_OVERLAP, BeltSearch, Search, find_ends
+from millsight.tracking.video.search import BeltSearch, Search, find_ends
 from millsight.vision import clips
 from millsight.vision.log_ends import LogEnds
 from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 from millsight.vision.reidentification import comparison
 from millsight.vision.reidentification.descriptors import descriptors_of
+from millsight.vision.video import JpegPicture
 
 _log = structlog.get_logger()
 
@@ -143,11 +145,7 @@ class DetectorStage(Stage[Prepared]):
         return self._measure(arrived, picture, Search.WHOLE)
 
     def apply(self, prepared: Prepared, state: State) -> list[Message]:
-        looks_again = self._settings.second_look and self._detector.second_look
-        cameras, videos = (
-            Cameras(state, self._look_again if looks_again else None),
-            self._videos(state),
-        )
+        cameras, videos = self._cameras(state), self._videos(state)
         match prepared:
             case VideoClip(arrived, source) if source.is_recalled:
                 videos.recall(arrived)
@@ -181,7 +179,7 @@ class DetectorStage(Stage[Prepared]):
 
     def tick(self, now: datetime, state: State) -> Iterator[Message]:
         self._videos(state).forget_silent(now)
-        for camera in Cameras(state).fallen_silent(now):
+        for camera in self._cameras(state).fallen_silent(now):
             kind = camera.tracker.kind
             headers = FrameHeaders(closes="quiet", frame_id=camera.latest_frame, kind=kind).write()
             yield Message(Topic.FRAMES, camera.camera_id, b"", headers, urgent=kind == "conveyor")
@@ -196,6 +194,10 @@ class DetectorStage(Stage[Prepared]):
         arrived = ArrivedClip(message.key, clip, headers, message.offset, message.written_at)
         return VideoClip(arrived, message)
 
+    def _cameras(self, state: State) -> Cameras:
+        looks_again = self._settings.second_look and self._detector.second_look
+        return Cameras(state, self._look_again if looks_again else None)
+
     def _videos(self, state: State) -> Videos:
         return Videos(state, self._decoders.setdefault(state, {}))
 
@@ -204,10 +206,15 @@ class DetectorStage(Stage[Prepared]):
     ) -> Iterator[Message]:
         for sent, picture, follows_damage in frames:
             camera = self._camera(sent.camera_id, sent.headers)
+            outcome = None
             if picture:
-                arrived = ArrivedFrame.of(sent, camera)
-                yield from self._messages(*cameras.advance_video(arrived, picture, self._measure))
-            elif follows_damage:
+                # A JPEG shows its damage only when it is needed.
+                with suppress(InputError):
+                    arrived = ArrivedFrame.of(sent, camera)
+                    outcome = cameras.advance_video(arrived, picture, self._measure)
+            if outcome:
+                yield from self._messages(*outcome)
+            elif follows_damage and not picture:
                 continue
             elif sent.headers.read_at is None:
                 # Its load is told by the gap in the frames' times, if that is long enough.
@@ -222,10 +229,8 @@ class DetectorStage(Stage[Prepared]):
     def _measure(
         self, arrived: ArrivedFrame, picture: Picture, search: Search | BeltSearch
     ) -> Frame:
-        frame = Frame.measure(arrived, picture, self._find_ends(picture, arrived.camera, search))
-        if isinstance(search, BeltSearch):
-            return replace(frame, least_sought_px=SIZE_OVERLAP * search.coarse_px)
-        return frame
+        ends = self._find_ends(picture, arrived.camera, search)
+        return Frame.measure(arrived, picture, ends, search.least_sought_px)
 
     def _find_ends(
         self, picture: Picture, camera: CameraSettings, search: Search | BeltSearch

@@ -2,7 +2,6 @@
 
 import asyncio
 import heapq
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -21,11 +20,12 @@ from millsight.streams.queues import Entry, InputQueue, LookAhead
 from millsight.streams.scheduler import StageScheduler
 from millsight.streams.stage import Stage, State
 from millsight.streams.transport import Assignment, Transport
-from millsight.streams.waiting import wait_for
 
 _log = structlog.get_logger()
 
 TICK_INTERVAL_S = 0.2
+_TIMER_SLACK_S = 0.002
+"""A timer may fire a little early, and must not find the tick not yet due."""
 LARGEST_BATCH = 50
 SENT_AT_A_STRETCH = 10
 KEEPS_URGENCY = "keeps_lane"
@@ -83,22 +83,24 @@ class Task:
         self, on_finished: Callable[[Entry], None], is_silent: Callable[["Task"], bool]
     ) -> None:
         """Apply and tick until the assignment is revoked."""
-        next_tick = 0.0
+        loop, next_tick = asyncio.get_running_loop(), 0.0
         while True:
             self._wake.clear()
             async with self._turn:
                 if self._assignment.revoked.is_set():
                     return
                 await self._apply_batch(on_finished)
-                if time.monotonic() >= next_tick:
-                    next_tick = time.monotonic() + TICK_INTERVAL_S
-                    is_idle = not any(queue.entries for queue in self.queues)
-                    if is_idle and not self._is_unused() and is_silent(self):
+                # Most partitions have no camera, and need no ticks.
+                if loop.time() >= next_tick and not self._is_unused():
+                    next_tick = loop.time() + TICK_INTERVAL_S
+                    loop.call_later(TICK_INTERVAL_S + _TIMER_SLACK_S, self.wake)
+                    if not self._has_input and is_silent(self):
                         await self._emit(lambda: self._stage.tick(datetime.now(UTC), self.state))
-            # Most partitions have no camera, and need no ticks.
-            await (
-                self._wake.wait() if self._is_unused() else wait_for(self._wake, TICK_INTERVAL_S)
-            )
+            await self._wake.wait()
+
+    @property
+    def _has_input(self) -> bool:
+        return any(queue.entries for queue in self.queues)
 
     def wake(self) -> None:
         self._wake.set()
@@ -135,7 +137,8 @@ class Task:
             runs = (
                 zip(repeat(queue), takewhile(self._is_ready, queue.entries))
                 for queue in self.queues
-                if self._scheduler.has_priority(urgent=queue.urgent) == has_priority
+                if queue.entries
+                and self._scheduler.has_priority(urgent=queue.urgent) == has_priority
             )
             in_order = heapq.merge(*runs, key=lambda item: item[1].message.written_at)
             if batch := list(islice(in_order, LARGEST_BATCH)):
@@ -146,7 +149,6 @@ class Task:
         if not (batch := self._next_batch()):
             return
         self._has_applied = True
-        self._wake.set()
         runs = self._independent_runs([entry for _, entry in batch])
         if len(runs) == 1:
             await self._apply_run(runs[0])
@@ -159,6 +161,8 @@ class Task:
             self._scheduler.note_finish(urgent=entry.urgent)
             self._on_removed(entry)
             on_finished(entry)
+        if self._has_input:
+            self._wake.set()
 
     def _independent_runs(self, entries: list[Entry]) -> list[list[Entry]]:
         """Cameras that chance has put on one partition must not be held to one core."""

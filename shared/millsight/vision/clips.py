@@ -1,6 +1,7 @@
 """A few of a camera's own compressed frames, as they travel from ingest to the detector.
 
-They take a tenth of the bytes of JPEGs, and are decoded only once.
+H.264 and H.265 take a tenth of the bytes of JPEGs, and are decoded only once. A Motion JPEG file
+travels this way too, since a message costs more than a frame that is passed over.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ UNSPECIFIED_COLOURS = 2
 class VideoFormat(Record):
     """What a decoder must be told, since a container may hold it in place of the packets."""
 
-    codec: Codec
+    codec: Codec | Literal["mjpeg"]
     extradata: bytes = b""
     pixel_aspect: Annotated[float, Field(ge=0.1, le=10)] | None = None
     rotation_deg: int = 0

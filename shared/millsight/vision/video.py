@@ -1,7 +1,7 @@
 """Decodes a camera's packets, and makes a picture of a frame only when one is asked for."""
 
 from dataclasses import dataclass, field
-from typing import cast
+from typing import TypeAlias, cast
 
 import av
 import numpy as np
@@ -9,7 +9,7 @@ from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from millsight.vision.clips import UNSPECIFIED_COLOURS, Clip, Packet, VideoFormat
-from millsight.vision.pictures import MAX_MEGAPIXELS, Picture
+from millsight.vision.pictures import MAX_MEGAPIXELS, Picture, decode_picture
 
 _HD_SIDES_PX = (720, 1280)
 _PLANAR_8_BIT = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "gray"}
@@ -65,6 +65,23 @@ class VideoPicture:
         return levels.reshape(plane.height, plane.line_size)
 
 
+@dataclass
+class JpegPicture:
+    encoded: bytes
+    _picture: Picture | None = field(default=None, init=False)
+
+    @property
+    def picture(self) -> Picture:
+        # In Python 3.11 a cached_property has one lock, so cameras would decode in turn.
+        if self._picture is None:
+            self._picture = decode_picture(self.encoded)
+        return self._picture
+
+
+LazyPicture: TypeAlias = JpegPicture | VideoPicture
+"""Decoded, or converted, only when its `picture` is asked for."""
+
+
 def _is_untagged_hd(frame: av.VideoFrame) -> bool:
     """Cameras and players take such video to be BT.709, but FFmpeg takes it to be BT.601."""
     shorter, longer = sorted((frame.width, frame.height))
@@ -117,10 +134,12 @@ class PacketDecoder:
         return -1 if frame.pts is None else frame.pts, picture if is_whole else None
 
 
-def first_picture(clip: Clip) -> VideoPicture | None:
+def first_picture(clip: Clip) -> LazyPicture | None:
     """None unless the clip holds a key frame that decodes."""
     key = next((packet for packet in clip.packets if packet.label.is_key), None)
     if key is None or clip.format is None:
         return None
+    if clip.format.codec == "mjpeg":
+        return JpegPicture(key.data)
     decoder = PacketDecoder(clip.format, waits_after_damage=True)
     return next((picture for _, picture in (*decoder.decode(key), *decoder.finish())), None)

@@ -1,6 +1,7 @@
 """A video is searched less than its pictures would be, with the same outcome."""
 
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,11 @@ from tests.support.videos import with_noise
 
 from millsight.errors import InputError
 from millsight.events.doubts import DoubtCode
+from millsight.ingest.clips import ClipCutter
+from millsight.ingest.videos import FilePacket
 from millsight.simulator.stacks import draw_stack
+from millsight.vision.clips import Clip, VideoFormat
+from millsight.vision.pictures import encode_jpeg
 
 
 def played(detector, clips, **camera):
@@ -116,3 +121,18 @@ def test_a_damaged_jpeg_of_a_video_is_refused_and_its_load_told(detector, belt_o
     with pytest.raises(InputError, match="damaged"):
         feed.show(b"\xff\xd8\xff\xe0 no more", video=True, load_id="L1")
     assert doubts(feed.close()) == {DoubtCode.FRAMES_MISSING}
+
+
+def test_a_motion_jpeg_file_is_counted_and_its_damaged_frame_told(detector, belt_of):
+    belt = belt_of([110, 130, 120])
+    jpegs = [b"\xff\xd8\xff\xe0 no more"]
+    jpegs += [encode_jpeg(belt.scene(travel_px).picture) for travel_px in belt.travel(20)]
+    packets = (
+        FilePacket(n, timedelta(seconds=n / 25), True, it, n + 1) for n, it in enumerate(jpegs)
+    )
+    clip = partial(Clip, "a", VideoFormat(codec="mjpeg"))
+    headers = {"video": "true", "read_at": START.isoformat(), "load_id": "L1"}
+    batches = ClipCutter("a", "", START, None, 10**7).cut(packets)
+    feed = played(detector, [(clip(it.packets, it.is_last).encode(), headers) for it in batches])
+    assert (len(feed.logs), len(feed.frames)) == (3, len(jpegs) - 1)
+    assert doubts(feed) == {DoubtCode.FRAMES_MISSING}

@@ -1,7 +1,6 @@
 """Where a frame differs from an earlier one, by frame differencing on a coarse grid of cells."""
 
 import math
-from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import cv2
@@ -9,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millsight.vision.kernels import kernel
-from millsight.vision.pictures import Picture, decode_picture
-from millsight.vision.video import VideoPicture
+from millsight.vision.video import LazyPicture, VideoPicture
 
 Cells: TypeAlias = NDArray[np.uint8]
 """(rows, columns): each cell's mean grey, or a mask of cells. They tile the upright picture."""
@@ -22,23 +20,6 @@ SAMPLED_ROWS = 3
 NOISE_LEVELS = 5
 NOISE_SHARE = 0.15
 """A cell has changed by more than noise and flicker if by this share of its level, and those."""
-
-
-@dataclass
-class JpegPicture:
-    encoded: bytes
-    _picture: Picture | None = field(default=None, init=False)
-
-    @property
-    def picture(self) -> Picture:
-        # In Python 3.11 a cached_property has one lock, so cameras would decode in turn.
-        if self._picture is None:
-            self._picture = decode_picture(self.encoded)
-        return self._picture
-
-
-LazyPicture: TypeAlias = JpegPicture | VideoPicture
-"""Decoded, or converted, only when its `picture` is asked for."""
 
 
 def cells_of(lazy: LazyPicture) -> Cells:

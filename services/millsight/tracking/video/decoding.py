@@ -1,6 +1,6 @@
 """Turns each camera's clips into frames, and rebuilds its decoder after a restart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from millsight.events.frame_headers import FrameHeaders
 from millsight.tracking.frames import EncodedFrame
 from millsight.tracking.saved import Saved, Store
 from millsight.vision.clips import Clip, Packet
-from millsight.vision.video import PacketDecoder, VideoPicture
+from millsight.vision.video import JpegPicture, LazyPicture, PacketDecoder
 
 KEY_PREFIX = "video/"
 MOST_HELD_BACK = 40
@@ -30,7 +30,7 @@ class ArrivedClip:
 
 class DecodedFrame(NamedTuple):
     sent: EncodedFrame
-    picture: VideoPicture | None
+    picture: LazyPicture | None
     """None if it is damaged."""
     follows_damage: bool
 
@@ -118,9 +118,13 @@ class Videos:
             if stream := self.state.get(key, VideoStream):
                 yield key.removeprefix(KEY_PREFIX), stream
 
-    def _feed(self, arrived: ArrivedClip, packet: Packet) -> list[tuple[int, VideoPicture | None]]:
+    def _feed(
+        self, arrived: ArrivedClip, packet: Packet
+    ) -> Sequence[tuple[int, LazyPicture | None]]:
         """After lost packets, nothing can be decoded until the next key frame."""
         label, video_format = packet.label, arrived.clip.format
+        if video_format and video_format.codec == "mjpeg":
+            return [(label.number, JpegPicture(packet.data))]
         decoder, frames = self.decoders.get(arrived.camera_id), []
         if decoder and label.number != decoder.last_number + 1:
             frames, decoder = self.decoders.pop(arrived.camera_id).packets.finish(), None
@@ -157,7 +161,7 @@ def _note_packet(stream: VideoStream, arrived: ArrivedClip, packet: Packet) -> N
 
 
 def _awaited(
-    stream: VideoStream, frames: list[tuple[int, VideoPicture | None]]
+    stream: VideoStream, frames: Sequence[tuple[int, LazyPicture | None]]
 ) -> Iterator[DecodedFrame]:
     for number, picture in frames:
         if sent := stream.awaited.pop(number, None):

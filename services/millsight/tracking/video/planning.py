@@ -10,8 +10,9 @@ from millsight.events.frames import SeenEnd
 from millsight.tracking.belt.tracker import BeltTracker
 from millsight.tracking.frames import ArrivedFrame, Frame
 from millsight.tracking.saved import Array
-from millsight.tracking.video.changes import Cells, LazyPicture, cells_of, changed_cells
+from millsight.tracking.video.changes import Cells, cells_of, changed_cells
 from millsight.tracking.video.search import SIZE_OVERLAP, BeltSearch, Place, Search
+from millsight.vision.video import LazyPicture
 
 
 class PlanningRules(NamedTuple):

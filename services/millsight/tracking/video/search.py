@@ -37,6 +37,10 @@ class Search(Enum):
     NOTHING = auto()
     """The picture is as it was when nothing was found in it."""
 
+    @property
+    def least_sought_px(self) -> float:
+        return 0.0
+
 
 class Place(NamedTuple):
     """Where something that may be a log was last seen, and how far it may have gone since."""
@@ -56,6 +60,11 @@ class BeltSearch:
     is_sweep: bool
     followed: list[Place]
 
+    @property
+    def least_sought_px(self) -> float:
+        """Smaller ends are sought only in windows."""
+        return SIZE_OVERLAP * self.coarse_px
+
 
 def find_ends(
     detector: Detector,
@@ -68,7 +77,7 @@ def find_ends(
     least_px, greatest_px = camera.diameter_range_px or (0, math.inf)
     if isinstance(search, BeltSearch) and least_px * SIZE_OVERLAP < search.coarse_px < greatest_px:
         ends = _large_ends(detector, picture, camera, search, greatest_px)
-        sizes_px = least_px, SIZE_OVERLAP * search.coarse_px
+        sizes_px = least_px, search.least_sought_px
         for window in _windows(search, ends, picture, camera):
             ends = _merged(ends, _detect(detector, picture, camera, window, sizes_px))
     else:
@@ -124,9 +133,7 @@ def _windows(
     mask = search.changed.copy()
     for x, y, major, *_ in ends.ellipses[ends.scores >= LISTED_SCORE].tolist():
         draw(mask, complex(x, y), EXPLAINED_DIAMETERS * major, 0)
-    small = [
-        place for place in search.followed if place.diameter_px < SIZE_OVERLAP * search.coarse_px
-    ]
+    small = [place for place in search.followed if place.diameter_px < search.least_sought_px]
     for place in search.followed:
         if place not in small:
             draw(mask, place.at, EXPLAINED_DIAMETERS * place.diameter_px, 0)
