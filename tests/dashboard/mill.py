@@ -30,7 +30,6 @@ from millsight.events.frames import Ellipse, FrameResult, SeenEnd
 from millsight.events.loads import Load
 from millsight.events.logs import Decision, FaceEnd, Log
 from millsight.events.manifests import Manifest
-from millsight.manifests.files import parse_manifests
 from millsight.scaling.logs import log_volume
 from millsight.simulator.stacks import draw_stack
 from millsight.streams.messages import Message, Received
@@ -105,9 +104,7 @@ class Dashboard:
             self.stage.flush()
 
     def serve(self):
-        app = self.app = create_app(
-            self.stage, self, parse_manifests, self.trainer, self.commissioning
-        )
+        app = self.app = create_app(self.stage, self, self.trainer, self.commissioning)
         self.accounts = app.state.site.accounts
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -2,30 +2,21 @@ import pytest
 
 from millsight.dashboard.app import create_app
 from millsight.errors import UsageError
-from millsight.manifests.files import parse_manifests
 
 PASSWORD = "a long pässword"
 SHEET = {"file": ("m.csv", b"load_id,species\nT-1,oak")}
+
+
+def app_on(host, dashboard):
+    return create_app(dashboard.stage, dashboard, dashboard.trainer, dashboard.commissioning, host)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "mill.example"])
 def test_any_address_but_loopback_needs_a_password(open_dashboard, host):
     without, with_one = open_dashboard("a"), open_dashboard("b", password=PASSWORD)
     with pytest.raises(UsageError, match=r"dashboard\.password"):
-        create_app(
-            without.stage, without, parse_manifests, without.trainer, without.commissioning, host
-        )
-    assert (
-        create_app(
-            with_one.stage,
-            with_one,
-            parse_manifests,
-            with_one.trainer,
-            with_one.commissioning,
-            host,
-        ).title
-        == "millsight"
-    )
+        app_on(host, without)
+    assert app_on(host, with_one).title == "millsight"
 
 
 def test_with_no_password_only_this_computer_by_its_own_name_is_answered(dashboard):
@@ -61,23 +52,6 @@ def test_another_site_may_link_to_a_page_and_nothing_else(dashboard):
 def test_a_user_is_enough_for_any_address_but_a_token_is_not(dashboard):
     dashboard.accounts.add_token("ERP", "administrator")
     with pytest.raises(UsageError, match="millsight users add"):
-        create_app(
-            dashboard.stage,
-            dashboard,
-            parse_manifests,
-            dashboard.trainer,
-            dashboard.commissioning,
-            "0.0.0.0",
-        )
+        app_on("0.0.0.0", dashboard)
     dashboard.accounts.add_user("chief", "administrator", PASSWORD)
-    assert (
-        create_app(
-            dashboard.stage,
-            dashboard,
-            parse_manifests,
-            dashboard.trainer,
-            dashboard.commissioning,
-            "0.0.0.0",
-        ).title
-        == "millsight"
-    )
+    assert app_on("0.0.0.0", dashboard).title == "millsight"

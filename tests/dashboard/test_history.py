@@ -17,7 +17,7 @@ from tests.dashboard import mill
 from tests.dashboard.mill import NOON
 from tests.events.changes import changed_messages, real_revisions
 
-from millsight.dashboard.history import retention
+from millsight.dashboard.history import pictures, retention
 from millsight.dashboard.history.database import MIGRATIONS, History, HistoryError, one
 from millsight.dashboard.history.recording import row_of
 from millsight.dashboard.history.sorting import sorting_line
@@ -283,7 +283,7 @@ def test_evidence_that_fills_the_budget_is_reported_and_records_go_on(open_dashb
 
 
 def test_pictures_leave_the_last_of_the_disk_to_records(open_dashboard, monkeypatch):
-    monkeypatch.setattr(retention, "DISK_RESERVE_BYTES", 10**18)
+    monkeypatch.setattr(pictures, "DISK_RESERVE_BYTES", 10**18)
     dashboard = open_dashboard()
     dashboard.feed(*mill.truck("T-1"))
     assert "nearly full" in health.problems()["history"]

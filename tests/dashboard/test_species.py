@@ -49,6 +49,8 @@ def test_a_name_corrects_an_open_load_and_teaches_until_it_is_taken_back(dashboa
     edit("truck", action="set_species", log_id=first, species="ash")
     edit("truck", action="set_species", log_id=third, species="ash")
     edit("truck", action="remove", log_id=third)
+    for action in ("discard_face", "restore_face"):
+        edit("truck", action=action, face_id=mill.log("L0", 1).face_id)
     edit("truck", action="approve")
     outcome = name(dashboard, [second], "red_oak").json()
     assert (outcome["species"], outcome["corrected_count"]) == ("Red Oak", 0)

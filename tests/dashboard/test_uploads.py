@@ -7,8 +7,7 @@ import pytest
 from PIL import ExifTags, Image
 from tests.dashboard import mill
 
-from millsight.dashboard.photos import travelling_jpeg
-from millsight.dashboard.uploads import MOST_PHOTOS
+from millsight.dashboard.uploads import MOST_PHOTOS, jpeg_to_send
 from millsight.events.base import Topic
 from millsight.events.frame_headers import FrameHeaders
 from millsight.events.manifests import Manifest
@@ -57,7 +56,7 @@ def test_metadata_is_dropped_wherever_it_lies(code, before, padding):
     head, marker, tail = file.getvalue().rpartition(before)
     photo = b"".join([head, padding, b"\xff", code, b"\0\x09private", marker, tail])
     pixels = decode_picture(photo)
-    jpeg, _ = travelling_jpeg(photo, pixels, 10**6)
+    jpeg, _ = jpeg_to_send(photo, pixels, 10**6)
     assert b"private" not in jpeg
     assert np.array_equal(decode_picture(jpeg), pixels)
 

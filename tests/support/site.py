@@ -27,7 +27,6 @@ from millsight.dashboard.app import create_app
 from millsight.events.base import Topic, derive_id
 from millsight.events.frames import Ellipse
 from millsight.events.logs import FaceEnd, Log
-from millsight.manifests.files import parse_manifests
 from millsight.simulator.stacks import draw_stack
 from millsight.streams.messages import Message
 from millsight.streams.opening import choose_transport
@@ -188,7 +187,6 @@ class Site:
         self.app = has_pages and create_app(
             stages[-1],
             PacedPublisher(self._pipeline),
-            parse_manifests,
             BackgroundTrainer(stages[-1].settings),
             Commissioning(LiveSettings(stages[-1].settings)),
         )

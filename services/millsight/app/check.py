@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from millsight.app.stages import species_profile
 from millsight.config.cameras import CameraSettings
 from millsight.config.settings import Settings
 from millsight.dashboard.history.database import MIGRATIONS
@@ -20,6 +19,7 @@ from millsight.fraud.stage import FraudStage
 from millsight.ingest.service import run_cameras
 from millsight.sorting.plc.server import line_cameras
 from millsight.sorting.review import review_plan
+from millsight.species.library import ModelLibrary
 from millsight.streams.database import find_damage, require_safe_sqlite
 from millsight.streams.kafka.transport import review_broker
 from millsight.streams.messages import Message
@@ -80,7 +80,7 @@ def _check_models_and_rules(settings: Settings) -> Iterator[CheckResult]:
     except (InputError, OSError) as error:
         yield CheckResult("detector model", "problem", str(error))
     try:
-        profile = species_profile(settings)
+        profile = ModelLibrary(settings).profile_in_use()
     except (InputError, OSError) as error:
         yield CheckResult("species model", "problem", str(error))
         return

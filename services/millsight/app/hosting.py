@@ -116,14 +116,11 @@ class Hosting:
         from millsight.app.species.background import BackgroundTrainer
         from millsight.dashboard.app import create_app
         from millsight.dashboard.stage import DashboardStage
-        from millsight.manifests.files import parse_manifests
 
         assert isinstance(stage, DashboardStage)
         trainer = self.species_trainer or BackgroundTrainer(self.settings)
         commissioning = Commissioning(self.live, known_species(self.settings))
-        return create_app(
-            stage, PacedPublisher(pipeline), parse_manifests, trainer, commissioning, self.host
-        )
+        return create_app(stage, PacedPublisher(pipeline), trainer, commissioning, self.host)
 
 
 async def _until_signal(coroutine: Coroutine[None, None, None]) -> int | None:

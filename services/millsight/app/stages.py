@@ -8,7 +8,6 @@ from millsight.errors import InputError
 
 if TYPE_CHECKING:
     from millsight.config.settings import Settings
-    from millsight.events.species import SpeciesProfile
     from millsight.sorting.stage import KnownSpecies
     from millsight.streams.stage import Stage
 
@@ -48,8 +47,7 @@ def build_stage(
             from millsight.species.library import ModelLibrary
 
             library = ModelLibrary(settings)
-            model = library.in_use()
-            return FraudStage(settings, model.profile if model else None, library.profile_of)
+            return FraudStage(settings, library.profile_in_use(), library.profile_of)
         case "webhook":
             from millsight.fraud.webhook import WebhookStage
 
@@ -59,13 +57,6 @@ def build_stage(
 
             return DashboardStage(settings)
     raise ValueError(f"{name} is a source, and reads no topic")
-
-
-def species_profile(settings: "Settings") -> "SpeciesProfile | None":
-    from millsight.species.library import ModelLibrary
-
-    model = ModelLibrary(settings).in_use()
-    return model.profile if model else None
 
 
 def known_species(settings: "Settings") -> "KnownSpecies":

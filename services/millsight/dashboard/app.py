@@ -14,20 +14,20 @@ from millsight.dashboard.species import SpeciesTrainer
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.uploads import MOST_PHOTOS
 from millsight.dashboard.web import (
-    api,
+    alerts,
     control,
     downloads,
     gate,
     loads,
     manifests,
-    pages,
+    overview,
     people,
+    pictures,
     review,
     setting_up,
     sign_in,
     species,
     statement,
-    status,
     uploading,
 )
 from millsight.dashboard.web.access import check_role
@@ -35,7 +35,7 @@ from millsight.dashboard.web.guard import Guard
 from millsight.dashboard.web.lock import is_loopback
 from millsight.dashboard.web.reference import REFUSALS, describe
 from millsight.dashboard.web.refusals import EXPLAINED_ERRORS, check_query, explain_refusal
-from millsight.dashboard.web.site import ManifestParser, Site
+from millsight.dashboard.web.site import Site
 from millsight.errors import UsageError
 from millsight.streams.publisher import Publisher
 
@@ -46,7 +46,6 @@ _FORM_ROOM_BYTES = 10_000
 def create_app(
     stage: DashboardStage,
     publisher: Publisher,
-    parse_manifests: ManifestParser,
     species_trainer: SpeciesTrainer,
     commissioner: Commissioner,
     host: str = "127.0.0.1",
@@ -68,12 +67,11 @@ def create_app(
         responses=REFUSALS,
         form_limits={"max_files": MOST_PHOTOS, "max_fields": 20},
     )
-    site = app.state.site = Site(stage, publisher, parse_manifests, accounts)
-    app.state.species_trainer = species_trainer
-    app.state.commissioner = commissioner
-    scale_house = (gate, loads, review, manifests, statement, control)
-    upkeep = (setting_up, status, people, sign_in)
-    for module in (species, downloads, *scale_house, api, uploading, pages, *upkeep):
+    site = app.state.site = Site(stage, publisher, species_trainer, commissioner, accounts)
+    # The exports come first, since a load's address would take theirs too.
+    scale_house = (downloads, gate, loads, review, manifests, uploading, statement, control, alerts)
+    upkeep = (species, setting_up, people, sign_in)
+    for module in (*scale_house, overview, pictures, *upkeep):
         app.include_router(module.router)
     app.openapi = partial(describe, app)  # type: ignore[method-assign]
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -19,13 +19,14 @@ from millsight.dashboard.history.control import adopted_tolerances
 from millsight.dashboard.history.database import History, one
 from millsight.dashboard.history.deliveries import (
     find_delivery,
-    knows_better,
+    holds_what_it_lacks,
     next_handover,
     store_revision,
     with_measurements,
 )
+from millsight.dashboard.history.pictures import make_room
 from millsight.dashboard.history.recording import TableRow, checked_revision, row_of
-from millsight.dashboard.history.retention import delete_expired, make_room
+from millsight.dashboard.history.retention import delete_expired
 from millsight.dashboard.history.runs import keep_first_day
 from millsight.dashboard.history.tallies import Tallies
 from millsight.dashboard.history.upgrading import upgrade_some
@@ -174,7 +175,7 @@ class DashboardStage(Stage[Callable[[], None]]):
     def _take_revision(self, revision: Revision) -> None:
         """One that lacks what only the history has is not stored: it is sent what it lacks."""
         with self.history.reading() as db:
-            if knows_better(db, revision.delivery) and (
+            if holds_what_it_lacks(db, revision.delivery) and (
                 stored := find_delivery(db, revision.delivery.id)
             ):
                 recent = [with_measurements(db, stored)]

@@ -3,12 +3,14 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
+import cv2
+import numpy as np
 from pydantic import Field
 
-from millsight.dashboard.photos import travelling_jpeg
 from millsight.errors import InputError
 from millsight.events.base import Record, Topic, derive_id
 from millsight.events.corrections import LEAST_POINT_DISTANCE_PX
@@ -16,7 +18,8 @@ from millsight.events.deliveries import UPLOAD_CAMERA
 from millsight.events.frame_headers import MOST_MM_PER_PX, FrameHeaders, MarkerMm
 from millsight.events.manifests import LogLength, Name
 from millsight.streams.messages import Message
-from millsight.vision.pictures import decode_picture
+from millsight.vision.jpeg import START, without_metadata
+from millsight.vision.pictures import Picture, decode_picture, encode_jpeg
 
 MOST_PHOTOS = 40
 
@@ -74,7 +77,7 @@ def frames_of_photos(
         height, width = picture.shape[:2]
         # The other photos may have been taken from another distance.
         mm_per_px = details.mm_per_px(width, height) if number == 1 else None
-        jpeg, shrunk = travelling_jpeg(photo, picture, limit_bytes)
+        jpeg, shrunk = jpeg_to_send(photo, picture, limit_bytes)
         if mm_per_px and mm_per_px / shrunk > MOST_MM_PER_PX:
             raise InputError("the distance is too great for these points: give it in millimetres")
         is_last = number == len(photos)
@@ -92,6 +95,22 @@ def frames_of_photos(
         )
         frames.append(Message(Topic.FRAMES, UPLOAD_CAMERA, jpeg, headers.write()))
     return frames
+
+
+def jpeg_to_send(photo: bytes, picture: Picture, limit_bytes: int) -> tuple[bytes, float]:
+    """An upright JPEG of `picture`, with no GPS position, and the factor that it shrank by."""
+    # Encoding again changes the grain, and with it a doubtful end, species or overlap.
+    if photo.startswith(START) and len(bare := without_metadata(photo)) <= limit_bytes:
+        with suppress(InputError):
+            if np.array_equal(decode_picture(bare), picture):
+                return bare, 1.0
+    jpeg, shrunk = encode_jpeg(picture, 95), 1.0
+    while len(jpeg) > limit_bytes:
+        shrunk *= 0.95 * math.sqrt(limit_bytes / len(jpeg))
+        # Given as factors, not as a size, the scale is exact and the same along both axes.
+        smaller = cv2.resize(picture, None, fx=shrunk, fy=shrunk, interpolation=cv2.INTER_AREA)
+        jpeg = encode_jpeg(np.asarray(smaller), 90)
+    return jpeg, shrunk
 
 
 def upload_of(frame_id: str) -> str:

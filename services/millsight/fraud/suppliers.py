@@ -80,7 +80,7 @@ def judged_load(case: Case, check_for: Callable[[Load], SpeciesCheck | None]) ->
                 JudgedLoad(
                     key=case.key,
                     load_id=case.load_id,
-                    at=load.arrived_at or load.ended_at,
+                    at=load.booked_at,
                     undeclared=undeclared,
                     log_ids=[each for tally in tallies for each in tally.log_ids][:_EVIDENCE_LOGS],
                 )

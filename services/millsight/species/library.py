@@ -59,6 +59,9 @@ class ModelLibrary:
         version = self.version_in_use()
         return self.load(version) if version else None
 
+    def profile_in_use(self) -> SpeciesProfile | None:
+        return model.profile if (model := self.in_use()) else None
+
     def load(self, version: str) -> SpeciesModel:
         if self.configured and version == self._configured_version:
             return self.configured

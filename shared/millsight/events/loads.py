@@ -1,5 +1,6 @@
 """A finished load."""
 
+from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
 from pydantic import AwareDatetime
@@ -164,6 +165,11 @@ class Load(LoadTotals, Event):
     @property
     def faces(self) -> list[Face]:
         return [face for stack in self.stacks for face in stack.faces]
+
+    @property
+    def booked_at(self) -> datetime:
+        """The first release's loads have no `arrived_at`."""
+        return self.arrived_at or self.ended_at
 
     @property
     def needs_review(self) -> bool:

@@ -12,7 +12,8 @@ from millsight.app.species.background import describe_model
 from millsight.app.species.examples import DeliveredLoad, DeliveredLog, examples_of
 from millsight.config.settings import Settings
 from millsight.dashboard.history.database import MIGRATIONS, one
-from millsight.dashboard.history.species import StoredLog, crop_of, named_logs, recent_logs
+from millsight.dashboard.history.pictures import stored_picture
+from millsight.dashboard.history.species import StoredLog, named_logs, recent_logs
 from millsight.dashboard.species import (
     LookAlikes,
     ModelComparison,
@@ -22,6 +23,7 @@ from millsight.dashboard.species import (
 from millsight.dashboard.stage import DashboardStage, history_path
 from millsight.errors import InputError
 from millsight.events.base import derive_id
+from millsight.events.logs import Log
 from millsight.fraud.names import SpeciesNames
 from millsight.species.library import ModelLibrary, write_record
 from millsight.species.model import SpeciesModel
@@ -55,7 +57,7 @@ def loads_in_history(settings: Settings) -> list[DeliveredLoad]:
                 logs[0].delivery.manifest if logs[0].delivery else None,
                 logs[0].log.seen_at.astimezone(settings.dashboard.time_zone).date(),
                 [
-                    DeliveredLog(each.log.id, [crop_of(db, each.log)], each.named_as)
+                    DeliveredLog(each.log.id, [_crop_of(db, each.log)], each.named_as)
                     for each in logs
                 ],
             )
@@ -103,7 +105,7 @@ def find_look_alikes(
             if not each.named_as and each.log.id not in dealt_with
             if (each.log.species_confidence or 0) < _SURE_PROBABILITY
         ]
-        logs = {Example("", crop_of(db, log)): log for log in wanting[:_MOST_GROUPED_LOGS]}
+        logs = {Example("", _crop_of(db, log)): log for log in wanting[:_MOST_GROUPED_LOGS]}
     examples, guesses = list(logs), dict[Example, str]()
     if model := ModelLibrary(settings).in_use():
         # They may have come before this model did.
@@ -129,6 +131,10 @@ def find_look_alikes(
         )
     grouped = {each.log_id for group in groups for each in group.logs}
     return groups, {log.id for log in logs.values()} - grouped
+
+
+def _crop_of(db: sqlite3.Connection, log: Log) -> bytes:
+    return stored_picture(db, log.picture_id) or b""
 
 
 def _spare_loads(examples: Sequence[Example], learned_before: Set[str]) -> list[str]:

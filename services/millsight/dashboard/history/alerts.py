@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import BaseModel, StringConstraints
 
 from millsight.dashboard.history.database import parsed
+from millsight.dashboard.history.pictures import stored_among
 from millsight.errors import InputError
 from millsight.events.alerts import Alert, AlertReview
 from millsight.events.base import derive_id
@@ -78,8 +79,6 @@ def alert_case(db: sqlite3.Connection, alert_id: str) -> AlertCase | None:
         AND species NOT IN (SELECT value FROM json_each(?)) LIMIT 6"""
     faces = [(log.load_id, log.kind, log.face_id) for log in named]
     loads = "SELECT loads.id, kind FROM loads JOIN alerts USING (delivery) WHERE alerts.id = ?"
-    pictures = "SELECT id FROM pictures WHERE id IN (SELECT value FROM json_each(?))"
-    wanted = json.dumps([sighting.picture_id for sighting in alert.sightings])
     return AlertCase(
         alert=alert,
         state=found[0].state,
@@ -87,7 +86,7 @@ def alert_case(db: sqlite3.Connection, alert_id: str) -> AlertCase | None:
         evidence=named,
         others=parsed(db, Log, others, *faces[0], species) if named else [],
         loads=dict(db.execute(loads, [alert_id]).fetchall()),
-        stored_pictures={picture_id for (picture_id,) in db.execute(pictures, [wanted])},
+        stored_pictures=stored_among(db, (sighting.picture_id for sighting in alert.sightings)),
     )
 
 

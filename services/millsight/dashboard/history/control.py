@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from scipy.special import stdtrit
 
 from millsight.config.scaling import ScalingSettings
+from millsight.dashboard.history.database import parsed
 from millsight.dashboard.history.recording import TableRow
 from millsight.dashboard.periods import local_time
 from millsight.errors import InputError
@@ -119,7 +120,7 @@ def store_readings(
             "log_id": end.log_id,
             "camera_id": faces[end.face_id].camera_id,
             "diameter_class": diameter_class_of(end, faces[end.face_id], settings),
-            "arrived_at": (load.arrived_at or load.ended_at).timestamp(),
+            "arrived_at": load.booked_at.timestamp(),
             "rescaled": faces[end.face_id].scale_source == "scaler",
             "camera_mm": end.diameter_mm,
             "caliper_mm": reading.diameter_mm,
@@ -139,8 +140,7 @@ def store_tolerance(db: sqlite3.Connection, tolerance: CameraTolerance) -> None:
 
 
 def adopted_tolerances(db: sqlite3.Connection) -> list[CameraTolerance]:
-    rows = db.execute("SELECT event FROM tolerances")
-    return [CameraTolerance.model_validate_json(event) for (event,) in rows]
+    return parsed(db, CameraTolerance, "SELECT event FROM tolerances")
 
 
 def control(db: sqlite3.Connection, span: tuple[int, int], zone: tzinfo | None) -> Control:

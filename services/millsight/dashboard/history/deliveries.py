@@ -86,7 +86,7 @@ def _store_load(
         "revision": load.revision,
         "load_id": load.load_id,
         "kind": load.kind,
-        "at": (load.arrived_at or load.ended_at).timestamp(),
+        "at": load.booked_at.timestamp(),
         "delivery": revision.delivery.id,
         "event": event,
         "edited": None,
@@ -127,7 +127,7 @@ def with_measurements(db: sqlite3.Connection, delivery: Delivery) -> StoredDeliv
     return StoredDelivery(delivery=delivery, measurements=measurements)
 
 
-def knows_better(db: sqlite3.Connection, delivery: Delivery) -> bool:
+def holds_what_it_lacks(db: sqlite3.Connection, delivery: Delivery) -> bool:
     """Whether the history has the supplier and corrections that this record lacks."""
     query = "SELECT NOT lacks_history FROM deliveries WHERE id = ?"
     return delivery.lacks_history and bool(one(db, query, delivery.id))

@@ -1,6 +1,5 @@
 """One load with all that belongs to it."""
 
-import json
 import math
 import sqlite3
 from datetime import datetime
@@ -17,6 +16,7 @@ from millsight.dashboard.history.deliveries import (
     find_delivery,
     revisions_of,
 )
+from millsight.dashboard.history.pictures import stored_among
 from millsight.dashboard.history.search import LoadSummary
 from millsight.dashboard.names import name_key
 from millsight.deliveries.load import corrections_of
@@ -180,7 +180,7 @@ def neighbours(db: sqlite3.Connection, load: Load) -> list[Neighbour]:
             WHERE arrived_at BETWEEN :at - {NEIGHBOURING_S} AND :at + {NEIGHBOURING_S}
             AND kind = :kind AND status = 'open' AND id != :id
             ORDER BY abs(arrived_at - :at) LIMIT {NEIGHBOURS_SHOWN}) AS near""",
-        {"at": (load.arrived_at or load.ended_at).timestamp(), "kind": load.kind, "id": load.id},
+        {"at": load.booked_at.timestamp(), "kind": load.kind, "id": load.id},
     )
     return [Neighbour(**row) for row in rows]
 
@@ -199,7 +199,6 @@ def load_case(
     else:
         ends = conveyor_ends(db, load.id, limit, offset)
         pictures = [end.picture_id for end in ends]
-    stored = "SELECT id FROM pictures WHERE id IN (SELECT value FROM json_each(?))"
     verdicts = "SELECT event FROM verdicts WHERE delivery = ? AND kind = ?"
     numbers = {end.log_id: end.number for end in ends}
     edits = [
@@ -224,7 +223,7 @@ def load_case(
         end_count=len(ends) if load.kind == "truck" else one(db, _COUNT_ON_CONVEYOR, load.id),
         calipers=controlled_logs_of(db, load.id),
         editable=load.kind == "truck" and load.status == "open" and is_whole,
-        stored_pictures={picture["id"] for picture in db.execute(stored, [json.dumps(pictures)])},
+        stored_pictures=stored_among(db, pictures),
         manifest=load.manifest,
         verdict=next(iter(parsed(db, Verdict, verdicts, delivery.id, load.kind)), None),
         alerts=alerts_of_delivery(db, delivery.id),

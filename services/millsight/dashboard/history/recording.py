@@ -42,8 +42,8 @@ class TableRow:
         return db.execute(statement + conflict, [*self.values.values()]).rowcount > 0
 
 
-class Surplus(TableRow):
-    """The end of a face. An earlier run of the same frames may have counted more logs on it."""
+class SurplusLogs(TableRow):
+    """Deletes the logs that an earlier run of the same frames counted beyond a face's end."""
 
     def store(self, db: sqlite3.Connection) -> bool:
         statement = """DELETE FROM logs WHERE (load_id, kind, face_id) = (:load_id, :kind, :face_id)
@@ -62,7 +62,7 @@ def row_of(message: Received) -> TableRow | None:
         case Topic.LOGS if message.headers.get("type") == "face_end":
             end = message.parse(FaceEnd)
             _check_sizes([end.log_count])
-            return Surplus(
+            return SurplusLogs(
                 "logs", end.model_dump(include={"load_id", "kind", "face_id", "log_count"})
             )
         case Topic.LOGS:
@@ -101,7 +101,7 @@ def checked_revision(message: Received) -> Revision:
 
 
 def _checked_load(load: Load) -> Load:
-    for moment in (load.started_at, load.ended_at, load.arrived_at or load.ended_at):
+    for moment in (load.started_at, load.ended_at, load.booked_at):
         _seconds(moment)
     counts = [face.log_count for face in load.faces]
     if not all(0 <= count <= MOST_LOGS for count in counts):

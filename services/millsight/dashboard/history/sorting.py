@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 
 from pydantic import BaseModel
 
-from millsight.dashboard.history.database import one
+from millsight.dashboard.history.database import one, parsed
 from millsight.dashboard.periods import Period
 from millsight.events.logs import Decision, Log
 
@@ -54,7 +54,7 @@ def sorting_cameras(db: sqlite3.Connection, period: Period) -> list[str]:
 
 def latest_belt_logs(db: sqlite3.Connection) -> list[Log]:
     query = "SELECT event FROM logs WHERE kind = 'conveyor' ORDER BY at DESC LIMIT ?"
-    return [Log.model_validate_json(event) for (event,) in db.execute(query, [LOGS_TRIED])]
+    return parsed(db, Log, query, LOGS_TRIED)
 
 
 def sorting_line(db: sqlite3.Connection, period: Period, camera: str | None = None) -> SortingLine:

@@ -114,11 +114,6 @@ def find_logs(db: sqlite3.Connection, log_ids: Collection[str]) -> list[StoredLo
     return list(_with_records(db, parsed(db, Log, query, *log_ids)))
 
 
-def crop_of(db: sqlite3.Connection, log: Log) -> bytes:
-    jpeg: bytes = one(db, "SELECT jpeg FROM pictures WHERE id = ?", log.picture_id)
-    return jpeg
-
-
 def store_names(
     db: sqlite3.Connection, log_ids: Sequence[str], species: str | None, by: str
 ) -> None:
@@ -145,17 +140,18 @@ def _with_records(db: sqlite3.Connection, logs: Sequence[Log]) -> Iterator[Store
     for log in logs:
         if log.face_id not in deliveries:
             deliveries[log.face_id] = find(_delivery_id(db, log) or "")
-        delivery, is_struck = deliveries[log.face_id], False
+        delivery, is_removed, is_discarded = deliveries[log.face_id], False, False
         named_at, name = db.execute(latest, [log.id]).fetchone() or (0, None)
         for correction in delivery.corrections if delivery else ():
             match correction.change:
                 case SetSpecies(log_ids=ids, species=species) if log.id in ids:
                     name = species if correction.at.timestamp() > named_at else name
                 case RemoveEnds(log_ids=ids, action=action) if log.id in ids:
-                    is_struck = action == "remove"
+                    is_removed = action == "remove"
                 case DiscardFace(face_id=log.face_id, action=action):
-                    is_struck = action == "discard_face"
-        if not is_struck and not (delivery and delivery.status(log.kind) == "void"):
+                    is_discarded = action == "discard_face"
+        is_void = delivery and delivery.status(log.kind) == "void"
+        if not (is_removed or is_discarded or is_void):
             yield StoredLog(log, delivery, name)
 
 

@@ -128,7 +128,7 @@ def store_assortments(db: sqlite3.Connection, load: Load) -> None:
     values = {
         "load": load.id,
         "kind": load.kind,
-        "arrived_at": (load.arrived_at or load.ended_at).timestamp(),
+        "arrived_at": load.booked_at.timestamp(),
         "status": load.status,
         "needs_review": load.needs_review,
         "supplier": supplier,

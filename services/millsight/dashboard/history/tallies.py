@@ -12,7 +12,7 @@ from millsight.events.base import CameraKind
 from millsight.events.loads import Load
 from millsight.events.species import species_key
 
-_SUMS = "sum(log_count), total(volume_m3), sum(logs_without_volume)"
+SUMS = "sum(log_count), total(volume_m3), sum(logs_without_volume)"
 _OF_RUN = "load_id = :label AND kind = 'conveyor' AND face_id = :face_id"
 _OF_LOAD = """(load_id, kind, face_id) IN (
     SELECT label, 'conveyor', face_id FROM runs WHERE load = :load AND counted)"""
@@ -64,7 +64,7 @@ class Tallies:
             ):
                 self.note_run(label, face_id)
             return
-        quarter = int((load.arrived_at or load.ended_at).timestamp() // QUARTER_S)
+        quarter = int(load.booked_at.timestamp() // QUARTER_S)
         self._note(
             db.execute("DELETE FROM tallies WHERE part = ? RETURNING quarter", [load.id]), "truck"
         )
@@ -115,13 +115,13 @@ class Tallies:
         db, days = self._db, {(kind, quarter // QUARTERS_A_DAY) for kind, quarter in self.quarters}
         db.executemany("DELETE FROM load_tallies WHERE kind = ? AND quarter = ?", self.quarters)
         db.executemany(
-            f"""INSERT INTO load_tallies SELECT kind, quarter, part, load, load_id, {_SUMS}
+            f"""INSERT INTO load_tallies SELECT kind, quarter, part, load, load_id, {SUMS}
             FROM tallies WHERE kind = ? AND quarter = ? GROUP BY part""",
             self.quarters,
         )
         db.executemany("DELETE FROM species_tallies WHERE kind = ? AND day = ?", days)
         db.executemany(
-            f"""INSERT INTO species_tallies SELECT kind, ?2, species, {_SUMS} FROM tallies
+            f"""INSERT INTO species_tallies SELECT kind, ?2, species, {SUMS} FROM tallies
             WHERE kind = ?1 AND quarter >= ?2 * {QUARTERS_A_DAY}
                 AND quarter < (?2 + 1) * {QUARTERS_A_DAY} GROUP BY species""",
             days,
@@ -175,7 +175,7 @@ def _summary(db: sqlite3.Connection, load: Load) -> TableRow:
         | papers
         | {f"{name}_key": name_key(value or "") for name, value in papers.items()}
         | {
-            "arrived_at": (load.arrived_at or load.ended_at).timestamp(),
+            "arrived_at": load.booked_at.timestamp(),
             "ended_at": load.ended_at.timestamp(),
             "needs_review": load.needs_review,
             "basis": " / ".join(dict.fromkeys(map(basis_in_words, load.stacks))),

@@ -1,6 +1,6 @@
 """Gives a delivery's record to the loads, edits and manifests that the first release stored.
 
-Their figures stay as they were. The one function is run only to give each log its part of them.
+Their figures stay as they were. `make_load` is run only to give each log its part of them.
 """
 
 import json

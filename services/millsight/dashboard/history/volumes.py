@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from millsight.dashboard.history.database import QUARTER_S, QUARTERS_A_DAY, one
+from millsight.dashboard.history.tallies import SUMS
 from millsight.dashboard.names import name_key, usual_spelling
 from millsight.dashboard.periods import Period, local_time
 from millsight.events.base import CameraKind
@@ -47,22 +48,21 @@ class Volumes(WoodTotals):
 
 
 HOUR_S, DAY_S = 3600, 86_400
-_SUMS = "sum(log_count), total(volume_m3), sum(logs_without_volume)"
 _IN_PERIOD = "kind = :kind AND quarter >= :start AND quarter < :end"
 
-_BY_TIME = f"""SELECT (quarter * {QUARTER_S} - :origin) / :step * :step + :origin, {_SUMS}
+_BY_TIME = f"""SELECT (quarter * {QUARTER_S} - :origin) / :step * :step + :origin, {SUMS}
     FROM load_tallies WHERE {_IN_PERIOD} GROUP BY 1"""
 # A run that has not ended is in no load yet. It is taken for the latest delivery of its label.
 _BY_SUPPLIER = f"""SELECT iif(load IS NULL,
         (SELECT supplier FROM deliveries WHERE load_id = tally.load_id ORDER BY at DESC LIMIT 1),
         (SELECT supplier FROM load_summaries WHERE id = load)
-    ), count(DISTINCT coalesce(load, load_id)), {_SUMS}
+    ), count(DISTINCT coalesce(load, load_id)), {SUMS}
     FROM load_tallies AS tally WHERE {_IN_PERIOD} GROUP BY 1"""
 _TO_REVIEW = """SELECT count(*), round(total(volume_m3), 4) FROM load_summaries
     WHERE needs_review AND kind = ? AND arrived_at >= ? AND arrived_at < ?"""
 # Whole days of UTC are summed already. The hours before and after them are added one by one.
 _TALLIES = "SELECT species, log_count, volume_m3, logs_without_volume FROM tallies"
-_BY_SPECIES = f"""SELECT nullif(species, ''), {_SUMS} FROM (
+_BY_SPECIES = f"""SELECT nullif(species, ''), {SUMS} FROM (
         SELECT species, log_count, volume_m3, logs_without_volume FROM species_tallies
         WHERE kind = :kind AND day >= :days_start / {QUARTERS_A_DAY}
             AND day < :days_end / {QUARTERS_A_DAY}

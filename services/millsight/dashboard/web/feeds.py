@@ -22,7 +22,7 @@ KEEP_ALIVE_S = 3
 _KEEP_ALIVE = format_sse_event(event="unchanged", data_str="-")
 
 
-class _Feed:
+class _LivePage:
     """One address, and the browsers that show it."""
 
     def __init__(
@@ -81,7 +81,7 @@ class _Feed:
 class Feeds:
     def __init__(self, is_stopped: Callable[[], bool]) -> None:
         self._is_stopped = is_stopped
-        self._feeds: dict[str, _Feed] = {}
+        self._feeds: dict[str, _LivePage] = {}
         self._drawing = asyncio.Lock()
 
     def check_viewers(self) -> None:
@@ -98,7 +98,7 @@ class Feeds:
     ) -> AsyncIterator[bytes]:
         """Server-sent events: the page now, and each time that it changes, while `is_admitted`."""
         if address not in self._feeds:
-            self._feeds[address] = _Feed(version, draw, self._drawing, self._is_stopped)
+            self._feeds[address] = _LivePage(version, draw, self._drawing, self._is_stopped)
         feed, woken, sent = self._feeds[address], asyncio.Event(), b""
         feed.viewers.add(woken)
         try:

@@ -1,4 +1,4 @@
-"""Users and tokens: their pages, and the API that changes them."""
+"""Users and tokens, and the page that tells a token's holder what the API offers."""
 
 import asyncio
 import sqlite3
@@ -67,6 +67,11 @@ def people_page(request: Request, site: ThisSite) -> Response:
 @router.get("/account", include_in_schema=False)
 def account_page(request: Request, site: ThisSite) -> Response:
     return site.page(request, "account.html", lambda db: {})
+
+
+@router.get("/api", include_in_schema=False)
+def api_page(request: Request, site: ThisSite) -> Response:
+    return site.page(request, "api.html", lambda db: {"api": request.app.openapi()})
 
 
 @router.get("/api/me")

@@ -24,9 +24,8 @@ from millsight.dashboard.web.site import ThisSite, found
 router = APIRouter()
 
 
-async def _commissioner_of(request: Request) -> Commissioner:
-    commissioner: Commissioner = request.app.state.commissioner
-    return commissioner
+async def _commissioner_of(site: ThisSite) -> Commissioner:
+    return site.commissioner
 
 
 Setup = Annotated[Commissioner, Depends(_commissioner_of)]

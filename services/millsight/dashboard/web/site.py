@@ -4,10 +4,9 @@ import asyncio
 import sqlite3
 import time
 import uuid
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from datetime import UTC, datetime
-from functools import lru_cache, partial
-from typing import Annotated, Any, Protocol, TypeVar
+from collections.abc import Callable, Hashable, Mapping
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, Response
@@ -18,17 +17,17 @@ from millsight.dashboard.accounts import Accounts
 from millsight.dashboard.history.alerts import count_alerts
 from millsight.dashboard.history.deliveries import find_delivery, with_measurements
 from millsight.dashboard.people import LOCAL_USER, Person
-from millsight.dashboard.periods import today
+from millsight.dashboard.periods import Period, today
+from millsight.dashboard.setup import Commissioner
+from millsight.dashboard.species import SpeciesTrainer
 from millsight.dashboard.stage import DashboardStage
 from millsight.dashboard.web.feeds import Feeds
 from millsight.dashboard.web.lock import Lock
 from millsight.dashboard.web.templates import load_templates
-from millsight.dashboard.web.thumbnails import thumbnail
 from millsight.errors import InputError
 from millsight.events.base import CameraKind
 from millsight.events.corrections import Change, Correction, Merge
 from millsight.events.deliveries import Answer, CorrectionRequest
-from millsight.events.manifests import Manifest
 from millsight.streams.messages import Message
 from millsight.streams.publisher import Publisher
 from millsight.telemetry import health
@@ -40,40 +39,27 @@ T = TypeVar("T")
 Gather = Callable[[sqlite3.Connection], Mapping[str, Any]]
 
 
-class ParsedManifests(Protocol):
-    @property
-    def manifests(self) -> Sequence[Manifest]: ...
-
-    @property
-    def problems(self) -> Sequence[str]: ...
-
-    @property
-    def notes(self) -> Sequence[str]: ...
-
-
-ManifestParser = Callable[[bytes, str], ParsedManifests]
-
-
 class Site:
     def __init__(
         self,
         stage: DashboardStage,
         publisher: Publisher,
-        parse_manifests: ManifestParser,
+        species_trainer: SpeciesTrainer,
+        commissioner: Commissioner,
         accounts: Accounts,
     ) -> None:
         self.stage = stage
         self.history = stage.history
         self.zone = stage.settings.dashboard.time_zone
         self.publisher = publisher
-        self.parse_manifests = parse_manifests
+        self.species_trainer = species_trainer
+        self.commissioner = commissioner
         self.accounts = accounts
         self.lock = Lock(accounts)
         self.sending_photos = asyncio.Lock()
         """One upload at a time: its pixels can take hundreds of MB, and its frames must not mix."""
         self.calling = asyncio.Lock()
         """Loads are opened and closed in turn, so that the stream and the history agree."""
-        self.thumbnail = lru_cache(maxsize=64)(partial(thumbnail, stage.history))
         self.feeds = Feeds(lambda: stage.stopped)
         self._templates = load_templates(stage.settings)
 
@@ -81,6 +67,10 @@ class Site:
     def settings(self) -> Settings:
         """Cameras and the sort plan may change at any time."""
         return self.stage.settings
+
+    def period(self, last_day: date | None, days: int = 1) -> Period:
+        """By default it ends today."""
+        return Period(last_day or today(self.zone), days, self.zone)
 
     def page(
         self, request: Request, template: str, gather: Gather, *tables: str, ticking: bool = False

@@ -18,7 +18,7 @@ from millsight.dashboard.history.species import (
     naming_by_camera,
     store_names,
 )
-from millsight.dashboard.periods import Day, Period, today
+from millsight.dashboard.periods import Day
 from millsight.dashboard.species import LookAlikes, SpeciesModels, SpeciesTrainer
 from millsight.dashboard.web.access import Caller, needs
 from millsight.dashboard.web.site import Site, ThisSite
@@ -64,18 +64,20 @@ class WantedModel(BaseModel):
     """Null for no model."""
 
 
-async def _trainer_of(request: Request) -> SpeciesTrainer:
-    trainer: SpeciesTrainer = request.app.state.species_trainer
-    return trainer
+async def _trainer_of(site: ThisSite) -> SpeciesTrainer:
+    return site.species_trainer
 
 
 Trainer = Annotated[SpeciesTrainer, Depends(_trainer_of)]
 
 
 @router.get("/species", include_in_schema=False)
-def page(request: Request, site: ThisSite, trainer: Trainer, day: Day | None = None) -> Response:
+def species_page(
+    request: Request, site: ThisSite, trainer: Trainer, day: Day | None = None
+) -> Response:
     def gather(db: sqlite3.Connection) -> dict[str, Any]:
-        models, groups, period = trainer.models(), trainer.groups(wait=False), _period(site, day)
+        models, groups = trainer.models(), trainer.groups(wait=False)
+        period = site.period(day, DAYS_SHOWN)
         return {
             "status": models,
             "period": period,
@@ -91,7 +93,7 @@ def page(request: Request, site: ThisSite, trainer: Trainer, day: Day | None = N
 def get_species(site: ThisSite, trainer: Trainer, day: Day | None = None) -> SpeciesStatus:
     """The species models, any training, and the share of logs named on the 14 days up to `day`."""
     with site.history.reading() as db:
-        cameras = naming_by_camera(db, _period(site, day))
+        cameras = naming_by_camera(db, site.period(day, DAYS_SHOWN))
     return SpeciesStatus(**dict(trainer.models()), cameras=cameras)
 
 
@@ -175,7 +177,3 @@ def _spellings(db: sqlite3.Connection, models: SpeciesModels) -> dict[str, str]:
         name for each in models.models if each.version == models.in_use for name in each.species
     ]
     return {species_key(name): name for name in reversed([*in_use, *names_in_use(db)])}
-
-
-def _period(site: Site, day: Day | None) -> Period:
-    return Period(day or today(site.zone), DAYS_SHOWN, site.zone)

@@ -1,13 +1,13 @@
-"""The JSON API. The pages show the same records, and make their changes through it."""
+"""Alerts, and what people make of them."""
 
 import asyncio
+import sqlite3
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import Response
 
-from millsight.dashboard.cameras import CameraView
 from millsight.dashboard.history.alerts import (
     AlertCase,
     AlertState,
@@ -19,45 +19,41 @@ from millsight.dashboard.history.alerts import (
     list_alerts,
 )
 from millsight.dashboard.history.database import one
-from millsight.dashboard.history.sorting import SortingLine, sorting_line
 from millsight.dashboard.history.tallies import Tallies
-from millsight.dashboard.history.volumes import Volumes, volumes
-from millsight.dashboard.periods import Day, Period, today
 from millsight.dashboard.web.access import Caller, needs
 from millsight.dashboard.web.site import ThisSite, found
 from millsight.events.alerts import AlertReview
-from millsight.events.base import CameraKind
 from millsight.streams.messages import Message
 
-router = APIRouter(prefix="/api")
+router = APIRouter()
+
+ALERTS_ON_A_PAGE = 50
 
 
-@router.get("/volumes")
-def get_volumes(
+@router.get("/alerts", include_in_schema=False)
+def alerts_page(
+    request: Request,
     site: ThisSite,
-    kind: CameraKind = "truck",
-    day: Day | None = None,
-    days: Annotated[int, Query(ge=1, le=31)] = 1,
-) -> Volumes:
-    """Wood at the gate (truck) or on the conveyor, in the days that end with `day` or today."""
-    with site.history.reading() as db:
-        return volumes(db, kind, Period(day or today(site.zone), days, site.zone))
+    state: AlertState = "open",
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Response:
+    def gather(db: sqlite3.Connection) -> dict[str, Any]:
+        listed = list_alerts(db, state, ALERTS_ON_A_PAGE, offset)
+        return {"alerts": listed, "state": state, "offset": offset, "limit": ALERTS_ON_A_PAGE}
+
+    return site.page(request, "alerts.html", gather)
 
 
-@router.get("/cameras")
-def get_cameras(site: ThisSite) -> list[CameraView]:
-    """How each camera is doing, with the outlines of its latest preview."""
-    return site.stage.cameras.views(datetime.now(UTC))
+@router.get("/alerts/{alert_id}", include_in_schema=False)
+def alert_page(request: Request, site: ThisSite, alert_id: str) -> Response:
+    def gather(db: sqlite3.Connection) -> dict[str, Any]:
+        case = found(alert_case(db, alert_id), "alert")
+        return {"case": case, "asks_name": not site.accounts.has_users}
+
+    return site.page(request, "alert.html", gather, "loads", "logs", "pictures")
 
 
-@router.get("/sorting")
-def get_sorting(site: ThisSite, day: Day | None = None, camera: str | None = None) -> SortingLine:
-    """One day's bins, latency and last decisions: of one camera, or of all."""
-    with site.history.reading() as db:
-        return sorting_line(db, Period(day or today(site.zone), 1, site.zone), camera)
-
-
-@router.get("/alerts")
+@router.get("/api/alerts")
 def get_alerts(
     site: ThisSite,
     state: AlertState | None = None,
@@ -69,14 +65,14 @@ def get_alerts(
         return list_alerts(db, state, limit, offset)
 
 
-@router.get("/alerts/{alert_id}")
+@router.get("/api/alerts/{alert_id}")
 def get_alert(site: ThisSite, alert_id: str) -> AlertCase:
     """One alert with its evidence and reviews."""
     with site.history.reading() as db:
         return found(alert_case(db, alert_id), "alert")
 
 
-@router.post("/alerts/{alert_id}/reviews")
+@router.post("/api/alerts/{alert_id}/reviews")
 @needs("scaler")
 async def review_alert(site: ThisSite, caller: Caller, alert_id: str, review: Review) -> AlertCase:
     """Confirm, dismiss or reopen an alert, with a note. Earlier reviews are kept."""
@@ -98,18 +94,3 @@ async def review_alert(site: ThisSite, caller: Caller, alert_id: str, review: Re
     for each in news:
         await site.publish(Message.of(each))
     return await asyncio.to_thread(get_alert, site, alert_id)
-
-
-@router.get("/pictures/{picture_id:path}", response_class=Response)
-async def get_picture(site: ThisSite, picture_id: str) -> Response:
-    """A crop, a face or a recent preview, as JPEG."""
-
-    def stored() -> bytes | None:
-        with site.history.reading() as db:
-            jpeg: bytes | None = one(db, "SELECT jpeg FROM pictures WHERE id = ?", picture_id)
-        return jpeg
-
-    # Every viewer asks for every preview, so those are answered without waking a thread.
-    jpeg = site.stage.cameras.picture(picture_id) or await asyncio.to_thread(stored)
-    headers = {"cache-control": "private, max-age=600"}
-    return Response(found(jpeg, "picture"), headers=headers, media_type="image/jpeg")
