@@ -77,6 +77,14 @@ def test_a_manifest_may_come_before_or_after_its_load(order):
     assert [verdict.verdict for verdict in site.verdicts] == ["suspect"]
 
 
+def test_a_changed_species_group_holds_without_a_restart(monkeypatch):
+    site, stage = Site(), FraudStage(Settings(species_groups={"mixed": ["oak"]}), profile())
+    monkeypatch.setattr(site, "_restart", lambda after: stage)
+    stage.reconfigure(Settings(species_groups={"mixed": ["oak", "Pinus sylvestris"]}))
+    assert site.receive(Manifest(load_id="L1", species="mixed"), load(DISHONEST)) == []
+    assert [verdict.verdict for verdict in site.verdicts] == ["consistent"]
+
+
 def test_an_alert_is_raised_once_and_a_correction_withdraws_it():
     site = Site()
     [raised] = site.receive(manifest(), load(DISHONEST))

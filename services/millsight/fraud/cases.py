@@ -37,6 +37,10 @@ class Case(BaseModel):
     def is_void(self) -> bool:
         return bool(self.loads) and all(load.status == "void" for load in self.loads.values())
 
+    def manifest_of(self, load: Load) -> Manifest | None:
+        """An approved load is judged by the manifest that it was approved with."""
+        return load.manifest if load.status == "approved" else self.manifest
+
     def review(
         self,
         check_for: Callable[[Load], SpeciesCheck | None],
@@ -48,9 +52,7 @@ class Case(BaseModel):
         found = {finding.kind: finding for finding in across_loads}
         # In order of arrival, so that the evidence is the same wherever a replay puts the manifest.
         for load in self.loads.values():
-            # An approved load is judged by the manifest that it was approved with.
-            manifest = load.manifest if load.status == "approved" else self.manifest
-            judgement, check = None, check_for(load)
+            manifest, judgement, check = self.manifest_of(load), None, check_for(load)
             if manifest and load.status != "void":
                 whole = self._is_whole(load, manifest, settings)
                 judgement = findings.judge_load(load, manifest, check, whole_load=whole)

@@ -31,17 +31,18 @@ class Rate:
 
     def chance_of(self, count: int, total: int) -> float:
         """The chance of at least this count."""
-        (a, b), hits = self._shape, np.arange(count, total + 1)
+        (a, b), hits = self.shape, np.arange(count, total + 1)
         misses = total - hits
         log_ways = -betaln(hits + 1, misses + 1) - np.log(total + 1)
         return float(np.exp(log_ways + betaln(hits + a, misses + b) - betaln(a, b)).sum())
 
     def interval(self) -> tuple[float, float]:
-        low, high = betaincinv(*self._shape, _TAILS)
+        low, high = betaincinv(*self.shape, _TAILS)
         return float(low), float(high)
 
     @property
-    def _shape(self) -> tuple[float, float]:
+    def shape(self) -> tuple[float, float]:
+        """The two parameters of its beta distribution."""
         weight, mean = 1 / self.correlation - 1, min(max(self.mean, 1e-6), 1 - 1e-6)
         return mean * weight, (1 - mean) * weight
 
@@ -67,6 +68,10 @@ def measure_excess(count: int, named: int, honest: Rate, hit_rate: float) -> Exc
     high = surplus + hypot(seen_high - seen, max(honest.mean - honest_low, 0))
     share, low, high = np.clip(np.array([surplus, low, high]) / max(hit_rate, 1e-3), 0, 1).tolist()
     return Excess(count, honest.chance_of(count, named), share, (low, high))
+
+
+def odds_in_words(chance: float) -> str:
+    return f"1 in {1 / chance:,.0f}" if chance > 1e-4 else "under 1 in 10,000"
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from millsight.errors import InputError, UsageError
 from millsight.events.species import species_key
 from millsight.manifests.columns import SPECIES_COLUMN
-from millsight.sheets.reading import Column, Row, read_sheet, sheet_bytes
+from millsight.sheets.headings import Column
+from millsight.sheets.reading import Row, read_sheet, sheet_bytes
 
 BUILT_IN_ALIASES = Path(__file__).with_name("aliases.csv")
 _ALIAS_COLUMNS = (SPECIES_COLUMN, Column("names", ("name", "alias", "aliases"), required=True))
@@ -31,13 +32,16 @@ class SpeciesNames:
         groups: Mapping[str, Sequence[str]],
         aliases: Path | None = None,
     ) -> None:
-        self._groups = {_key(group): members for group, members in groups.items()}
+        self.set_groups(groups)
         self._aliases: dict[str, set[str]] = defaultdict(set)
         for path in filter(None, (BUILT_IN_ALIASES, aliases)):
             for row in read_settings_sheet(path, _ALIAS_COLUMNS):
                 for name in _listed(row.text("names")):
                     self._aliases[_key(name)].add(_key(row.text("species")))
         self._known = {species: self._meanings(species) for species in known}
+
+    def set_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
+        self._groups = {_key(group): members for group, members in groups.items()}
 
     def match(self, name: str) -> Match:
         """A name may be one species, a genus, a group, or a list such as "spruce / pine"."""

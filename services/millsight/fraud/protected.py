@@ -10,7 +10,7 @@ from dateutil.parser import parse
 from millsight.errors import UsageError
 from millsight.fraud.names import read_settings_sheet
 from millsight.manifests.columns import SPECIES_COLUMN
-from millsight.sheets.reading import Column
+from millsight.sheets.headings import Column
 
 _COLUMNS = (SPECIES_COLUMN, Column("since", ("date", "listed", "listed on", "from")))
 

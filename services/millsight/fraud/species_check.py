@@ -1,6 +1,6 @@
 """A load's declared species against those that were seen."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import date
 from math import ceil, log
@@ -10,7 +10,7 @@ from millsight.config.settings import Settings
 from millsight.events.base import Record
 from millsight.events.manifests import Manifest
 from millsight.events.species import SpeciesProfile
-from millsight.fraud.excess import ErrorRates, Excess, Rate, measure_excess
+from millsight.fraud.excess import ErrorRates, Excess, Rate, measure_excess, odds_in_words
 from millsight.fraud.names import SpeciesNames, in_words
 from millsight.fraud.protected import read_protected
 
@@ -50,7 +50,7 @@ class Undeclared(Record):
 
 
 @dataclass(frozen=True)
-class _Declaration:
+class _DeclaredMix:
     """A manifest in the model's terms."""
 
     entries: list[tuple[frozenset[str], float | None]]
@@ -71,6 +71,9 @@ class SpeciesCheck:
         self._names = SpeciesNames(profile.species, settings.species_groups, settings.fraud.aliases)
         self._protected = read_protected(path) if (path := settings.fraud.protected) else []
 
+    def set_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
+        self._names.set_groups(groups)
+
     def protected_but_unknown(self) -> list[str]:
         """Listed species that the model cannot name, and so cannot find."""
         return [each.species for each in self._protected if not self._names.certainly(each.species)]
@@ -83,7 +86,7 @@ class SpeciesCheck:
             return Judgement("inconclusive", f"{judgement.reason} {doubt}", judgement.excess)
         return judgement
 
-    def _judge(self, declaration: _Declaration, seen: Seen, whole_load: bool) -> Judgement:
+    def _judge(self, declaration: _DeclaredMix, seen: Seen, whole_load: bool) -> Judgement:
         if not declaration.entries:
             return Judgement("inconclusive", "The manifest declares no species.")
         if declaration.unmatched:
@@ -151,9 +154,9 @@ class SpeciesCheck:
             model_version=self.model_version,
         )
 
-    def _resolve(self, manifest: Manifest) -> _Declaration:
+    def _resolve(self, manifest: Manifest) -> _DeclaredMix:
         matches = [(self._names.match(entry.species), entry.share) for entry in manifest.species]
-        return _Declaration(
+        return _DeclaredMix(
             [(match.species, share) for match, share in matches],
             [name for match, _ in matches for name in match.unmatched],
         )
@@ -168,7 +171,7 @@ class SpeciesCheck:
         return measure_excess(count, _named(seen), honest, max(hits.mean - honest.mean, 0.5))
 
     def _surpluses(
-        self, declaration: _Declaration, seen: Seen
+        self, declaration: _DeclaredMix, seen: Seen
     ) -> Iterator[tuple[Set[str], Excess]]:
         """For each declared share: how much more than that was seen."""
         entries, declared = declaration.entries, declaration.species
@@ -237,11 +240,10 @@ class SpeciesCheck:
 def _suspect(fault: str, excess: Excess, species: Set[str], seen: Seen) -> Judgement:
     present = sorted((name for name in species if seen.get(name)), key=lambda n: (-seen[n], n))
     low, high = excess.interval
-    odds = f"1 in {1 / excess.chance:,.0f}" if excess.chance > 1e-4 else "under 1 in 10,000"
     reason = (
         f"{excess.count} of the {_named(seen)} named logs look like {in_words(present)}. "
         f"About {excess.share:.0%} of the load ({low:.0%} to {high:.0%}) is {fault}; "
-        f"the chance of this in an honest load is {odds}."
+        f"the chance of this in an honest load is {odds_in_words(excess.chance)}."
     )
     return Judgement("suspect", reason, excess, frozenset(present))
 

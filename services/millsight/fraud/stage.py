@@ -67,6 +67,11 @@ class FraudStage(Stage[Arrival]):
         await asyncio.to_thread(comparison.warm_up)
         await asyncio.to_thread(index.warm_up)
 
+    def reconfigure(self, settings: Settings) -> None:
+        self._all_settings = settings
+        for check in filter(None, [self._check, *self._checks.values()]):
+            check.set_groups(settings.species_groups)
+
     def prepare(self, message: Received) -> Arrival:
         if message.topic == Topic.REVIEWS:
             return message.parse(AlertReview), message.written_at

@@ -17,6 +17,7 @@ from millsight.events.base import derive_id
 from millsight.events.loads import Load
 from millsight.events.species import species_key
 from millsight.fraud.cases import Case
+from millsight.fraud.excess import Rate, odds_in_words
 from millsight.fraud.findings import Finding, seen_in
 from millsight.fraud.names import in_words
 from millsight.fraud.species_check import SpeciesCheck, Undeclared
@@ -28,7 +29,7 @@ _LEAST_LOADS_WITH_SWAPS = 4
 _MOST_SHARE_OF_A_LOAD = 0.25
 """A larger swap is that load's own alert, and must not make the others look steady."""
 _EVIDENCE_LOGS = 3
-_LOOKS = 20
+_INDEPENDENT_TESTS = 20
 """Independent tests that are as likely to raise an alert as 100 overlapping ones."""
 _TAIL_EDGES = np.geomspace(1, 1e-7, 200)
 
@@ -68,10 +69,7 @@ def judged_load(case: Case, check_for: Callable[[Load], SpeciesCheck | None]) ->
     """The gate and the conveyor see the same logs, so only the one that named more counts."""
     judged = []
     for load in case.loads.values():
-        check, manifest = (
-            check_for(load),
-            load.manifest if load.status == "approved" else case.manifest,
-        )
+        check, manifest = check_for(load), case.manifest_of(load)
         if not check or not manifest or load.species_models != [check.model_version]:
             continue
         if undeclared := check.undeclared(manifest, seen_in(load)):
@@ -100,14 +98,13 @@ def steady_swap(loads: Sequence[JudgedLoad], settings: FraudSettings) -> Finding
     pictures = {name: n for tally in tallies for name, n in tally.validation_pictures.items()}
     correlation = settings.supplier_shared_error + 1 / (sum(pictures.values()) + 1)
     correlation += max(tally.unseen_error for tally in tallies)
-    chance = _chance_at_some_time(steady, int(named.sum()), usual, min(correlation, 0.9))
+    chance = _chance_at_some_time(steady, int(named.sum()), Rate(usual, min(correlation, 0.9)))
     if (
         chance > settings.false_alarm_rate
         or steady / named.sum() - usual < settings.least_steady_share
     ):
         return None
     seen = sum((Counter(tally.counts) for tally in tallies), Counter[str]())
-    odds = f"1 in {1 / chance:,.0f}" if chance > 1e-4 else "under 1 in 10,000"
     return Finding(
         "steady_swap",
         loads[-1].at,
@@ -117,17 +114,16 @@ def steady_swap(loads: Sequence[JudgedLoad], settings: FraudSettings) -> Finding
         f"({in_words(f'{count} {name}' for name, count in seen.most_common(4))})",
         f"They are in {np.count_nonzero(counts)} of the loads, and the model's usual errors would "
         f"give {usual * named.sum():.1f}. The chance that an honest supplier shows this within 100 "
-        f"loads is {odds}.",
+        f"loads is {odds_in_words(chance)}.",
         [log_id for load in reversed(loads) for log_id in load.log_ids],
         tallies[-1].model_version,
     )
 
 
-def _chance_at_some_time(count: int, total: int, mean: float, correlation: float) -> float:
-    weight, mean = 1 / correlation - 1, min(max(mean, 1e-6), 1 - 1e-6)
+def _chance_at_some_time(count: int, total: int, honest: Rate) -> float:
     tails = np.sqrt(_TAIL_EDGES[1:] * _TAIL_EDGES[:-1])
-    rates = betaincinv(mean * weight, (1 - mean) * weight, 1 - tails)
-    at_some_time = 1 - (1 - bdtrc(count - 1, total, rates)) ** _LOOKS
+    rates = betaincinv(*honest.shape, 1 - tails)
+    at_some_time = 1 - (1 - bdtrc(count - 1, total, rates)) ** _INDEPENDENT_TESTS
     return float(-np.diff(_TAIL_EDGES) @ at_some_time)
 
 
