@@ -110,9 +110,12 @@ def test_a_column_of_its_own_name_outranks_one_with_an_alias():
     assert parsed.manifests == [Manifest(load_id="L1", species="oak", supplier="Total")]
 
 
-def test_each_stack_may_have_its_own_length():
-    [manifest] = read("7;oak;4,2 + 510 cm", headings="load;species;length").manifests
-    assert manifest.log_lengths_m == [4.2, 5.1]
+@pytest.mark.parametrize(
+    ("cell", "lengths_m"), [("4,2 + 510 cm", [4.2, 5.1]), ("12 + 16 ft", [3.6576, 4.8768])]
+)
+def test_each_stack_may_have_its_own_length(cell, lengths_m):
+    [manifest] = read(f"7;oak;{cell}", headings="load;species;length").manifests
+    assert manifest.log_lengths_m == lengths_m
 
 
 def test_the_usual_headings_of_a_delivery_note():

@@ -12,8 +12,9 @@ from millsight.events.manifests import MOST_SPECIES, DeclaredField, DeclaredSpec
 from millsight.events.species import species_key
 from millsight.manifests.columns import COLUMNS, FIELDS
 from millsight.scaling.units import metres
+from millsight.sheets.headings import Column
 from millsight.sheets.numbers import Quantity, parse_quantity
-from millsight.sheets.reading import Column, Row
+from millsight.sheets.reading import Row
 
 AMOUNTS = ("log_count", "volume")
 """Columns that may hold the load's figure, or one species'."""
@@ -37,7 +38,8 @@ def sheet_cell(row: Row, name: str) -> Any:
             return []
         if "+" in row.text(name).lower().replace("e+", ""):
             parts = [parse_quantity(part, None) for part in row.text(name).split("+")]
-            unit = row.table.headings[name].unit
+            # In "12 + 16 ft" both are feet. A bare metric length is in metres, as in "4 + 510 cm".
+            unit = row.table.headings[name].unit or ("ft" if parts[-1].unit == "ft" else None)
             return [Quantity(part.value, part.unit or unit) for part in parts]
         return list(filter(None, [row.quantity(name)]))
     except InputError as error:
