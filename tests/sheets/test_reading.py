@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from millsight.errors import InputError
+from millsight.sheets.headings import Column
 from millsight.sheets.numbers import parse_quantity
-from millsight.sheets.reading import MAX_SHEET_BYTES, Column, read_sheet
+from millsight.sheets.reading import MAX_SHEET_BYTES, read_sheet
 from millsight.sheets.writing import csv_lines
 
 COLUMNS = (Column("log", ("tag",), required=True), Column("length", ("länge",), numeric=True))

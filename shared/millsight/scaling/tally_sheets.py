@@ -10,9 +10,9 @@ from millsight.scaling.hand_measured import ScaledLog, ScalingMethod
 from millsight.scaling.rules import POSITIONS, RULES, Position
 from millsight.scaling.tally_totals import RowKind, classify_rows
 from millsight.scaling.units import METRES_IN, metres
-from millsight.sheets.headings import UnreadColumn, fold, names_a_total, words
+from millsight.sheets.headings import Column, UnreadColumn, fold, names_a_total, words
 from millsight.sheets.numbers import UNITS
-from millsight.sheets.reading import Column, Row, SheetTable, listed, read_tables
+from millsight.sheets.reading import Row, SheetTable, listed, read_tables
 from millsight.sheets.vocabulary import COUNTS, LENGTHS, QUANTITIES, phrases
 
 _DIAMETERS = phrases("""

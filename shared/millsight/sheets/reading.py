@@ -20,16 +20,6 @@ from millsight.sheets.numbers import (
     parse_quantity,
 )
 
-__all__ = [
-    "MAX_SHEET_BYTES",
-    "Column",
-    "Row",
-    "SheetTable",
-    "read_sheet",
-    "read_tables",
-    "sheet_bytes",
-]
-
 MAX_SHEET_BYTES = 20_000_000
 MAX_TITLE_ROWS = 50
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
