@@ -1,6 +1,7 @@
 """The model file: a zip of one JSON description and named NumPy arrays. It holds no code."""
 
 import io
+import os
 import secrets
 import zipfile
 import zlib
@@ -79,6 +80,9 @@ class ArchiveFormat(Generic[Metadata]):
                 for name, array in arrays.items():
                     with file.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                         np.save(member, array, allow_pickle=False)
+            # Or a power cut could leave an empty file as the model in use.
+            with unfinished.open("r+b") as written:
+                os.fsync(written.fileno())
             unfinished.replace(path)
         finally:
             unfinished.unlink(missing_ok=True)
