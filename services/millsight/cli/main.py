@@ -9,6 +9,7 @@ import typer
 
 from millsight.cli import (
     accounts,
+    audit,
     calibrate,
     check,
     evaluate_detector,
@@ -54,7 +55,7 @@ letters.command()(topics.replay)
 evaluate.command()(evaluate_detector.detector)
 evaluate.command("species")(species.evaluate_species)
 app.command()(volume.volume)
-app.command()(species.audit)
+app.command()(audit.audit)
 app.command()(topics.schema)
 app.add_typer(calibration, name="calibrate")
 for command in calibrate.COMMANDS:

@@ -1,4 +1,4 @@
-"""`millsight train species`, `evaluate species`, `identify` and `audit`."""
+"""`millsight train species`, `evaluate species` and `identify`."""
 
 import os
 import sys
@@ -86,7 +86,7 @@ def train_species(
     if out.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(f"{out}: a file cannot be written there")
 
-    with followed_job(threads) as job:
+    with _followed_job(threads) as job:
         if folder:
             model = train(find_examples(folder, job), chosen, job)
         else:
@@ -197,7 +197,7 @@ def evaluate_species(
 
     names = known_descriptors(descriptors) or tuple(PAPER)
     grids = [grid_of(count) for count in tiles or ()]
-    with followed_job(threads) as job:
+    with _followed_job(threads) as job:
         if model:
             found = try_model(SpeciesModel.load(model), find_test_pictures(folder, job), job)
             outcomes = {"model": found}
@@ -277,58 +277,8 @@ def _in_words(answer: "Identification") -> str:
     return f"{answer.species} ({min(answer.confidence, 0.999):.1%})"
 
 
-def audit(
-    manifest: Annotated[Path, typer.Argument(help="The manifests: CSV, JSON or a workbook.")],
-    folder: Annotated[
-        Path,
-        typer.Argument(
-            metavar="DIR",
-            help="Close-ups in DIR/<load_id>/: a file for each log, or a subfolder of its views.",
-        ),
-    ],
-    model: Annotated[Path, typer.Option(help="A model from `train species`.", metavar="FILE")],
-    config: Config = None,
-    threads: Threads = None,
-    as_json: Json = False,
-) -> None:
-    """Check the declared species of loads against close-ups of their logs."""
-    workers = claim_threads(threads)
-    from millsight.config.loading import load_settings
-    from millsight.fraud.audit import Auditor
-    from millsight.fraud.species_check import SpeciesCheck
-    from millsight.manifests.files import read_manifests
-    from millsight.species.model import SpeciesModel
-
-    species_model = SpeciesModel.load(model)
-    settings = load_settings(config)
-    check = SpeciesCheck(species_model.profile, settings)
-    if lacking := check.protected_but_unknown():
-        complain(f"the model cannot find these protected species: {', '.join(lacking)}")
-    declared = read_manifests(manifest, species_only=True)
-    for note in declared.notes:
-        complain(note)
-    auditor = Auditor(
-        check, settings.fraud, lambda views: species_model.identify(views).species, workers
-    )
-
-    rows, steady = [], []
-    for report in auditor.audit(declared.manifests, folder):
-        if as_json:
-            print_json(report.model_dump(mode="json"))
-        rows.append((report.load_id, report.verdict, report.declared, report.seen, report.reason))
-        steady += [report.supplier_finding] if report.supplier_finding else []
-    if not as_json:
-        print_table(("Load", "Verdict", "Declared", "Seen", "Why"), rows)
-        for finding in steady:
-            print(finding)
-    for problem in (problems := declared.problems + auditor.problems):
-        complain(problem)
-    if problems:
-        raise typer.Exit(1)
-
-
 @contextmanager
-def followed_job(threads: int) -> Iterator["Job"]:
+def _followed_job(threads: int) -> Iterator["Job"]:
     """A job that shows each step on standard error. If it left anything out, the exit is 1."""
     from millsight.species.training.examples import Job
 

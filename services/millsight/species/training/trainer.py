@@ -93,14 +93,14 @@ def _finish(best: _Attempt, method: Method, job: Job) -> SpeciesModel:
         unvalidated=list(compress(samples.species, ~validated)),
         held_out=dict(_validate_wider(best, limits, job)),
     )
-    _own_up(figures, samples, job)
+    _report_weaknesses(figures, samples, job)
     metadata = Metadata(
         recipe=best.recipe, rules=method.rules, limits=limits, profile=profile, figures=figures
     )
     return SpeciesModel(metadata, classifier)
 
 
-def _own_up(figures: Figures, samples: Samples, job: Job) -> None:
+def _report_weaknesses(figures: Figures, samples: Samples, job: Job) -> None:
     for name in figures.unvalidated:
         from_a_photo = any(each.photo for each in samples.examples if each.species == name)
         tell = job.on_problem if from_a_photo else job.on_advice
