@@ -1,4 +1,6 @@
+import multiprocessing
 import os
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +22,11 @@ settings.load_profile("quick")
 def pytest_xdist_auto_num_workers(config):
     """The whole suite shares the cores. Tests that are named run in this process, to debug."""
     return 0 if config.option.file_or_dir else min(os.cpu_count(), 4)
+
+
+def pytest_collection_finish():
+    imported = [name for name in sys.modules if name.startswith("millsight.")]
+    multiprocessing.set_forkserver_preload(imported)
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,7 @@ def _without_delays(monkeypatch):
     monkeypatch.setattr(accounts, "SCRYPT_COST", (16, 1, 1))
     # At the lowest priority, a busy machine would give training no time at all.
     monkeypatch.setattr(background, "NICENESS", 0)
+    monkeypatch.setattr(background, "START_METHOD", "forkserver")
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from tests.dashboard import mill
 from tests.dashboard.species_loads import UNKNOWN, deliver, taught
 from tests.species.woods import TAUGHT, crop
 
+from millsight.app.species import background
 from millsight.species.model import SpeciesModel
 
 
@@ -30,6 +31,13 @@ def test_the_command_learns_from_stored_manifests_and_names(dashboard, millsight
     model, random = SpeciesModel.load(tmp_path / "m"), np.random.default_rng(99)
     for species in TAUGHT:
         assert model.identify([crop(random, species, 70)]).candidates[0].species == species
+
+
+def test_a_fresh_process_groups_the_unknown_logs(dashboard, monkeypatch):
+    monkeypatch.setattr(background, "START_METHOD", "spawn")
+    truth = deliver(dashboard, 0, TAUGHT)
+    [group] = dashboard.get("/api/species/groups").json()
+    assert {log["log_id"] for log in group["logs"]} == set(truth)
 
 
 def test_a_name_corrects_an_open_load_and_teaches_until_it_is_taken_back(dashboard):

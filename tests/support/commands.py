@@ -19,7 +19,6 @@ def run_installed(arguments, folder, environment):
 def run_forked(arguments, folder, environment):
     """It has a process of its own too, but saves the second or two that importing takes."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([name for name in sys.modules if name.startswith("millsight.")])
     with TemporaryDirectory() as scratch:
         outputs = Path(scratch, "stdout"), Path(scratch, "stderr")
         process = context.Process(target=_main, args=(arguments, folder, environment, outputs))

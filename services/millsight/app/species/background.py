@@ -25,6 +25,8 @@ from millsight.species.model import SpeciesModel
 _FEW_GROUPS = 6
 _REGROUP_AFTER_S = 60
 NICENESS = 19
+START_METHOD = "spawn"
+"""The host has threads, so it cannot be forked."""
 
 _log = structlog.get_logger()
 
@@ -156,7 +158,7 @@ def _in_a_process(
     on_progress: Callable[[TrainingProgress], None] = lambda _: None,
 ) -> Any:
     """Run a function of `history.py`, by name so that only the worker imports training."""
-    context = multiprocessing.get_context("spawn")
+    context: Any = multiprocessing.get_context(START_METHOD)
     receiving, sending = context.Pipe(duplex=False)
     worker = context.Process(target=_work, args=(task, arguments, NICENESS, sending), daemon=True)
     with receiving:
