@@ -29,6 +29,7 @@ def test_each_flaw_of_a_stacks_picture_gets_its_own_advice(stack):
     assert topics(stack.tilted(40)) == ["slant"]
     assert topics(Scene(np.zeros_like(stack.picture), [])) == ["dark"]
     assert topics(stack, kind="conveyor") == ["kind"]
+    assert topics(draw_stack(1, 14, (50, 70), aspect=1), kind="conveyor") == ["kind"]
 
 
 def test_a_belt_needs_enough_frames_of_each_log_and_a_line_that_they_cross():
@@ -38,5 +39,7 @@ def test_a_belt_needs_enough_frames_of_each_log_and_a_line_that_they_cross():
     assert topics(now, fast, 25, kind="conveyor") == ["frames"]
     assert topics(now, slow, 25, kind="conveyor", region=(420, 0, 120, 400)) == ["frames"]
     assert topics(belt.scene(0), None, 2, kind="conveyor") == ["frames"]
+    assert topics(now, slow, 25, kind="conveyor", decision_line=((300, 0), (380, 300))) == []
+    assert topics(now, slow, 25, kind="conveyor", decision_line=((0, 90), (600, 99))) == ["line"]
     outside = {"region": (300, 0, 400, 400), "decision_line": ((9, 0), (9, 400))}
     assert topics(now, slow, 25, kind="conveyor", **outside) == ["line"]

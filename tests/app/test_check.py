@@ -21,3 +21,9 @@ def test_a_decision_line_must_cross_the_picture(tmp_path, camera, is_refused):
     findings = check_everything(Settings(cameras=cameras, data_dir=tmp_path / "data"))
     problems = [finding.detail for finding in findings if finding.status == "problem"]
     assert ["decision_line" in problem for problem in problems] == [True] * is_refused
+
+
+def test_check_reads_the_file_that_set_up_wrote(millsight, tmp_path):
+    (tmp_path / "millsight-data").mkdir()
+    (tmp_path / "millsight-data/millsight.toml").write_text('[cameras.gate]\nsource = "gone"')
+    assert "camera gate" in millsight("check", "--json", status=1).stdout

@@ -6,6 +6,7 @@ import pytest
 
 from millsight.app.viewfinder import allowed_source, with_login
 from millsight.errors import InputError
+from millsight.ingest.sources import camera_addresses
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +35,7 @@ def test_a_cameras_address_is_taken(address):
     "host",
     [
         *("169.254.1.1", "2851995905", "0xa9fe0101", "169.254.257", "[::ffff:169.254.1.1]"),
-        *("[fe80::1]", "0.0.0.0", "[::]", "224.0.0.1", "two-faced.test", "a:hush@169.254.1.1:80"),
+        *("[fe80::1]", "0.0.0.0", "[::]", "224.0.0.1", "a:hush@169.254.1.1:80"),
     ],
 )
 def test_a_link_local_address_is_refused_however_it_is_spelt(host):
@@ -55,6 +56,10 @@ def test_other_schemes_and_unclear_addresses_are_refused(address):
     with pytest.raises(InputError) as refusal:
         allowed_source(address, [])
     assert "hush" not in str(refusal.value)
+
+
+def test_only_the_allowed_addresses_of_a_name_are_used():
+    assert [address.startswith("192.") for address in camera_addresses("two-faced.test")] == [True]
 
 
 def test_folders_are_confined_and_what_lies_outside_is_not_told(tmp_path):

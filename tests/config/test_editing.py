@@ -1,3 +1,4 @@
+import os
 import stat
 import tomllib
 
@@ -91,6 +92,17 @@ def test_a_comment_stays_above_what_it_heads():
     assert list(read(edited).cameras) == ["belt"]
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_first_rule_takes_its_comment_along_if_other_rules_have_theirs(newline):
+    def swapped(text):
+        first, second = read(text).sorting.rules
+        return with_plan(text.replace("\n", newline), {}, [(2, second), (1, first)])
+
+    pulp, saw = "# Pulp\n[[sorting.rules]]\nbin = 1\n", "[[sorting.rules]]\nbin = 2\n"
+    assert swapped(f"{pulp}\n# Saw\n{saw}") == f"# Saw\n{saw}\n{pulp}".replace("\n", newline)
+    assert swapped(f"{pulp}\n{saw}").startswith("# Pulp")
+
+
 def test_a_rule_takes_its_comments_along():
     pulp, spruce, _ = read(WRITTEN).sorting.rules
     rules = [(2, spruce), (None, SortRule(bin=7)), (1, pulp.model_copy(update={"bin": 4}))]
@@ -129,3 +141,13 @@ def test_a_file_is_never_readable_by_more_people_than_it_was(tmp_path):
     write_text(file, "a", new_mode=0o600)
     write_text(file, "b")
     assert (stat.S_IMODE(file.stat().st_mode), file.read_text()) == (0o600, "b")
+
+
+def test_a_file_keeps_its_owner_and_mode(tmp_path):
+    file = tmp_path / "mill.toml"
+    file.touch()
+    file.chmod(0o660)
+    owner = os.getuid() or 1234
+    os.chown(file, owner, -1)
+    write_text(file, "# changed")
+    assert (file.stat().st_uid, stat.S_IMODE(file.stat().st_mode)) == (owner, 0o660)

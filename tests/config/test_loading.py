@@ -45,7 +45,8 @@ def test_paths_are_relative_to_where_they_were_written(file):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[streams]\npartitons = 4", "streams.partitons: no such setting"),
+        ("[streams]\npartitons = 4", r"streams.partitons: no such setting \(is it partitions"),
+        ("[[sorting.rules]]\nbin = 1\n[[sorting.rules]]\nbin = -1", "in rule 2, sorting.rules.1"),
         ("[cameras.a]\nmm_per_px = -1", "cameras.a.mm_per_px"),
         ('[streams]\nkafka = "host"', "streams.kafka: should be HOST:PORT"),
         ("[streams]\nkafka = host", "not valid TOML.*line 2"),

@@ -2,6 +2,8 @@
 
 import base64
 import http.server
+import os
+import socket
 import stat
 import threading
 
@@ -14,7 +16,7 @@ from tests.dashboard import mill
 from millsight.app.commissioning import Commissioning
 from millsight.app.live_settings import LiveSettings
 from millsight.config.loading import load_settings
-from millsight.ingest import web_cameras
+from millsight.ingest import sources
 from millsight.simulator.stacks import draw_stack
 from millsight.telemetry import health
 from millsight.telemetry.web import with_probes
@@ -74,6 +76,7 @@ def web_server(stack):
                 "/disguised": (200, "image/jpeg", b"hush hush hush"),
                 "/moved": (302, "text/html", b"hush"),
             }.get(self.path, (500, "text/plain", b"hush"))
+            self.server.paths.add(self.path)
             self.send_response(status, "hush")
             self.send_header("content-type", kind)
             self.send_header("location", f"http://localhost:{self.server.server_port}/elsewhere")
@@ -124,6 +127,11 @@ def test_a_scale_is_clicked_tried_and_saved(start, stack, tmp_path):
         assert [end["diameter_mm"] / end["diameter_px"] for end in ends] == pytest.approx(
             [3] * 8, abs=0.01
         )
+    in_centimetres = {"picture_size": [look["width"], look["height"]]} | {
+        "stick": {"from_px": [20, 20], "to_px": [300, 20], "length_mm": 84}
+    }
+    tried = dashboard.http.post(f"{GATE}/look", json=change | {"calibration": in_centimetres})
+    assert "in millimetres" in tried.json()["advice"][0]["text"]
     no_markers = marks | {"method": "markers"}
     assert "no markers" in refusal(dashboard.http.post(f"{GATE}/scale", json=no_markers))
     assert not dashboard.file.exists()
@@ -160,16 +168,56 @@ def test_a_password_is_never_shown_nor_sent_to_another_host(start, web_server):
 
 def test_only_pixels_come_back_from_an_address(start, web_server, monkeypatch):
     dashboard, server = start(), web_server()
-    # Our own server, under another name, stands in for a host that is off limits.
-    monkeypatch.setattr(web_cameras, "leads_off_limits", lambda host: host == "localhost")
+    # Our own server, once it is reached by a redirect, stands in for a host that is off limits.
+    monkeypatch.setattr(sources, "is_off_limits", lambda _: "/moved" in server.paths)
 
     def look(path):
         return dashboard.http.post(f"{GATE}/look", json={"source": server.url + path})
 
+    assert b"hush" not in base64.b64decode(look("/padded").json()["picture"].partition(",")[2])
     for path in ("/page", "/disguised", "/broken", "/moved"):
         assert "hush" not in refusal(look(path))
     assert "/elsewhere" not in server.paths
-    assert b"hush" not in base64.b64decode(look("/padded").json()["picture"].partition(",")[2])
+
+
+@pytest.mark.parametrize("scheme", ["http", "rtsp"])
+def test_a_name_that_turns_off_limits_after_its_check_is_not_connected_to(
+    start, monkeypatch, scheme
+):
+    dashboard, look_up, verdicts = start(), socket.getaddrinfo, iter([False])
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: look_up("127.0.0.1", *a, **k))
+    monkeypatch.setattr(sources, "is_off_limits", lambda _: next(verdicts, True))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        source = f"{scheme}://camera.test:{listener.getsockname()[1]}/belt"
+        answer = dashboard.http.post(f"{GATE}/look", json={"source": source})
+        assert "no camera may have" in refusal(answer)
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_a_damaged_file_does_not_hide_a_folders_picture(start, stack, tmp_path):
+    dashboard, change = start(), {"kind": "truck", "source": "gate"}
+    (tmp_path / "site/gate").mkdir()
+    (tmp_path / "site/gate/new.jpg").write_text("cut short")
+    assert "new.jpg" in refusal(dashboard.http.post(f"{GATE}/look", json=change))
+    cv2.imwrite("gate/old.jpg", stack.picture)
+    os.utime("gate/old.jpg", (0, 0))
+    assert len(dashboard.http.post(f"{GATE}/look", json=change).json()["ends"]) == 8
+
+
+def test_two_cameras_may_share_a_picture_but_not_its_logs(start, web_server):
+    dashboard, url = start(), web_server().url
+    near = {"source": url, "region": [0, 0, 600, 200], "user": "a", "password": "b"}
+    dashboard.http.put("/api/setup/cameras/near", json=near).raise_for_status()
+
+    def add_far(**change):
+        return dashboard.http.put("/api/setup/cameras/far", json=change)
+
+    assert "count twice" in refusal(add_far(source=url))
+    assert "count twice" in refusal(add_far(source=url, region=[3, 2, 590, 205]))
+    add_far(source=url, region=[0, 190, 600, 200]).raise_for_status()
+    assert "count twice" in refusal(add_far(region=None))
 
 
 def test_a_change_that_would_not_hold_is_refused_and_writes_nothing(start):

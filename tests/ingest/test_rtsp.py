@@ -13,10 +13,6 @@ import pytest
 from prometheus_client import generate_latest
 from tests.support.rtsp_camera import RtspCamera, host_of, listening
 
-from millsight.app.viewfinder import Viewfinder
-from millsight.config.cameras import CameraSettings
-from millsight.config.ingest import IngestSettings
-from millsight.errors import InputError
 from millsight.ingest.rtsp import CaptureClock
 from millsight.telemetry import health
 from millsight.vision.clips import Clip
@@ -173,7 +169,7 @@ def challenge(*algorithms):
         ("admin:secret@", ["SHA-256"], "SHA-256 digest.*to MD5"),
         ("admin:secret@", ["MD5", "SHA-256"], "SHA-256 digest.*to MD5"),
         ("admin:secret@", ["MD5"], "check the user name and the password"),
-        ("", ["MD5"], "put its login in the address"),
+        ("", ["MD5"], "give its login"),
     ],
 )
 async def test_a_refused_login_comes_with_its_remedy(pipeline, login, algorithms, remedy):
@@ -230,7 +226,7 @@ async def test_the_login_does_not_follow_a_redirect_to_another_host(pipeline):
 
 
 async def test_a_redirect_to_an_address_that_is_off_limits_is_refused(pipeline, monkeypatch):
-    monkeypatch.setattr("millsight.ingest.rtsp.is_off_limits", lambda _: True)
+    monkeypatch.setattr("millsight.ingest.sources.is_off_limits", lambda _: True)
     with (
         answering(challenge("MD5")) as (other, lines),
         answering(f"RTSP/1.0 302 Found\r\nLocation: rtsp://{other}/belt") as (host, _),
@@ -238,14 +234,6 @@ async def test_a_redirect_to_an_address_that_is_off_limits_is_refused(pipeline, 
         await pipeline.read(f"rtsp://{host}/belt")
     assert lines == []
     assert "no camera may have" in pipeline.problems[0]
-
-
-def test_set_up_follows_no_redirect():
-    with answering(challenge("MD5")) as (other, lines):
-        redirect = f"RTSP/1.0 302 Found\r\nLocation: rtsp://{other}/belt"
-        with answering(redirect) as (host, _), pytest.raises(InputError, match="it redirects"):
-            Viewfinder(IngestSettings()).look(CameraSettings(source=f"rtsp://{host}/belt"), [])
-    assert lines == []
 
 
 def ages_s(arrivals_s, stamps_s=None, *, one_frame_late=False):

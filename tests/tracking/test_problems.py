@@ -3,7 +3,7 @@ import pytest
 from tests.support.camera_feed import CameraFeed
 
 from millsight.simulator.scenes import Scene
-from millsight.simulator.stacks import stack_up
+from millsight.simulator.stacks import draw_stack, stack_up
 from millsight.telemetry import health
 from millsight.tracking import problems
 
@@ -37,3 +37,12 @@ def test_a_black_camera_is_a_fault_if_it_lasts_but_black_photos_are_not(kind, sp
 def test_a_stack_before_a_belts_camera_says_why_nothing_is_counted(sprites):
     show(CameraFeed(), stack_up(np.random.default_rng(0), sprites[:45]))
     assert 'kind = "truck"' in health.warnings()["kind of camera camera"]
+
+
+@pytest.mark.parametrize(("is_video", "is_warned"), [(False, True), (True, False)])
+def test_a_photo_of_a_small_stack_on_a_belts_camera_says_why_it_gives_nothing(is_video, is_warned):
+    health.clear_camera("camera")
+    stack, feed = draw_stack(1, 14, (50, 70), aspect=1), CameraFeed(kind="conveyor")
+    feed.show(stack.picture, stack.log_ends(), video=is_video, read_at="2026-03-02T08:00:00Z")
+    assert ("kind of camera camera" in health.warnings()) == is_warned
+    health.clear_camera("camera")

@@ -1,6 +1,6 @@
 """What to change about a camera, judged by what it sees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,10 @@ from scipy.ndimage import map_coordinates
 
 from millsight.config.cameras import CameraSettings
 from millsight.dashboard.setup import Advice
+from millsight.events.frames import SeenEnd
+from millsight.scaling.stacks import USUAL_DIAMETER_RANGE_MM
 from millsight.tracking.belt.audit import is_line_outside
+from millsight.tracking.belt.tracker import is_heap
 from millsight.tracking.cameras import STACK_ENDS
 from millsight.tracking.problems import REMEDIES
 from millsight.vision.faults import WHITE_LEVEL, assess
@@ -30,6 +33,10 @@ class MountingLimits(NamedTuple):
     least_sharpness: float = 0.2
     """The share of a rim's contrast that its steepest step covers: a blur of about 2 pixels."""
     ends_of_a_stack: int = STACK_ENDS // 2
+    least_crossing_deg: float = 30
+    """Between the line and the logs' path."""
+    least_step_px: float = 3
+    """A smaller one may be the jitter of an outline, and gives no direction."""
 
 
 LIMITS = MountingLimits()
@@ -47,7 +54,7 @@ def advise(
     whole = ends.select(~ends.cut_by_edge)
     found = [*_on_the_picture(picture, ends), *_on_the_ends(camera, picture, whole)]
     if camera.kind == "conveyor":
-        found += _on_the_belt(ends, previous_ends, (across, down), frames_per_second)
+        found += _on_the_belt(camera, ends, previous_ends, (across, down), frames_per_second)
         line = camera.decision_line
         if line and is_line_outside(line, (x, y, x + across, y + down)):
             text = "The line lies outside the region, so no log would be counted. Draw it again."
@@ -56,6 +63,19 @@ def advise(
         text = "The picture's edge cuts the stack. Stand back until all of it shows."
         found.append(Advice(topic="cut", text=text))
     return list({advice.topic: advice for advice in found}.values())
+
+
+def advise_on_scale(ends: Sequence[SeenEnd]) -> list[Advice]:
+    """A length that was typed in centimetres or inches gives sizes that no timber has."""
+    sizes_mm = [end.diameter_mm for end in ends if end.diameter_mm and not end.cut_by_edge]
+    least_mm, most_mm = USUAL_DIAMETER_RANGE_MM
+    if not sizes_mm or least_mm <= (usual_mm := float(np.median(sizes_mm))) <= most_mm:
+        return []
+    text = (
+        f"The ends measure about {usual_mm:.0f} mm, which no timber does. "
+        "Check the scale, and that its size is in millimetres."
+    )
+    return [Advice(topic="scale", text=text)]
 
 
 def _on_the_picture(picture: Picture, ends: LogEnds) -> Iterator[Advice]:
@@ -95,32 +115,46 @@ def _on_the_ends(camera: CameraSettings, picture: Picture, ends: LogEnds) -> Ite
 
 
 def _on_the_belt(
-    ends: LogEnds, previous: LogEnds | None, region_px: tuple[int, int], rate: float | None
+    camera: CameraSettings,
+    ends: LogEnds,
+    previous: LogEnds | None,
+    region_px: tuple[int, int],
+    rate: float | None,
 ) -> Iterator[Advice]:
-    if len(ends) >= LIMITS.ends_of_a_stack:
+    centres = [complex(x, y) for x, y in ends.ellipses[:, :2]]
+    if len(ends) >= LIMITS.ends_of_a_stack or is_heap(centres, ends.diameters_px.tolist()):
         text = "This looks like a stack, whose logs a belt's camera does not count. Choose Gate."
         yield Advice(topic="kind", text=text)
         return
-    frames = _frames_of_a_log(ends, previous, region_px) if previous else None
+    step = _step_px(ends, previous) if previous else None
+    if step is not None and abs(step) >= LIMITS.least_step_px and camera.decision_line:
+        start, end = (complex(*point) for point in camera.decision_line)
+        if abs(np.sin(np.angle((end - start) / step))) < np.sin(
+            np.radians(LIMITS.least_crossing_deg)
+        ):
+            text = "The line runs along the belt, so logs would not cross it. Draw it across."
+            yield Advice(topic="line", text=text)
+    frames = None
+    if step is not None:
+        frames = np.min(region_px / np.abs([step.real, step.imag]).clip(1e-3))
     remedy = "Raise the camera's frame rate, or give the region more of the belt."
     if frames is not None and frames < LIMITS.least_frames:
         text = f"Too few frames of each log: about {frames:.0f}, and it needs 5. {remedy}"
         yield Advice(topic="frames", text=text)
-    elif frames is None and rate and rate < LIMITS.least_frames_a_second:
+    elif frames is None and rate and round(rate) < LIMITS.least_frames_a_second:
         text = f"{rate:.0f} frames a second may be too few frames of each log: it needs 5. {remedy}"
         yield Advice(topic="frames", text=text)
 
 
-def _frames_of_a_log(ends: LogEnds, previous: LogEnds, region_px: tuple[int, int]) -> float | None:
-    """By the step from each end to the nearest of its size in the frame before."""
+def _step_px(ends: LogEnds, previous: LogEnds) -> complex | None:
+    """The shortest step to an end from one of its size in the frame before."""
     ends, previous = ends.select(~ends.cut_by_edge), previous.select(~previous.cut_by_edge)
     steps = ends.ellipses[:, None, :2] - previous.ellipses[:, :2]
     is_alike = np.abs(ends.diameters_px[:, None] / previous.diameters_px - 1) < 0.04
     if not is_alike.any():
         return None
-    candidates = np.abs(steps[is_alike])
-    step = candidates[np.linalg.norm(candidates, axis=1).argmin()]
-    return float(np.min(np.array(region_px) / np.maximum(step, 1e-3)))
+    candidates = steps[is_alike]
+    return complex(*candidates[np.linalg.norm(candidates, axis=1).argmin()])
 
 
 def _white_share(picture: Picture, ends: LogEnds) -> float:

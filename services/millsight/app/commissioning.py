@@ -10,13 +10,14 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
 from pydantic import ValidationError
 
 from millsight.app import plan_editing
-from millsight.app.advice import advise
+from millsight.app.advice import advise, advise_on_scale
 from millsight.app.calibration import Calibrator
 from millsight.app.live_settings import LiveSettings
 from millsight.app.viewfinder import View, Viewfinder, allowed_source, with_login
@@ -46,6 +47,8 @@ from millsight.vision.pictures import Picture, encode_jpeg
 
 SHOWN_PX = 1920
 KEPT_VIEWS = 4
+_MOST_OVERLAP = 0.25
+"""Of the smaller region. Two that are dragged side by side overlap a little."""
 _NEW_NAME = re.compile(r"\w[\w -]{0,39}(?<! )")
 
 
@@ -109,8 +112,9 @@ class Commissioning:
             raise InputError("name: use up to 40 letters, digits, spaces and hyphens")
         values = self._values(settings, camera_id, change)
         wanted = _changed(settings.camera(camera_id), values)
+        sees_other_logs = not values.keys().isdisjoint(("source", "region"))
         for other_id, other in settings.cameras.items():
-            if other_id != camera_id and "source" in values and _share_frames(other, wanted):
+            if other_id != camera_id and sees_other_logs and _share_logs(other, wanted):
                 raise InputError(f"camera {other_id} reads that already, so logs would count twice")
 
         def accept(written: Settings) -> None:
@@ -167,8 +171,11 @@ class Commissioning:
     def _values(self, settings: Settings, camera_id: str, change: CameraChange) -> dict[str, Any]:
         """The settings that differ. A new source never takes the old one's login."""
         old = settings.camera(camera_id)
-        given = change.model_fields_set & CameraSettings.model_fields.keys() - {"source"}
-        values = {name: getattr(change, name) for name in given}
+        given = (name for name in CameraSettings.model_fields if name in change.model_fields_set)
+        # In the order in which the file is to show them.
+        values = {"kind": old.kind, "source": None} | {
+            name: getattr(change, name) for name in given
+        }
         typed = change.source.get_secret_value().strip() if change.source else ""
         source = allowed_source(typed, self._folders) if typed else old.source
         if change.password or change.user:
@@ -202,14 +209,15 @@ class Commissioning:
         except InputError as error:
             plane = None
             advice.insert(0, Advice(topic="scale", text=f"No millimetres: {error}."))
+        seen = describe_ends(ends, plane, pale_bark=camera.pale_bark)
         return Look(
             picture_id=picture_id,
             picture=_data_address(picture),
             width=picture.shape[1],
             height=picture.shape[0],
             frames_per_second=view.frames_per_second,
-            ends=describe_ends(ends, plane, pale_bark=camera.pale_bark),
-            advice=advice,
+            ends=seen,
+            advice=advise_on_scale(seen) + advice,
         )
 
 
@@ -227,16 +235,24 @@ def _changed(camera: CameraSettings, values: dict[str, Any]) -> CameraSettings:
     return changed
 
 
-def _share_frames(one: CameraSettings, other: CameraSettings) -> bool:
+def _share_logs(one: CameraSettings, other: CameraSettings) -> bool:
     """One picture may show two belts, each with its own region."""
-    if not (one.source and other.source) or (
-        one.region and other.region and one.region != other.region
-    ):
+    if not (one.source and other.source):
         return False
+    if one.region and other.region:
+        corners, sizes = np.hsplit(np.array([one.region, other.region]), 2)
+        shared = ((corners + sizes).min(axis=0) - corners.max(axis=0)).clip(0)
+        if shared.prod() < _MOST_OVERLAP * sizes.prod(axis=1).min():
+            return False
     if is_address(one.source) or is_address(other.source):
-        return one.source == other.source
+        return _without_login(one.source) == _without_login(other.source)
     ours, theirs = Path(one.source).resolve(), Path(other.source).resolve()
     return ours.is_relative_to(theirs) or theirs.is_relative_to(ours)
+
+
+def _without_login(source: str) -> object:
+    parts = urlsplit(source)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2].lower())
 
 
 def _described(camera_id: str, camera: CameraSettings) -> CameraSetup:

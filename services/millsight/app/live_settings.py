@@ -23,11 +23,6 @@ REFUSED = Gauge("millsight_sort_plan_refused", "1 while the settings file is inv
 _log = structlog.get_logger()
 
 
-def own_file(options: Mapping[str, Any]) -> Path:
-    """The settings file of a `run` that is given none."""
-    return load_settings(None, options).data_dir / "millsight.toml"
-
-
 class LiveSettings:
     """Cameras, the sort plan and its species groups change at once. The rest needs a restart."""
 

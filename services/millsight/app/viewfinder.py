@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -13,8 +14,8 @@ from urllib.parse import quote, urlsplit
 from millsight.config.cameras import CameraSettings
 from millsight.config.ingest import IngestSettings
 from millsight.errors import InputError, UsageError
-from millsight.ingest.sources import host_of, is_address, leads_off_limits
-from millsight.ingest.stills import Still, Stills, file_stills, live_stills, newest_file
+from millsight.ingest.sources import camera_addresses, host_of, is_address
+from millsight.ingest.stills import Still, Stills, file_stills, live_stills, newest_first
 from millsight.vision.files import is_picture_file, is_video_file
 from millsight.vision.pictures import Picture
 
@@ -23,6 +24,7 @@ IDLE_S = 10.0
 FIRST_PICTURE_S = 35.0
 """It must wait for a key frame."""
 _TIMED_FRAMES = 25
+_TRIED_FILES = 10
 
 
 def allowed_source(typed: str, folders: Sequence[Path]) -> str:
@@ -38,13 +40,9 @@ def allowed_source(typed: str, folders: Sequence[Path]) -> str:
     if re.search(r"[\x00-\x20\\\x7f]", typed) or not re.fullmatch(r"[a-z0-9._:-]+", host):
         raise InputError("an address needs a plain host name, and no spaces or backslashes")
     try:
-        if leads_off_limits(host):
-            raise InputError(
-                "link-local addresses, and others that no camera should have, are refused here. "
-                "Give the camera a fixed address on the mill's network"
-            )
-    except OSError:
-        raise InputError(f"the host {host} is not known: check its spelling") from None
+        camera_addresses(host)
+    except OSError as error:
+        raise InputError(f"the camera at {host}: {error.strerror}") from None
     return typed
 
 
@@ -71,7 +69,7 @@ def _allowed_path(typed: str, folders: Sequence[Path]) -> Path:
         raise
     except (OSError, RuntimeError, ValueError):  # Too long, a loop of links, or a null byte.
         raise InputError("that is no folder's name") from None
-    raise InputError(f"{path} is no folder, picture or video. An address begins with rtsp://")
+    raise InputError(f"{path} is no folder, picture or video. An address is like rtsp://HOST/PATH")
 
 
 def _lies_in(path: Path, folders: Sequence[Path]) -> bool:
@@ -99,21 +97,27 @@ class Viewfinder:
         try:
             if is_address(camera.source):
                 key: object = camera.source, camera.certificate_sha256
-                # Where an RTSP camera redirects to cannot be checked.
-                stills = live_stills(camera, self._settings, rtsp_may_redirect=False)
-                return self._follow(key, stills).view()
-            places = [Path(camera.source), *folders]
-            file = newest_file(Path(camera.source), lambda file: _lies_in(file, places))
-            stills = file_stills(file)
-            if is_video_file(file):
-                return self._follow(file, _in_real_time(stills)).view()
-            return View(next(stills).picture())
+                return self._follow(key, live_stills(camera, self._settings)).view()
+            return self._newest_readable(Path(camera.source), folders)
         except OSError as error:
             raise InputError(f"it cannot be read: {error.strerror}") from None
 
     def close(self) -> None:
         if self._stream:
             self._stream.wanted_until_s = 0
+
+    def _newest_readable(self, source: Path, folders: Sequence[Path]) -> View:
+        """The newest file may be damaged, or still on its way."""
+        files = (file for file in newest_first(source) if _lies_in(file, [source, *folders]))
+        refusals = []
+        for file in islice(files, _TRIED_FILES):
+            try:
+                if is_video_file(file):
+                    return self._follow(file, _in_real_time(file_stills(file))).view()
+                return View(next(file_stills(file)).picture())
+            except InputError as error:
+                refusals.append(error)
+        raise next(iter(refusals), InputError("there is no picture or video there yet: put one in"))
 
     def _follow(self, key: object, stills: Stills) -> "_Stream":
         with self._lock:

@@ -58,9 +58,7 @@ def inspect(
     config: options.Config = None,
     camera: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME", help="Use this camera's calibration and region from --config."
-        ),
+        typer.Option(metavar="NAME", help="Use this camera's calibration and region."),
     ] = None,
     threads: options.Threads = None,
     json: options.Json = False,
@@ -72,8 +70,9 @@ def inspect(
     from millsight.api import Detector, SpeciesModel
     from millsight.api.inspection import Drawings, Inspector
     from millsight.cli.each_picture import each_picture, name_pictures
-    from millsight.config.loading import load_settings
+    from millsight.config.loading import file_in_force, load_settings
 
+    config = config if camera is None else file_in_force(config, {})
     settings = load_settings(
         config, {"species_model": species_model, "detector_model": detector_model}
     )

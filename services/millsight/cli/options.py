@@ -47,9 +47,10 @@ SaveCrops = Annotated[
 
 
 def settings_from(config: Path | None, kafka: str | None, **top_level: Any) -> "Settings":
-    from millsight.config.loading import load_settings
+    from millsight.config.loading import file_in_force, load_settings
 
-    return load_settings(config, {"streams": {"kafka": kafka}, **top_level})
+    given = {"streams": {"kafka": kafka}, **top_level}
+    return load_settings(file_in_force(config, given), given)
 
 
 def claim_threads(wanted: int | None) -> int:

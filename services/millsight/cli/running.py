@@ -52,9 +52,10 @@ def run(
     """Run the whole pipeline, on the embedded log or on Kafka."""
     workers = options.claim_threads(threads)
     from millsight.app.hosting import Hosting
-    from millsight.app.live_settings import LiveSettings, own_file
+    from millsight.app.live_settings import LiveSettings
     from millsight.app.sources import camera_overrides, feed_cameras
     from millsight.cli.results import Results
+    from millsight.config.loading import own_file
     from millsight.manifests.files import ManifestFile, ManifestWatcher, read_manifests
 
     given = {"streams": {"kafka": kafka}, "species_model": species_model, "data_dir": data_dir}

@@ -25,7 +25,7 @@ from millsight.ingest.frames import (
     never_before,
 )
 from millsight.ingest.rtsp_tunnel import EMPTY_SLICES, CameraReplies, RtspTunnel
-from millsight.ingest.sources import host_of, is_off_limits
+from millsight.ingest.sources import camera_addresses, host_of
 from millsight.ingest.tls import CameraTrust
 from millsight.ingest.videos import FrameEncoder, holds_plain_jpegs, video_format, video_stream
 from millsight.vision.clips import Codec, Packet, PacketLabel
@@ -54,17 +54,12 @@ _NO_WHOLE_PICTURE = "the stream goes on, but holds no whole picture"
 
 
 def read_rtsp(
-    address: str,
-    certificate_sha256: str | None,
-    settings: IngestSettings,
-    limit_bytes: int,
-    *,
-    may_redirect: bool = True,
+    address: str, certificate_sha256: str | None, settings: IngestSettings, limit_bytes: int
 ) -> LiveFrames:
     """Frames until the camera ends the stream, or CameraError. rtsps may never redirect."""
     try:
         camera = _RtspCamera(address, certificate_sha256, settings.timeout_s)
-        with camera.open(_MOST_REDIRECTS if may_redirect else 0) as (container, replies):
+        with camera.open(_MOST_REDIRECTS) as (container, replies):
             stream = video_stream(container)
             packets = _timed_packets(container, stream, replies, settings.timeout_s)
             if stream.codec_context.name in get_args(Codec):
@@ -151,7 +146,7 @@ class _RtspCamera:
 
     def _login_remedy(self) -> str:
         if not self._login:
-            return "put its login in the address, as USER:PASSWORD@HOST"
+            return "give its login in Set-up, or in the address as USER:PASSWORD@HOST"
         if digest := _SHA_DIGEST.search(self._login_challenge()):
             return (
                 f"it asks for a {digest[1].decode().upper()} digest, which millsight cannot give "
@@ -173,18 +168,20 @@ class _RtspCamera:
     def _connect(self) -> socket.socket:
         host, scheme = self._address.hostname, self._address.scheme
         port = self._address.port or _PORTS[scheme]
-        ip_address = host
-        if self._is_redirected:
-            # Looked up once, so that the address that is checked is the one that is used.
-            ip_address = str(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][4][0])
-            if is_off_limits(ip_address):
-                raise CameraError("it redirects to an address that no camera may have")
-        connection = socket.create_connection((ip_address, port), self._timeout_s)
+        addresses = camera_addresses(host or "", may_be_link_local=not self._is_redirected)
+        connection = _first_to_answer(addresses, port, self._timeout_s)
         if scheme == "rtsp":
             return connection
         with connection:
             trust = CameraTrust(self._certificate_sha256)
             return trust.wrap_socket(connection, server_hostname=host)
+
+
+def _first_to_answer(addresses: list[str], port: int, timeout_s: float) -> socket.socket:
+    for address in addresses[:-1]:
+        with suppress(OSError):
+            return socket.create_connection((address, port), timeout_s)
+    return socket.create_connection((addresses[-1], port), timeout_s)
 
 
 class _TimedPacket(NamedTuple):

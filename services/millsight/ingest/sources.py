@@ -1,10 +1,12 @@
 """What a source and its loads are called. Of an address, only the host is ever shown."""
 
+import errno
 import ipaddress
 import os
 import re
 import socket
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -81,13 +83,26 @@ def is_off_limits(ip_address: str) -> bool:
     return address.is_link_local or is_no_host or address in _METADATA_HOSTS
 
 
-def leads_off_limits(host: str) -> bool:
-    """By any of its addresses. It is looked up, and not connected to; OSError if it has none."""
+def camera_addresses(host: str, *, may_be_link_local: bool = False) -> list[str]:
+    """The IP addresses to connect to, or OSError. A second look-up could give others, unchecked.
+
+    The settings file may give a link-local camera by its number. No name may lead to one.
+    """
+    with suppress(ValueError):
+        if may_be_link_local:
+            return [str(ipaddress.ip_address(host))]
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except UnicodeError:
-        raise OSError("it is no host name") from None
-    return any(is_off_limits(str(place[0])) for *_, place in found)
+    except (UnicodeError, socket.gaierror):
+        raise OSError(errno.EHOSTUNREACH, "its host is not known: check the spelling") from None
+    addresses = dict.fromkeys(str(place[0]) for *_, place in found)
+    if allowed := [address for address in addresses if not is_off_limits(address)]:
+        return allowed
+    raise OSError(
+        errno.EACCES,
+        "it leads to a link-local address, or another that no camera may have. "
+        "Give the camera a fixed address on the mill's network",
+    )
 
 
 def name_sources(sources: Sequence[str], cameras: Mapping[str, CameraSettings]) -> dict[str, str]:

@@ -31,17 +31,11 @@ class Still(NamedTuple):
 Stills = Generator[Still, None, None]
 
 
-def live_stills(
-    camera: CameraSettings, settings: IngestSettings, *, rtsp_may_redirect: bool = True
-) -> Stills:
+def live_stills(camera: CameraSettings, settings: IngestSettings) -> Stills:
     """Each frame from the camera's address as it comes; then InputError, with the cause."""
     assert camera.source
     is_rtsp = camera.source.lower().startswith("rtsp")
-    read = (
-        partial(read_rtsp, may_redirect=rtsp_may_redirect)
-        if is_rtsp
-        else partial(read_web_camera, once=False)
-    )
+    read = read_rtsp if is_rtsp else partial(read_web_camera, once=False)
     try:
         with closing(
             read(camera.source, camera.certificate_sha256, settings, _LIMIT_BYTES)
@@ -62,12 +56,9 @@ def take_picture(address: str, camera: CameraSettings, settings: IngestSettings)
         return next(stills).picture()
 
 
-def newest_file(source: Path, may_read: Callable[[Path], bool]) -> Path:
+def newest_first(source: Path) -> list[Path]:
     files = [file for file in find_pictures(source, videos_too=True) if file.is_file()]
-    for file in sorted(files, key=lambda file: file.stat().st_mtime)[::-1]:
-        if may_read(file):
-            return file
-    raise InputError("there is no picture or video there yet: put one in")
+    return sorted(files, key=lambda file: file.stat().st_mtime)[::-1]
 
 
 def file_stills(file: Path) -> Stills:

@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from email.message import Message
 from functools import partial
@@ -13,7 +13,7 @@ import httpx
 
 from millsight.config.ingest import IngestSettings
 from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames, as_frame
-from millsight.ingest.sources import leads_off_limits
+from millsight.ingest.sources import camera_addresses
 from millsight.ingest.tls import CameraTrust
 
 # httpx logs the address of every request.
@@ -39,8 +39,7 @@ def read_web_camera(
             timeout=settings.timeout_s,
             follow_redirects=True,
             trust_env=False,
-            verify=CameraTrust(certificate_sha256),
-            event_hooks={"request": [partial(_check_redirect, httpx.URL(address).host)]},
+            transport=_PinnedTransport(httpx.URL(address).host, CameraTrust(certificate_sha256)),
         ) as client:
             for content, captured_at in _pictures(client, httpx.URL(address), settings, once=once):
                 yield LiveFrame(captured_at, partial(as_frame, content, limit_bytes))
@@ -53,12 +52,35 @@ def read_web_camera(
         raise CameraError(f"the request failed ({type(error).__name__})") from None
 
 
-def _check_redirect(camera_host: str, request: httpx.Request) -> None:
-    try:
-        if request.url.host != camera_host and leads_off_limits(request.url.host):
-            raise CameraError("it redirects to an address that no camera may have")
-    except OSError:
-        raise CameraError("it redirects to a host that is not known") from None
+class _PinnedTransport(httpx.HTTPTransport):
+    """Connects only to the IP addresses that were checked, also after a redirect."""
+
+    def __init__(self, camera_host: str, trust: CameraTrust) -> None:
+        super().__init__(verify=trust, trust_env=False)
+        self._camera_host = camera_host
+        self._addresses: dict[str, list[str]] = {}
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        host = request.url.raw_host.decode()
+        if host not in self._addresses:
+            is_own = request.url.host == self._camera_host
+            try:
+                self._addresses[host] = camera_addresses(host, may_be_link_local=is_own)
+            except OSError as error:
+                raise CameraError(error.strerror) from None
+        addresses = self._addresses[host]
+        while len(addresses) > 1:
+            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return self._send_to(addresses[0], host, request)
+            del addresses[0]
+        return self._send_to(addresses[0], host, request)
+
+    def _send_to(self, address: str, host: str, request: httpx.Request) -> httpx.Response:
+        url = request.url.copy_with(host=address)
+        extensions = {**request.extensions, "sni_hostname": host}
+        return super().handle_request(
+            httpx.Request(request.method, url, headers=request.headers, extensions=extensions)
+        )
 
 
 def _pictures(

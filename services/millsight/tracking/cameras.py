@@ -14,7 +14,7 @@ from millsight.events.doubts import Doubt
 from millsight.events.frames import FrameResult, SeenEnd
 from millsight.events.logs import ClosedBy, FaceEnd
 from millsight.tracking.belt.conveyor import ConveyorState
-from millsight.tracking.belt.tracker import BeltTracker
+from millsight.tracking.belt.tracker import BeltTracker, is_heap
 from millsight.tracking.calls import Calls
 from millsight.tracking.camera_faults import FaultMonitor
 from millsight.tracking.clock import SLOWEST_VIDEO_S, CaptureTimes
@@ -340,9 +340,17 @@ def _with_gaps(camera: CameraState, reports: Iterable[Report]) -> Iterator[Repor
 def _warn_of_stack(camera: CameraState, frame: Frame) -> None:
     if camera.warned_of_stack or not isinstance(camera.tracker, ConveyorState):
         return
-    if camera.tracker.belt.saw_stack or len(frame.listed) >= STACK_ENDS:
+    if camera.tracker.belt.saw_stack or len(frame.listed) >= STACK_ENDS or _is_heap_photo(frame):
         camera.warned_of_stack = True
         show_stack_on_belt(frame)
+
+
+def _is_heap_photo(frame: Frame) -> bool:
+    """In a video, a heap that stands still may be the yard behind the belt."""
+    if frame.headers.video or frame.is_live:
+        return False
+    centres = [complex(end.ellipse.x, end.ellipse.y) for end in frame.listed]
+    return is_heap(centres, [end.diameter_px for end in frame.listed])
 
 
 def _is_preview_due(camera: CameraState, frame: Frame) -> bool:

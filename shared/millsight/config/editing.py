@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -66,7 +68,9 @@ def with_plan(
 
     Each rule comes with its number in the file, from 1, if it has one: its comments move with it.
     """
-    document = tomlkit.parse(text)
+    is_first_moved = any(number == 1 for number, _ in rules[1:])
+    rest, first_heading = _take_first_heading(text) if is_first_moved else (text, [])
+    document = tomlkit.parse(rest)
     sorting = _table(document, "sorting")
     _update(sorting, values)
     key = _spelling(sorting, "rules")
@@ -86,6 +90,7 @@ def with_plan(
         if tables:
             # The comments above a rule are, to the parser, the end of the rule before.
             heading = endings[number - 2] if endings and number and number > 1 else []
+            heading = first_heading if number == 1 else heading
             _put_ending(tables[-1], heading or [tomlkit.nl()])
         elif endings and number and number > 1:
             for comment in (item for item in endings[number - 2] if isinstance(item, Comment)):
@@ -109,13 +114,33 @@ def with_plan(
     return _as_text(document, text)
 
 
+def _take_first_heading(text: str) -> tuple[str, list[Item]]:
+    """The text without the comments right above the first rule, and those comments.
+
+    They head the whole plan, and stay, unless another rule has such comments too.
+    """
+    rule = r"^((?:#.*\n)*)\[\[sorting\.rules\]\]"
+    found = list(re.finditer(rule, text, re.MULTILINE | re.IGNORECASE))
+    if not (found and found[0][1] and any(each[1] for each in found[1:])):
+        return text, []
+    start, end = found[0].span(1)
+    lines = [item for _, item in tomlkit.parse(found[0][1]).body]
+    return text[:start] + text[end:], [tomlkit.nl(), *lines]
+
+
 def write_text(path: Path, text: str, new_mode: int = 0o666) -> None:
     """A crash or a full disk leaves the old file whole."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.new")
     # The file may hold passwords, so the draft is never readable by more people than it is.
     draft.unlink(missing_ok=True)
-    draft.touch(mode=path.stat().st_mode if path.exists() else new_mode)
+    old = path.stat() if path.exists() else None
+    draft.touch(mode=old.st_mode if old else new_mode)
+    if old:
+        # A service must still be able to read a file that root has changed.
+        with suppress(PermissionError):
+            os.chown(draft, old.st_uid, old.st_gid)
+            draft.chmod(old.st_mode)
     with draft.open("wb") as file:
         file.write(text.encode())
         file.flush()

@@ -1,13 +1,16 @@
 """Settings come from the file, then from MILLSIGHT_* variables, then from options."""
 
+import re
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
+from millsight.config.section import Section
 from millsight.config.settings import Settings
 from millsight.errors import UsageError, explain
 
@@ -20,6 +23,16 @@ def load_settings(path: Path | None = None, overrides: Mapping[str, Any] | None 
     `overrides` is nested as the file is; a None in it is an option that was not given.
     """
     return parse_settings(read_settings_text(path) if path else "", path, overrides or {})
+
+
+def own_file(overrides: Mapping[str, Any]) -> Path:
+    """Where Set-up saves when `run` is given no settings file. It may not be there yet."""
+    return load_settings(None, overrides).data_dir / "millsight.toml"
+
+
+def file_in_force(config: Path | None, overrides: Mapping[str, Any]) -> Path | None:
+    """The one that `run` would read."""
+    return config or (own if (own := own_file(overrides)).exists() else None)
 
 
 def parse_settings(text: str, path: Path | None, overrides: Mapping[str, Any]) -> Settings:
@@ -44,8 +57,19 @@ def _load(text: str, path: Path | None, overrides: Mapping[str, Any]) -> Setting
     try:
         return Settings.model_validate(merged, context={"folder": folder})
     except ValidationError as error:
-        problems = explain(error).replace("Extra inputs are not permitted", "no such setting")
-        raise UsageError(f"{path or 'settings'}: {problems}") from None
+        raise UsageError(f"{path or 'settings'}: {_in_plain_words(explain(error))}") from None
+
+
+def _in_plain_words(problems: str) -> str:
+    def unknown(found: re.Match[str]) -> str:
+        sections = Section.__subclasses__()
+        known = {name for section in sections for name in section.model_fields} - {found[1]}
+        alike = get_close_matches(found[1].casefold(), known, 1, cutoff=0.8)
+        return f"{found[1]}: no such setting" + "".join(f" (is it {name}?)" for name in alike)
+
+    problems = re.sub(r"([^.; ]*): Extra inputs are not permitted", unknown, problems)
+    # People, and the Sorting page, count rules from 1.
+    return re.sub(r"sorting\.rules\.(\d+)", lambda n: f"in rule {int(n[1]) + 1}, {n[0]}", problems)
 
 
 def read_settings_text(path: Path) -> str:

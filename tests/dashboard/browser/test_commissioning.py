@@ -11,6 +11,8 @@ from tests.dashboard.browser.steps import button, click_picture, on_picture
 from tests.support.replica import Replica, wait_until
 from tests.support.rtsp_camera import RtspCamera
 
+from millsight.app.commissioning import Commissioning
+from millsight.app.live_settings import LiveSettings
 from millsight.config.loading import load_settings
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import SPECIES, draw_end
@@ -129,6 +131,37 @@ def test_from_no_settings_to_a_sorted_log_and_a_measured_truck(page, mill, belt_
     page.goto(f"{mill.url}/setup/camera?name=belt-1")
     expect(page.locator("#marks .region")).to_be_visible()
     assert "secret" not in page.content() + mill.log.read_text()
+
+    # The second time: a length is mended without a click, and half a change is not saved.
+    expect(page.get_by_label("Length, mm")).to_have_value("800")
+    page.get_by_label("Length, mm").fill("900")
+    save_camera(page)
+    belt = load_settings(tmp_path / "millsight-data/millsight.toml").cameras["belt-1"]
+    assert belt.calibration.stick.length_mm == 900
+    page.goto(f"{mill.url}/setup/camera?name=belt-1")
+    button(page, "Scale").click()
+    click_picture(page, 60, 50)
+    expect(page.get_by_label("Length, mm")).to_have_value("")
+    button(page, "Save the camera").click()
+    expect(page.locator("#save [role=alert]")).to_contain_text("not finished")
+    page.get_by_label("Address or folder").fill("gate")
+    button(page, "Save the camera").click()
+    expect(page.locator("#save [role=alert]")).to_contain_text("show its picture first")
+
+
+def test_a_plan_is_saved_with_the_names_that_were_not_touched(page, open_dashboard, tmp_path):
+    file = tmp_path / "mill.toml"
+    file.write_text('[[sorting.rules]]\nbin = 1\nspecies = ["Spruce, Norway", "pine"]\n')
+    dashboard = open_dashboard()
+    dashboard.commissioning = Commissioning(LiveSettings.load(file, {}))
+    page.goto(f"{dashboard.serve().url}/sorting")
+    button(page, "Edit the plan").click()
+    page.get_by_label("Bin", exact=True).fill("2")
+    button(page, "Try it on the last logs").click()
+    button(page, "Save the plan").click()
+    expect(page.locator("#plan-editor")).to_be_hidden()
+    (rule,) = load_settings(file).sorting.rules
+    assert (rule.bin, rule.species) == (2, ["Spruce, Norway", "pine"])
 
 
 def test_calibrate_and_inspect_take_a_cameras_address(millsight, belt_camera, tmp_path):

@@ -1,6 +1,7 @@
 // The editor of the sort plan. A plan can be saved only once its outcome has been shown.
 
-import { element, post } from "./forms.js";
+import { element, listIn, post } from "./forms.js";
+import { follow } from "./live.js";
 
 const form = document.getElementById("plan-editor");
 const rules = form.querySelector(".rules");
@@ -9,6 +10,7 @@ const outcome = form.querySelector("[data-outcome]");
 const saveButton = form.querySelector("[name=save]");
 const LISTS = ["species", "camera"];
 
+const savedLists = new WeakMap(); // A name in the file may hold a comma.
 let version = null;
 
 function addRule({ number, rule }) {
@@ -16,6 +18,7 @@ function addRule({ number, rule }) {
   if (number) row.dataset.number = number;
   for (const field of row.querySelectorAll("[name]")) {
     field.value = [rule[field.name] ?? field.value].flat().join(", ");
+    if (Array.isArray(rule[field.name])) savedLists.set(field, rule[field.name]);
     if (field.closest("details") && field.value && field.value !== "equal_area") row.querySelector("details").open = true;
   }
   rules.append(row);
@@ -24,9 +27,10 @@ function addRule({ number, rule }) {
 
 function readRule(row) {
   const rule = {};
-  for (const { name, value, type } of row.querySelectorAll("[name]")) {
+  for (const field of row.querySelectorAll("[name]")) {
+    const { name, value, type } = field;
     if (!value.trim()) continue;
-    const names = value.split(",").map((each) => each.trim()).filter(Boolean);
+    const names = savedLists.get(field)?.join(", ") === value ? savedLists.get(field) : listIn(value);
     rule[name] = type === "number" ? Number(value) : LISTS.includes(name) ? names : value.trim();
   }
   return { number: Number(row.dataset.number) || null, rule };
@@ -51,7 +55,7 @@ function changed() {
 
 function showOutcome({ log_count, moved_count, bins, logs_by_rule, warnings }) {
   outcome.querySelector("p").textContent = log_count
-    ? `Of the last ${log_count} logs, ${moved_count} would have gone to another bin.`
+    ? `Of the last ${log_count === 1 ? "log" : `${log_count} logs`}, ${moved_count} would have gone to another bin.`
     : "No logs have passed yet, so there is nothing to try this plan on.";
   outcome.querySelector("table").hidden = !log_count;
   outcome.querySelector("tbody").replaceChildren(...bins.map(({ camera_id, bin, now, then }) => {
@@ -68,7 +72,9 @@ function showOutcome({ log_count, moved_count, bins, logs_by_rule, warnings }) {
 
 document.addEventListener("click", async ({ target }) => {
   if (!target.closest("[data-edit-plan]")) return;
-  const plan = await (await fetch("/api/sorting/plan")).json();
+  const answer = await fetch("/api/sorting/plan").catch(() => null);
+  if (!answer?.ok) return follow(); // Its banner says why.
+  const plan = await answer.json();
   version = plan.version;
   form.elements.default_bin.value = plan.default_bin;
   form.elements.deadline_ms.value = plan.deadline_ms;

@@ -32,6 +32,8 @@ let isHeld = false;
 let connection = null; // What the first form said when it was last sent.
 let round = 0;
 let scaling = Promise.resolve();
+let scaledMarks = null; // Those that the present scale comes from.
+let savedClicks = null;
 
 const fields = (form) => form.elements;
 const alertOf = (form) => form.querySelector("[role=alert]");
@@ -109,8 +111,18 @@ function show(fresh) {
   if (!isFirst) return;
   for (const button of byId("picture").querySelectorAll("button")) button.disabled = false;
   scale.hidden = save.hidden = false;
+  offerSavedStick();
   choose(hasScale() ? null : "scale");
   showScale();
+}
+
+/** So that a length that was mistyped can be mended without clicking again. */
+function offerSavedStick() {
+  const { stick, picture_size } = saved?.calibration ?? {};
+  if (!stick || scaledMarks || `${picture_size}` !== `${[look.width, look.height]}`) return;
+  clicks = savedClicks = [stick.from_px, stick.to_px];
+  fields(scale).length_mm.value = stick.length_mm;
+  scaledMarks = JSON.stringify(readMarks());
 }
 
 function describe({ width, height, ends, frames_per_second: rate }) {
@@ -129,6 +141,7 @@ function showAdvice() {
 }
 
 function drawMarks() {
+  if (!look) return;
   const { width, height } = look;
   const [region, line, calibration] = ["region", "decision_line", "calibration"].map(setting);
   const marks = [];
@@ -150,12 +163,22 @@ function hasScale() {
   return Boolean(calibration?.stick || calibration?.points || calibration?.marker_mm || saved?.mm_per_px);
 }
 
+function readMarks() {
+  const { method, length_mm, height_mm } = fields(scale);
+  return { method: method.value, points: clicks, length_mm: length_mm.valueAsNumber, height_mm: height_mm.valueAsNumber || null };
+}
+
+function isScaleUnfinished() {
+  return Boolean(clicks.length || fields(scale).length_mm.value) && JSON.stringify(readMarks()) !== scaledMarks;
+}
+
 function showScale() {
   const missing = CLICKS[fields(scale).method.value] - clicks.length;
-  byId("scale-state").textContent = clicks.length && missing ? `${missing} more to click.`
-    : clicks.length && !scale.checkValidity() ? "Now give the size of what you clicked."
-    : hasScale() ? "The scale is set. Check an end's millimetres with a tape."
-    : "No scale yet, so no millimetres or volumes.";
+  byId("scale-state").textContent = !isScaleUnfinished()
+    ? hasScale() ? "The scale is set. Check an end's millimetres with a tape." : "No scale yet, so no millimetres or volumes."
+    : missing ? `${missing} more to click, with the Scale tool.`
+    : scale.checkValidity() ? ""
+    : "Now give the size in millimetres: 2 m is 2000.";
 }
 
 function choose(next) {
@@ -172,12 +195,13 @@ function hold(shouldHold) {
 }
 
 async function findScale() {
-  const { method, length_mm, height_mm } = fields(scale);
+  const marks = readMarks();
   explain(scale, null);
-  if (look && clicks.length === CLICKS[method.value] && scale.checkValidity()) {
-    const sizes = { length_mm: length_mm.valueAsNumber, height_mm: height_mm.valueAsNumber || null };
+  if (look && clicks.length === CLICKS[marks.method] && scale.checkValidity()) {
     try {
-      change.calibration = await ask(address("/scale"), { picture_id: look.picture_id, method: method.value, points: clicks, ...sizes });
+      change.calibration = await ask(address("/scale"), { picture_id: look.picture_id, ...marks });
+      scaledMarks = JSON.stringify(marks);
+      advice.clear();
       hold(false);
     } catch (error) {
       explain(scale, error);
@@ -203,6 +227,8 @@ function drag(event) {
 svg.addEventListener("click", (event) => {
   const wanted = CLICKS[fields(scale).method.value];
   if (tool !== "scale" || !wanted || !look) return;
+  // New points may be those of another stick.
+  if (clicks === savedClicks && !change.calibration && !isScaleUnfinished()) fields(scale).length_mm.value = "";
   clicks = [...(clicks.length < wanted ? clicks : []), pixelAt(event)];
   drawMarks();
   if (!isHeld) hold(true);
@@ -287,9 +313,10 @@ save.addEventListener("submit", async (event) => {
   if (!saved && JSON.parse(byId("setup").dataset.names).includes(cameraId())) {
     return explain(save, new Error("another camera has that name"));
   }
-  if (alertOf(scale).textContent || (clicks.length && !(scale.checkValidity() && change.calibration))) {
-    return explain(save, new Error("the scale is not finished"));
+  if (JSON.stringify(readConnection()) !== JSON.stringify(connection)) {
+    return explain(save, new Error("the address or login has changed: show its picture first"));
   }
+  if (isScaleUnfinished()) return explain(save, new Error("the scale is not finished"));
   const rest = {
     log_length_m: fields(save).log_length_m.valueAsNumber || null,
     load_per_folder: Boolean(fields(save).load_per_folder.value),

@@ -1,5 +1,6 @@
 """Counts each log on a conveyor once, as its centre crosses the decision line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple
 
@@ -42,6 +43,16 @@ class BeltLimits(NamedTuple):
 
 
 LIMITS = BeltLimits()
+
+
+def is_heap(centres: Sequence[complex], diameters_px: Sequence[float]) -> bool:
+    """Whether these ends lie three or more high."""
+    if len(centres) < LIMITS.heap_logs:
+        return False
+    reaches = LIMITS.touching_diameters * np.add.outer(diameters_px, diameters_px) / 2
+    touching = np.abs(np.subtract.outer(centres, centres)) < reaches
+    # A log touches itself and two others in a row, and five in all in two rows.
+    return bool(np.count_nonzero(touching.sum(axis=1) > 5) >= len(centres) / 8)
 
 
 @dataclass
@@ -218,14 +229,7 @@ class BeltTracker:
             for track in self.tracks
             if track.steps and track.end is not None and frame.seen[track.end].score >= LISTED_SCORE
         ]
-        if len(moving) < LIMITS.heap_logs:
-            return
-        centres = np.array([track.at for track in moving])
-        diameters = np.array([track.diameter_px for track in moving])
-        reaches = LIMITS.touching_diameters * (diameters[:, None] + diameters) / 2
-        touching = np.abs(centres[:, None] - centres) < reaches
-        # A log touches itself and two others in a row, and five in all in two rows.
-        if np.count_nonzero(touching.sum(axis=1) > 5) >= len(moving) / 8:
+        if is_heap([track.at for track in moving], [track.diameter_px for track in moving]):
             self._note_heap()
             for track in moving:
                 track.in_stack = True
