@@ -180,12 +180,36 @@ def test_a_last_row_of_whole_means_that_is_set_apart_is_no_log(sheet):
     assert "may be a total" in fault
 
 
-@pytest.mark.parametrize(("tops", "noted"), [("20 30 22 28 25", 1), ("25 25 25 25 25", 0)])
+@pytest.mark.parametrize(("tops", "noted"), [("24 27 25 23 25", 1), ("25 25 25 25 25", 0)])
 def test_a_last_log_of_mean_size_is_scaled_and_pointed_out(tops, noted):
     notes = []
     sheet = "Top cm,Length m\n" + "\n".join(f"{top},4" for top in tops.split())
     assert scale(sheet, notes)[1:] == (5, [])
     assert ["line 6 is scaled as a log" in note for note in notes] == [True] * noted
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "20,4 30,4 22,4 28,4 25,4",
+        "18,3 31,6 22,4 40,5 28,4.5",
+        "20.4,4 30.1,4 22.8,4 28.5,4 25.5,4",
+    ],
+)
+def test_a_last_row_of_means_that_chance_would_seldom_give_is_refused(rows):
+    _, logs, [fault] = scale("\n".join(["Top cm,Length m", *rows.split()]))
+    assert logs == 4
+    assert "line 6" in fault
+
+
+def test_few_sound_sheets_are_refused_for_their_last_log():
+    rng, refused = random.Random(0), 0
+    for _ in range(500):
+        spread, lengths = rng.choice([2, 5, 10]), rng.choice([[4], [3, 4, 5], [3.7, 4.3, 4.9]])
+        tops = [rng.randint(25 - spread, 25 + spread) for _ in range(rng.randint(4, 20))]
+        rows = [f"{top},{rng.choice(lengths)}" for top in tops]
+        refused += bool(scale("\n".join(["Top cm,Length m", *rows]))[2])
+    assert refused <= 10
 
 
 def test_a_second_count_column_is_refused():

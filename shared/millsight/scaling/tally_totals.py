@@ -12,6 +12,7 @@ from decimal import Decimal
 from enum import Enum, auto
 from functools import lru_cache
 from itertools import islice
+from math import pi, prod, sqrt
 from operator import add, sub
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ _CODE_PART = re.compile(r"\d+|(?<![^\W\d])[^\W\d]{1,2}(?![^\W\d])")
 _LABEL_COLUMNS = ("log", "count", *SIZES)
 _MOST_GROUPS = 8
 """How many sub-totals or gaps back the rows of a total may start, if not at the top."""
+_LEAST_CHANCE = 0.03
+"""Of a log having the others' mean sizes. It is also the most that sound sheets are refused."""
 
 
 class RowKind(Enum):
@@ -32,7 +35,10 @@ class RowKind(Enum):
     """Or a title or remark, which has no sizes."""
     UNCLEAR = auto()
     AVERAGE_LOG = auto()
-    """A last row that has the mean sizes of the others, and is in all else like them."""
+    """A last row that has the mean sizes of the others, and is in all else like them.
+
+    Their sizes are so alike that a log often does.
+    """
 
 
 class _Figures(NamedTuple):
@@ -87,6 +93,7 @@ class _TotalFinder:
         self._group_starts: deque[_Sums] = deque(maxlen=_MOST_GROUPS)
         self._last_log: Row | None = None
         self._has_totals = False
+        self._squares = dict.fromkeys(SIZES, 0.0)
         self._most_places = 0
         self._always_filled: set[int] = set()
         """The columns in which every log has had something."""
@@ -100,6 +107,8 @@ class _TotalFinder:
             filled = _filled_columns(row)
             self._always_filled = self._always_filled & filled if self._last_log else filled
             self._sums = self._sums.plus(figures)
+            for name, size in figures.sizes.items():
+                self._squares[name] += float(size) ** 2
             self._last_log = row
             self._most_places = max(self._most_places, _places(figures))
         else:
@@ -148,8 +157,21 @@ class _TotalFinder:
         ):
             return RowKind.UNCLEAR
         if is_mean and is_last and self._last_log and figures != _figures(self._last_log):
-            return RowKind.AVERAGE_LOG
+            is_likely = self._chance_of_means(figures) >= _LEAST_CHANCE
+            return RowKind.AVERAGE_LOG if is_likely else RowKind.UNCLEAR
         return RowKind.LOG
+
+    def _chance_of_means(self, figures: _Figures) -> float:
+        """That one more log like those above would have their mean sizes, as these are written."""
+        rows, chances, are_exact = self._sums.rows, [], True
+        for name, size in figures.sizes.items():
+            mean = self._sums.by_row[SIZES.index(name)] / rows
+            variance = max(0, self._squares[name] / rows - mean**2)
+            step = 10.0 ** -_decimals(size)
+            chances.append(step / max(step, sqrt(2 * pi * variance)))
+            are_exact &= abs(mean - float(size)) < 1e-9
+        # A mean needs no rounding in one sheet of as many as it has rows.
+        return prod(chances) / (rows if are_exact else 1)
 
     def _is_set_apart(self, row: Row) -> bool:
         """By the sheet's first gap, or by an empty cell that every log has filled."""
