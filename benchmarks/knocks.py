@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from millsight.vision.files import find_pictures, read_picture
-from millsight.vision.landmarks import Landmarks, reduced_size, sight
+from millsight.vision.landmarks import Landmarks, reduced_size, sight, sight_zoomed
 
 SIZE = WIDTH, HEIGHT = 1920, 1080
 PHOTOS = 30
@@ -54,6 +54,10 @@ def main(folder):
         for name, picture in {
             "zoomed 2%": moved(later, 1.02),
             "zoomed 25%": moved(later, 1.25),
+            "zoomed 50%": moved(later, 1.5),
+            "zoomed 100%": moved(later, 2),
+            "zoomed out to half": moved(later, 0.5),
+            "shifted 20%": moved(later, shift_px=384),
             "shifted 2%": moved(later, shift_px=38),
             "turned 3 degrees, in shade": moved(shaded(later), degrees=3),
             "not moved: the truck has": with_truck(yard, truck, 400),
@@ -63,6 +67,8 @@ def main(folder):
             picture, started_s = cv2.add(picture, noise), time.process_time()
             found = sight(known, Landmarks.find(picture, NOTHING), reduced_size(picture))
             costs_ms.append(1000 * (time.process_time() - started_s))
+            if not (found.is_in_place or found.motion):
+                found = sight_zoomed(known, picture, NOTHING)
             noticed[name] += found.motion is not None
     for name, count in noticed.items():
         print(f"{name}: taken for moved in {count} of {len(photos)}")

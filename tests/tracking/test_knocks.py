@@ -38,9 +38,9 @@ def stack(seed):
     return draw_stack(seed, 14, (40, 60), aspect=1.5)
 
 
-def gate(seed=None, left=220, body=60):
+def gate(seed=None, left=220, body=60, yard=0):
     """The yard, with a truck whose body is always the same and reaches `body` beyond its wood."""
-    picture = clutter(0)
+    picture = clutter(yard)
     if seed is None:
         return Scene(picture, [])
     wood, top = stack(seed), 110
@@ -104,6 +104,29 @@ def test_the_first_photo_after_a_knock_is_doubted(earlier_loads, knock, words):
     doubt = camera.doubt(knocked(gate(3), **knock), "L9")
     assert doubt.code == "scale_changed"
     assert words in doubt.message
+
+
+@pytest.mark.parametrize(("zoom", "pictures"), [(0.45, 1), (1.5, 2)])
+def test_a_strong_zoom_is_noticed(zoom, pictures):
+    camera = Camera()
+    assert not any(camera.doubt(gate(seed, 200 + 15 * seed), f"L{seed}") for seed in range(2))
+    later = [gate(), gate(2, 330, body=20)][:pictures]
+    assert [camera.doubt(knocked(scene, zoom), f"K{n}") for n, scene in enumerate(later)][-1]
+
+
+def test_another_background_is_doubted_and_once_accepted_both_are_known():
+    camera = Camera()
+
+    def elsewhere(seed):
+        return gate(seed, 150 + 40 * seed, yard=7)
+
+    assert not any(camera.doubt(gate(seed, 200 + 15 * seed), f"L{seed}") for seed in range(2))
+    camera.doubt(elsewhere(0), "K0")
+    assert "none of its old background" in camera.doubt(elsewhere(1), "K1").message
+    camera.settings = camera.settings.model_copy(update={"view_checked_at": START})
+    scenes = elsewhere(2), elsewhere(3), gate(0), gate(1), gate(2, 260), elsewhere(0), elsewhere(1)
+    assert not any(camera.doubt(scene, f"M{n}") for n, scene in enumerate(scenes))
+    assert "larger" in camera.doubt(knocked(elsewhere(2), 1.05), "N").message
 
 
 def test_the_doubt_stays_until_someone_looks_or_the_camera_is_put_back():

@@ -2,6 +2,8 @@
 
 Its landmarks are learnt from the first frames after its scale was set. A landmark counts as
 fixed once it has kept its place while the wood changed, which no truck, log or belt does.
+While none of them shows, another background is learnt in the same way: the camera may have been
+turned far away. If someone then finds the scale right, it was only the light, and both are kept.
 """
 
 from dataclasses import replace
@@ -15,7 +17,16 @@ from millsight.events.doubts import Doubt, DoubtCode
 from millsight.telemetry import health
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array, Saved, Store
-from millsight.vision.landmarks import Landmarks, Motion, Sighting, reduced_size, sight, unmoved
+from millsight.vision.landmarks import (
+    Landmarks,
+    Motion,
+    Sighting,
+    is_a_scene,
+    reduced_size,
+    sight,
+    sight_zoomed,
+    unmoved,
+)
 
 LOOK_EVERY_S = 3.0
 SOON_S = 0.3
@@ -43,6 +54,15 @@ class Background(Saved):
     def landmarks(self) -> Landmarks:
         return Landmarks(self.points, self.descriptors)
 
+    @property
+    def fixed(self) -> Landmarks:
+        return self.landmarks.select(self.is_fixed)
+
+    def joined(self, other: "Background") -> "Background":
+        names = "points", "descriptors", "is_fixed"
+        both = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
+        return self.model_copy(update=both)
+
 
 class ViewCheck(Saved):
     """Kept apart from the background, since it changes at every look. Both outlive loads."""
@@ -54,22 +74,30 @@ class ViewCheck(Saved):
     looks: int = 0
     suspected: Motion | None = None
     moved: Motion | None = None
+    scale: str | None = None
+    is_elsewhere: bool = False
+    """Another background shows, and nothing of the known one."""
 
 
 def check_view(frame: Frame, store: Store, *, decides_log: bool = False) -> Frame:
     """The frame, with a doubt if the camera no longer sees what it saw when its scale was set."""
-    if frame.scale_doubt or not (settings := _fixed_scale(frame)):
+    if frame.scale_doubt or not (scale := _fixed_scale(frame)):
         return frame
     key, part = f"view-check/{frame.camera_id}", f"view of camera {frame.camera_id}"
     check = store.get(key, ViewCheck)
+    settings = derive_id(scale, str(frame.camera.view_checked_at))
     if check is None or check.settings != settings:
-        store.delete(f"background/{frame.camera_id}")
+        _start_afresh(
+            frame, store, keeps_both=bool(check and check.scale == scale and check.is_elsewhere)
+        )
         time, centres = frame.moment.captured_at, _centres(frame)
-        check = ViewCheck(settings=settings, looked_at=time, load_id=None, centres=centres)
+        check = ViewCheck(
+            settings=settings, scale=scale, looked_at=time, load_id=None, centres=centres
+        )
     if _is_due(check, frame, PUT_OFF_S if decides_log else 0.0):
         _look(check, frame, store)
         store.put(key, check)
-    if check.moved is None:
+    if check.moved is None and not check.is_elsewhere:
         health.clear(part)
         return frame
     message = (
@@ -81,13 +109,28 @@ def check_view(frame: Frame, store: Store, *, decides_log: bool = False) -> Fram
     return replace(frame, scale_doubt=doubt)
 
 
+def _keys(frame: Frame) -> tuple[str, str]:
+    """Of the known background, and of the other."""
+    return f"background/{frame.camera_id}", f"other-background/{frame.camera_id}"
+
+
+def _start_afresh(frame: Frame, store: Store, *, keeps_both: bool) -> None:
+    key, other_key = _keys(frame)
+    known, other = store.get(key, Background), store.get(other_key, Background)
+    store.delete(other_key)
+    if keeps_both and known and other:
+        store.put(key, known.joined(other))
+    else:
+        store.delete(key)
+
+
 def _fixed_scale(frame: Frame) -> str | None:
     """Names the scale. None if there is none, or each frame brings its own."""
     camera, calibration = frame.camera, frame.camera.calibration
     scale = camera.mm_per_px or (calibration and (calibration.points or calibration.stick))
     if not scale or frame.headers.mm_per_px or frame.headers.marker_mm:
         return None
-    return derive_id(repr(scale), str(camera.view_checked_at), camera.kind, *sorted(frame.size))
+    return derive_id(repr(scale), camera.kind, *sorted(frame.size))
 
 
 def _is_due(check: ViewCheck, frame: Frame, put_off_s: float) -> bool:
@@ -103,7 +146,7 @@ def _is_due(check: ViewCheck, frame: Frame, put_off_s: float) -> bool:
 def _look(check: ViewCheck, frame: Frame, store: Store) -> None:
     check.looks, check.looked_at = check.looks + 1, frame.moment.captured_at
     check.load_id, check.centres = frame.headers.load_id, _centres(frame)
-    seen, key = Landmarks.find(frame.picture, _wood(frame)), f"background/{frame.camera_id}"
+    seen, (key, other_key) = Landmarks.find(frame.picture, _wood(frame)), _keys(frame)
     background = store.get(key, Background)
     sighting = _sight(background, seen, frame) if background else Sighting()
     if motion := sighting.motion:
@@ -115,15 +158,24 @@ def _look(check: ViewCheck, frame: Frame, store: Store) -> None:
         return
     check.suspected = None
     if sighting.is_in_place:
-        check.moved = None
+        check.moved, check.is_elsewhere = None, False
+        if store.get(other_key, Background):
+            store.delete(other_key)
+    elif background and len(background.fixed) >= LEAST_FIXED and not check.is_elsewhere:
+        other = _learn(store.get(other_key, Background), seen, frame, Sighting(is_in_place=True))
+        if other:
+            store.put(other_key, other)
+            check.is_elsewhere = is_a_scene(other.fixed, reduced_size(frame.picture))
     if check.moved is None and (learnt := _learn(background, seen, frame, sighting)):
         store.put(key, learnt)
 
 
 def _sight(background: Background, seen: Landmarks, frame: Frame) -> Sighting:
     size = reduced_size(frame.picture)
-    if background.is_fixed.sum() >= LEAST_FIXED:
-        return sight(background.landmarks.select(background.is_fixed), seen, size)
+    if len(fixed := background.fixed) >= LEAST_FIXED:
+        sighting = sight(fixed, seen, size)
+        is_found = sighting.is_in_place or sighting.motion
+        return sighting if is_found else sight_zoomed(fixed, frame.picture, _wood(frame))
     sighting = sight(background.landmarks, seen, size)
     # What is not yet proven fixed may be a truck, which moves with its wood.
     is_next_load = frame.camera.kind == "truck" and frame.headers.load_id != background.load_id
@@ -185,7 +237,9 @@ def _wood(frame: Frame) -> NDArray[np.float32]:
     return boxes
 
 
-def _in_words(motion: Motion) -> str:
+def _in_words(motion: Motion | None) -> str:
+    if motion is None:
+        return "none of its old background shows, though very different light can also do that"
     if abs(motion.zoom) >= 0.01:
         size = "larger" if motion.zoom > 0 else "smaller"
         return f"its background looks {abs(motion.zoom):.0%} {size}"

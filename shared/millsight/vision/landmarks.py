@@ -24,11 +24,15 @@ class Tuning(NamedTuple):
     """Evidence is counted in cells: one busy object has many corners, but fills few cells."""
     least_cells: int = 9
     vetoing_cells: int = 4
+    scene_cells: int = 12
+    """Of a background that replaces the known one, apart from the overlay."""
     overlay_share: float = 0.12
     """At the top and bottom a camera prints its name and time, which never move."""
     least_zoom: float = 0.015
     least_shift: float = 0.012
     """As a share of the picture's longer side."""
+    far_zooms: tuple[float, ...] = (1.35, 1.8, 2.4, 0.55)
+    """Corners are known again within about a fifth of their size."""
 
 
 TUNING = Tuning()
@@ -40,9 +44,12 @@ class Landmarks:
     descriptors: NDArray[np.uint8]
 
     @classmethod
-    def find(cls, picture: Picture, hidden: NDArray[np.float32]) -> Self:
-        """Outside `hidden`: rows of left, top, right and bottom, in the picture's pixels."""
-        width, height = reduced_size(picture)
+    def find(cls, picture: Picture, hidden: NDArray[np.float32], zoom: float = 1) -> Self:
+        """Outside `hidden`: rows of left, top, right and bottom, in the picture's pixels.
+
+        They are described as they would have looked before the camera zoomed in by `zoom`.
+        """
+        width, height = (max(1, round(side / zoom)) for side in reduced_size(picture))
         scale = width / picture.shape[1]
         green = cv2.extractChannel(picture, 1)
         grey = cv2.resize(green, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
@@ -54,7 +61,7 @@ class Landmarks:
             mask[top : bottom + 1, left : right + 1] = 0
         orb = cv2.ORB.create(TUNING.corners, nlevels=4, edgeThreshold=12, fastThreshold=14)
         found, descriptors = orb.detectAndCompute(levelled, mask)
-        points = np.array([corner.pt for corner in found], np.float32).reshape(-1, 2)
+        points = np.array([corner.pt for corner in found], np.float32).reshape(-1, 2) * zoom
         return cls(points, np.asarray(descriptors if found else [], np.uint8).reshape(-1, 32))
 
     def __len__(self) -> int:
@@ -117,7 +124,7 @@ def sight(known: Landmarks, seen: Landmarks, size: tuple[int, int]) -> Sighting:
     # The middle of a zoomed picture stays too. If anything else does, the camera has not moved.
     if _is_background(before[stays & ~follows], size):
         return Sighting(is_in_place=True)
-    if _cells(before[follows & ~stays]) < TUNING.least_cells:
+    if max(_cells(points[follows & ~stays]) for points in (before, after)) < TUNING.least_cells:
         return Sighting(_is_background(before[stays], size))
     shift_px = np.median(np.linalg.norm(after - before, axis=1)[follows])
     motion = Motion(float(np.hypot(*fit[:, 0])) - 1, float(shift_px) / max(size))
@@ -125,6 +132,20 @@ def sight(known: Landmarks, seen: Landmarks, size: tuple[int, int]) -> Sighting:
         return Sighting(is_in_place=True)
     low, high = np.percentile(before[follows] / size, (10, 90), axis=0)
     return Sighting(False, motion, bool((low < 1 / 3).all() and (high > 0.6).all()))
+
+
+def sight_zoomed(known: Landmarks, picture: Picture, hidden: NDArray[np.float32]) -> Sighting:
+    """For a background that `sight` does not find, since it may look much larger or smaller."""
+    for zoom in TUNING.far_zooms:
+        sighting = sight(known, Landmarks.find(picture, hidden, zoom), reduced_size(picture))
+        if sighting.motion:
+            return sighting
+    return Sighting()
+
+
+def is_a_scene(landmarks: Landmarks, size: tuple[int, int]) -> bool:
+    """Whether they are spread too far to be one object, or what the camera prints."""
+    return _cells(_inner(landmarks.points, size)) >= TUNING.scene_cells
 
 
 def _pairs(known: Landmarks, seen: Landmarks) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -139,7 +160,13 @@ def _cells(points: NDArray[np.float32]) -> int:
     return len(np.unique(points // TUNING.cell_px, axis=0))
 
 
+def _inner(points: NDArray[np.float32], size: tuple[int, int]) -> NDArray[np.float32]:
+    inner: NDArray[np.float32] = points[
+        np.abs(points[:, 1] / size[1] - 0.5) < 0.5 - TUNING.overlay_share
+    ]
+    return inner
+
+
 def _is_background(still: NDArray[np.float32], size: tuple[int, int]) -> bool:
-    is_inner = np.abs(still[:, 1] / size[1] - 0.5) < 0.5 - TUNING.overlay_share
-    by_the_middle = _cells(still[is_inner]) >= TUNING.vetoing_cells
+    by_the_middle = _cells(_inner(still, size)) >= TUNING.vetoing_cells
     return by_the_middle or _cells(still) >= size[0] / TUNING.cell_px
