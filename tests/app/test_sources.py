@@ -1,11 +1,16 @@
 """How far a camera may run ahead. The pipeline only notes what is asked of it."""
 
+import asyncio
+
 from tests.streams.stages import frame
 
 from millsight.app import pacing
+from millsight.app.live_settings import LiveSettings
 from millsight.app.pacing import PacedPublisher
-from millsight.app.sources import feed_messages
+from millsight.app.sources import feed_cameras, feed_messages
+from millsight.config.settings import Settings
 from millsight.events.base import Topic
+from millsight.events.manifests import Manifest
 from millsight.streams.messages import Message
 
 
@@ -51,3 +56,23 @@ async def test_a_live_conveyor_is_held_back_once_a_frame_has_waited_too_long(mon
     for number in range(3):
         await publisher.publish(frame("belt", b"%d" % number, urgent=True))
     assert pipeline.steps == ["hand over 0", "hand over 1", "hand over 2", "await 0"]
+
+
+async def test_a_service_reads_its_cameras_while_manifests_are_still_applied(monkeypatch, tmp_path):
+    class SlowPipeline(NotingPipeline):
+        async def applied(self, receipt):
+            await asyncio.Event().wait()
+
+    async def read_cameras(settings, **_):
+        reading.set()
+
+    reading = asyncio.Event()
+    monkeypatch.setattr("millsight.ingest.service.run_cameras", read_cameras)
+    monkeypatch.setattr("millsight.app.sources.MANIFESTS_FIRST_S", 0)
+    live = LiveSettings(Settings(cameras={"belt": {"source": str(tmp_path)}}))
+    feeding = asyncio.create_task(
+        feed_cameras(SlowPipeline(), live, [Manifest(load_id="L1")], once=False, on_problem=print)
+    )
+    await asyncio.wait_for(reading.wait(), 60)
+    feeding.cancel()
+    await asyncio.wait([feeding])

@@ -1,3 +1,4 @@
+import random
 from datetime import timedelta
 from typing import get_args
 
@@ -10,7 +11,7 @@ from millsight.events.base import Topic
 from millsight.events.deliveries import Declaration, Delivery, RevisedLoad, Revision
 from millsight.events.doubts import Doubt
 from millsight.events.manifests import DeclaredField, Manifest
-from millsight.fraud.stage import FraudStage
+from millsight.fraud.stage import DocumentUses, FraudStage
 from millsight.streams.messages import Received
 from millsight.streams.state import State
 
@@ -217,3 +218,12 @@ def test_the_evidence_is_the_same_wherever_a_replay_puts_the_manifest(place):
     events.insert(place, manifest())
     [alert] = Site().receive(*events)
     assert (alert.at, len(alert.log_ids)) == (NOON, 7)
+
+
+def test_the_first_user_of_a_document_is_known_as_users_come_and_go():
+    chance, uses, start = random.Random(0), DocumentUses(), NOON
+    for _ in range(500):
+        at = chance.choice([None, start + timedelta(hours=chance.randrange(4))])
+        uses.note(chance.choice("abcd"), at)
+        read_back = DocumentUses.model_validate_json(uses.model_dump_json())
+        assert uses.first_key == read_back.first_key

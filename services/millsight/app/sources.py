@@ -19,8 +19,12 @@ from millsight.events.manifests import Manifest
 from millsight.manifests.files import ManifestWatcher
 from millsight.streams.messages import Message
 from millsight.streams.pipeline import Pipeline
+from millsight.streams.publisher import publish_all
+from millsight.streams.waiting import wait_for
 
 MANIFEST_POLL_S = 2.0
+MANIFESTS_FIRST_S = 1.0
+"""A service's cameras wait no longer for the manifests: their logs would pass unseen."""
 
 
 async def feed_messages(pipeline: Pipeline, messages: AsyncIterable[Message]) -> None:
@@ -46,9 +50,6 @@ async def feed_cameras(
     from millsight.app.live_cameras import follow_cameras
     from millsight.ingest.service import run_cameras
 
-    receipts = [await pipeline.publish(message) for message in from_files(manifests)]
-    for receipt in receipts:
-        await pipeline.applied(receipt)
     read = partial(
         run_cameras,
         publisher=PacedPublisher(pipeline),
@@ -56,8 +57,20 @@ async def feed_cameras(
         on_problem=on_problem,
         declared_loads={manifest.load_id for manifest in manifests},
     )
-    cameras = read(live.current) if once else follow_cameras(live, read)
-    await (_together(cameras, _feed_manifests(pipeline, watcher)) if watcher else cameras)
+    declared = asyncio.Event()
+
+    async def declare() -> None:
+        for receipt in await publish_all(pipeline.publish, from_files(manifests)):
+            await pipeline.applied(receipt)
+        declared.set()
+        if watcher:
+            await _feed_manifests(pipeline, watcher)
+
+    async def watch() -> None:
+        await (declared.wait() if once else wait_for(declared, MANIFESTS_FIRST_S))
+        await (read(live.current) if once else follow_cameras(live, read))
+
+    await _together(declare(), watch())
 
 
 async def feed_distant_detector(
@@ -93,8 +106,7 @@ async def _feed_manifests(pipeline: Pipeline, watcher: ManifestWatcher) -> None:
             log.error("part of a manifest file is not read", problem=problem)
         for note in found.notes:
             log.warning("manifests", note=note)
-        for message in from_files(found.manifests):
-            await pipeline.publish(message)
+        await publish_all(pipeline.publish, from_files(found.manifests))
 
 
 def from_files(manifests: Sequence[Manifest]) -> Iterator[Message]:

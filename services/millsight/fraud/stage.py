@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import TypeAlias
 
 import structlog
@@ -42,6 +43,18 @@ class Timestamp(BaseModel):
 class DocumentUses(BaseModel):
     declared_at: dict[str, AwareDatetime] = {}
     """By the key of the delivery."""
+
+    @cached_property
+    def first_key(self) -> str | None:
+        return min(((at, key) for key, at in self.declared_at.items()), default=(0, None))[1]
+
+    def note(self, key: str, at: datetime | None) -> None:
+        first = self.first_key
+        self.declared_at.pop(key, None)
+        if first in (None, key) or (first and at and at <= self.declared_at[first]):
+            del self.first_key
+        if at:
+            self.declared_at[key] = at
 
 
 class FraudStage(Stage[Arrival]):
@@ -211,8 +224,7 @@ def _document_key(case: Case) -> str | None:
 def _document_finding(case: Case, state: State) -> Finding | None:
     key = _document_key(case)
     uses = (key and state.get(key, DocumentUses)) or DocumentUses()
-    _, first_key = min(((at, user) for user, at in uses.declared_at.items()), default=(0, case.key))
-    first = state.get(f"case/{first_key}", Case)
+    first = state.get(f"case/{uses.first_key or case.key}", Case)
     if not case.manifest or not first or first is case:
         return None
     # Until it has wood of its own, it may be a late correction of the first.
@@ -222,18 +234,17 @@ def _document_finding(case: Case, state: State) -> Finding | None:
 
 
 def _set_document_use(key: str | None, case: Case, at: datetime | None, state: State) -> set[str]:
-    """Note or forget that a delivery uses a document. Returns those that use it now."""
+    """Note or forget that a delivery uses a document. Returns those whose finding may change."""
     if not key:
         return set()
     uses = state.get(key, DocumentUses) or DocumentUses()
-    uses.declared_at.pop(case.key, None)
-    if at:
-        uses.declared_at[case.key] = at
+    first_key = uses.first_key
+    uses.note(case.key, at)
     if uses.declared_at:
         state.put(key, uses)
     else:
         state.delete(key)
-    return set(uses.declared_at)
+    return set() if uses.first_key == first_key else set(uses.declared_at)
 
 
 def _forget_before(limit: datetime, state: State) -> None:

@@ -23,6 +23,8 @@ Report = Callable[[str], None]
 _AMOUNT_FIELDS = [FIELDS[name] for name in AMOUNTS]
 _NUMERIC = {column.name for column in COLUMNS if column.numeric}
 _KILOGRAMS_IN = {"kg": Decimal(1), "t": Decimal(1000), "lb": Decimal("0.45359237")}
+_UNNAMED: dict[str, Any] = {"id": "-", "load_id": "-"}
+"""For checking one field. Deriving an id would cost more than the check."""
 _MOST_TONNES = 200
 """No truck weighs more in tonnes, or less in kilograms."""
 
@@ -96,7 +98,7 @@ class ManifestRow:
             self.share = _one(cell, "share", "%")
         else:
             name = FIELDS.get(column.name, column.name)
-            checked = Manifest.model_validate({"load_id": "-", name: _value(column.name, cell)})
+            checked = Manifest.model_validate(_UNNAMED | {name: _value(column.name, cell)})
             if name in ("load_id", "species"):
                 setattr(self, name, getattr(checked, name))
             else:
@@ -151,7 +153,7 @@ def merge_rows(
                 report(f"{row.place}: the species is blank")
             incomplete |= row.lacks_species or "species" in row.details
     try:
-        species = Manifest(load_id="-", species=_with_shares(rows)).species
+        species = Manifest(**_UNNAMED, species=_with_shares(rows)).species
     except ValidationError as error:
         report(f"{rows[0].place} (load {rows[0].load_id}): {explain(error)}")
         names = dict.fromkeys(entry.species for row in rows for entry in row.species)

@@ -18,11 +18,10 @@ from millsight.events.frame_headers import picture_limit_bytes
 from millsight.events.manifests import Manifest
 from millsight.manifests.parsing import parse_manifests
 from millsight.streams.messages import Message
+from millsight.streams.publisher import publish_all
 from millsight.vision.pictures import decode_picture, encode_jpeg
 
 router = APIRouter()
-
-MANIFESTS_AT_A_TIME = 100
 
 
 class PhotoUpload(PhotoDetails):
@@ -90,9 +89,7 @@ async def upload_manifests(site: ThisSite, caller: Caller, file: UploadFile) -> 
     """Send manifests as CSV, JSON or a workbook. A later one corrects the earlier."""
     name = file.filename or "the manifest"
     parsed = await asyncio.to_thread(parse_manifests, await file.read(), name)
-    for start in range(0, len(parsed.manifests), MANIFESTS_AT_A_TIME):
-        some = parsed.manifests[start : start + MANIFESTS_AT_A_TIME]
-        await asyncio.gather(*(site.publish(sent_by_hand(each, caller.name)) for each in some))
+    await publish_all(site.publish, (sent_by_hand(each, caller.name) for each in parsed.manifests))
     load_ids = [manifest.load_id for manifest in parsed.manifests]
     return SentManifests(load_ids=load_ids, problems=parsed.problems, notes=parsed.notes)
 
