@@ -1,4 +1,5 @@
 import json
+import re
 
 import cv2
 import numpy as np
@@ -66,7 +67,7 @@ def test_a_doubt_is_in_the_table_the_json_and_the_drawing(millsight, stack, tmp_
     photo.parent.mkdir(parents=True)
     photo.write_bytes(encode_jpeg(stack.picture[:, : stack.picture.shape[1] // 2]))
     table = millsight("inspect", photo.parent, "--draw", "out").stdout
-    assert f" {name} " in table
+    assert re.search(rf" {name} +\d+ +\d+ +\d+ to \d+ px, median \d+ +cut_off", table)
     assert f"{name}: The picture's edge cuts" in table
     [doubt] = lines(millsight("inspect", photo, "--json"))[0]["doubts"]
     assert doubt["code"] == "cut_off"

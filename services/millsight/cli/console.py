@@ -18,20 +18,22 @@ def print_table(
     headings: Sequence[str],
     rows: Iterable[Sequence[object]],
     title: str = "",
-    whole_columns: int = 0,
+    *,
+    may_fold: bool = True,
 ) -> None:
-    """The first `whole_columns` are never folded: the others give way to them."""
+    """Unless it `may_fold`, each row is one line, however narrow the terminal."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
     table = Table(title=title or None, title_justify="left", box=box.SIMPLE_HEAD)
-    for index, heading in enumerate(headings):
-        table.add_column(heading, overflow="fold", no_wrap=index < whole_columns)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
     for row in rows:
         table.add_row(*("-" if cell is None else str(cell) for cell in row))
     # File and species names are text, even with brackets or colons in them.
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    width = None if may_fold else 10_000
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
 @contextmanager

@@ -125,7 +125,7 @@ def _print_summaries(summaries: list[dict[str, object]], folder: str) -> None:
     headings = [name for name in summaries[0] if any(row[name] is not None for row in summaries)]
     if folder:
         print(f"In {folder}")
-    print_table(headings, ([row[name] for name in headings] for row in summaries), whole_columns=1)
+    print_table(headings, ([row[name] for name in headings] for row in summaries), may_fold=False)
 
 
 def _print_logs(inspection: "Inspection") -> None:
