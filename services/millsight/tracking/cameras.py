@@ -39,6 +39,8 @@ REMEMBERED_FRAMES = 300
 RETELL_S = 30.0
 PREVIEW_INTERVAL_S = 1.0
 PREVIEW_PX = 1000
+PREVIEW_QUALITY = 60
+"""Nothing is measured on a preview, and a broker keeps a day of them."""
 STACK_ENDS = 40
 LOST_FRAME_INTERVALS = 1.5
 
@@ -173,7 +175,7 @@ class Cameras:
         # A preview can wait for the next frame, and a log on its way to the kicker cannot.
         if _is_preview_due(camera, frame) and not (reports and frame.camera.kind == "conveyor"):
             picture_id, camera.previewed_at = derive_id(frame.id, "preview"), frame.written_at
-            jpeg = frame.small_jpeg(PREVIEW_PX)
+            jpeg = frame.small_jpeg(PREVIEW_PX, PREVIEW_QUALITY)
             reports.append(Snapshot(picture_id, jpeg, frame.camera_id, "preview"))
         self.state.put(KEY_PREFIX + frame.camera_id, camera)
         doubts, searched = list(frame.ends.doubts), search is not Search.NOTHING

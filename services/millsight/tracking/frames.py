@@ -198,7 +198,7 @@ class Frame(ArrivedFrame):
     def crop(self, end: int) -> bytes:
         return encode_crop(cut_end(self.picture, self.ends.ellipses[end]))
 
-    def small_jpeg(self, longest_px: int) -> bytes:
+    def small_jpeg(self, longest_px: int, quality: int = 85) -> bytes:
         """The camera's own JPEG if it is small and carries no EXIF data, which costs nothing."""
         is_small = len(self.encoded) <= MOST_BYTES_A_PIXEL * longest_px**2
         if is_small and self.encoded.startswith(b"\xff\xd8") and b"Exif\0\0" not in self.encoded:
@@ -209,7 +209,7 @@ class Frame(ArrivedFrame):
             height, width = picture.shape[0] // 2, picture.shape[1] // 2
             even = picture[: 2 * height, : 2 * width]
             picture = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
-        return encode_jpeg(picture, 85)
+        return encode_jpeg(picture, quality)
 
     def even_mm_per_px(self) -> float | None:
         """The scale, unless perspective makes it differ across the middle of the picture."""

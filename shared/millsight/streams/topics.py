@@ -22,6 +22,8 @@ class TopicSpec:
     """On Kafka. None compacts the topic, which keeps the latest message of each key."""
     always_batched: bool = False
     """No decision waits for this topic, so even its urgent messages travel in batches."""
+    is_compressed: bool = False
+    """By a Kafka broker, with gzip, which every client can read."""
 
 
 def _frame_retention(settings: StreamSettings) -> timedelta:
@@ -35,7 +37,7 @@ def _one_day(_: StreamSettings) -> timedelta:
 TOPICS = dict.fromkeys(Topic, TopicSpec()) | {
     Topic.FRAMES: TopicSpec(partitions=None, retention=_frame_retention),
     Topic.ENDS: TopicSpec(partitions=None, retention=_one_day),
-    Topic.DETECTIONS: TopicSpec(retention=_one_day, always_batched=True),
+    Topic.DETECTIONS: TopicSpec(retention=_one_day, always_batched=True, is_compressed=True),
     Topic.PICTURES: TopicSpec(retention=_one_day),
     Topic.MANIFESTS: TopicSpec(partitions=1, retention=None),
     Topic.CAMERAS: TopicSpec(partitions=1, retention=None),

@@ -26,6 +26,7 @@ _ESSENTIAL = ("max.message.bytes", "cleanup.policy", "retention.ms")
 _SETTING_REFUSED = (InvalidConfigurationError.errno, PolicyViolationError.errno)
 _STATE_SEGMENT_BYTES = 64 * MEGABYTE
 """Confluent Cloud allows no less than 50 MB."""
+_COMPRESSED = {"compression.type": "gzip"}
 _COMPACTED = {
     "cleanup.policy": "compact",
     # Only closed segments are compacted, and a stage reads all of its state at each start.
@@ -62,7 +63,8 @@ def plan_topics(settings: StreamSettings, readers: Iterable[Reader]) -> dict[str
     size = {"max.message.bytes": int(settings.max_message_mb * MEGABYTE)}
     plans = {
         settings.topic_prefix + topic: plan(
-            spec.partitions or settings.partitions, {**size, **_retention(spec, settings)}
+            spec.partitions or settings.partitions,
+            {**size, **_retention(spec, settings), **(_COMPRESSED if spec.is_compressed else {})},
         )
         for topic, spec in TOPICS.items()
     }
