@@ -10,7 +10,6 @@ claim_threads(1)
 
 import argparse
 import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from benchmarks.species_pictures import disc, end_grain, enlarged, photographs
 from skimage.io import imread
+from tests.support.commands import COMMAND
 from tests.support.species_plain import PlainClassifier
 
 from millsight.papers.species.method import PaperMethod, PaperRecipe
@@ -67,7 +67,7 @@ def small(model_file, folder):
     report("300 x 300: plain set of four", plain_ms, plain_ms)
     report("300 x 300: default", time_model(model, files), plain_ms)
 
-    command = [Path(sys.executable).with_name("millsight"), "identify", "--threads", "1", "--json"]
+    command = [COMMAND, "identify", "--threads", "1", "--json"]
     start = time.perf_counter()
     pictures = photographs() / "end-grain" / "test"
     subprocess.run([*command, "--model", model_file, pictures], check=True, capture_output=True)

@@ -9,7 +9,6 @@ For the simulator it goes a mill's whole way: `run --save-crops` on a batch of e
 import argparse
 import json
 import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from benchmarks.species_pictures import disc, end_grain, photographs
 from tests.support import videos
+from tests.support.commands import COMMAND
 
 from millsight.simulator.conveyor import Conveyor
 from millsight.simulator.ends import SPECIES, Sprite, draw_end
@@ -26,7 +26,7 @@ SPEED_PX = 45
 
 
 def millsight(*arguments):
-    command = [Path(sys.executable).with_name("millsight"), *arguments, "--json"]
+    command = [COMMAND, *arguments, "--json"]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return [json.loads(line) for line in output.splitlines()]
 

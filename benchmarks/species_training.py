@@ -8,13 +8,13 @@ The extra pictures are turned and compressed copies, so their accuracy means not
 import argparse
 import resource
 import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 from benchmarks.species_pictures import end_grain
+from tests.support.commands import COMMAND
 
 from millsight.vision.pictures import encode_jpeg
 
@@ -39,7 +39,7 @@ def main():
     with TemporaryDirectory() as folder:
         pictures, model = Path(folder, "pictures"), Path(folder, "species.model")
         count = write_pictures(pictures, options.times)
-        command = [Path(sys.executable).with_name("millsight"), "train", "species", pictures]
+        command = [COMMAND, "train", "species", pictures]
         start = time.perf_counter()
         arguments = ["--out", model, "--threads", options.threads]
         subprocess.run([*command, *arguments], check=True, stdout=subprocess.DEVNULL)

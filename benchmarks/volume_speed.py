@@ -5,7 +5,6 @@ python -m benchmarks.volume_speed
 
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ from timeit import repeat
 
 import cv2
 import numpy as np
+from tests.support.commands import COMMAND
 
 from millsight.config.settings import Settings
 from millsight.events.base import Topic, derive_id
@@ -99,7 +99,7 @@ def time_stage(log_count):
 
 def time_command():
     def run(*options):
-        command = [Path(sys.executable).with_name("millsight"), "volume", "--rule", "jas", *options]
+        command = [COMMAND, "volume", "--rule", "jas", *options]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     print(f"volume of one log: {best_ms(partial(run, '--top', '25cm', '--length', '4m')):.0f} ms")

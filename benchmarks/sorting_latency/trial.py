@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import sys
 import tempfile
 import time
 import uuid
@@ -16,6 +15,7 @@ import numpy as np
 from aiokafka.admin import AIOKafkaAdminClient
 from benchmarks.sorting_latency.cameras import Camera, MjpegCamera, RtspCamera
 from benchmarks.sorting_latency.inputs import FRAMES_A_SECOND
+from tests.support.commands import COMMAND
 
 TRUCK_INTERVAL_S = 10
 
@@ -71,7 +71,7 @@ async def measure(
             settings += GATE.format(source=await stack.enter_async_context(gate.streaming()))
         Path(folder, "mill.toml").write_text(settings)  # noqa: ASYNC240
         service = await asyncio.create_subprocess_exec(
-            Path(sys.executable).with_name("millsight"),
+            COMMAND,
             *("run", "--config", "mill.toml", "--json", "--threads", "2"),
             *(("--kafka", kafka) if kafka else ()),
             *run_options,
