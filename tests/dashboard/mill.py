@@ -81,8 +81,8 @@ class Dashboard:
         given = {"data_dir": folder, "dashboard": {"time_zone": "UTC", **dashboard}}
         self.stage = DashboardStage(Settings.model_validate(given | dict(settings)))
         self.volume = Volume(self.stage.settings)
-        self.commissioning = Commissioning(LiveSettings(self.stage.settings))
-        self.trainer = BackgroundTrainer(self.stage.settings)
+        self.live = LiveSettings(self.stage.settings)
+        self.commissioning, self.trainer = Commissioning(self.live), BackgroundTrainer(self.live)
         self.published = []
         self._turn = threading.RLock()
         self._server = None

@@ -7,6 +7,7 @@ import numpy as np
 from tests.dashboard import mill
 from tests.dashboard.species_loads import UNKNOWN, deliver, taught
 from tests.species.woods import TAUGHT, crop
+from tests.support.replica import wait_until
 
 from millsight.app.species import background
 from millsight.species.model import SpeciesModel
@@ -31,6 +32,21 @@ def test_the_command_learns_from_stored_manifests_and_names(dashboard, millsight
     model, random = SpeciesModel.load(tmp_path / "m"), np.random.default_rng(99)
     for species in TAUGHT:
         assert model.identify([crop(random, species, 70)]).candidates[0].species == species
+
+
+def test_training_reads_manifests_by_the_groups_now_in_force(dashboard, tmp_path):
+    for number in range(9):
+        species = TAUGHT[number % 3]
+        deliver(dashboard, number, [species] * 4)
+        declared = "best" if number == 0 else species
+        dashboard.feed(mill.manifest(f"L{number}", f"S{number % 2}", declared))
+    dashboard.live.path = tmp_path / "mill.toml"
+    dashboard.live.edit(lambda *_: f'species_groups.best = ["{TAUGHT[0]}"]', lambda _: None)
+    dashboard.trainer.train("Ada")
+    wait_until(lambda: not dashboard.trainer.models().training, "a model")
+    [model] = dashboard.trainer.models().models
+    assert sorted(model.species) == sorted(TAUGHT)
+    assert "best" not in str(model.warnings)
 
 
 def test_a_fresh_process_groups_the_unknown_logs(dashboard, monkeypatch):

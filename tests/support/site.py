@@ -184,11 +184,9 @@ class Site:
             transport, stages, self.settings.streams, threads=1, on_output=self.sent.append
         )
         self._stopping, has_pages = asyncio.Event(), stages[-1].name == "dashboard"
+        live = LiveSettings(stages[-1].settings) if has_pages else None
         self.app = has_pages and create_app(
-            stages[-1],
-            PacedPublisher(self._pipeline),
-            BackgroundTrainer(stages[-1].settings),
-            Commissioning(LiveSettings(stages[-1].settings)),
+            stages[-1], PacedPublisher(self._pipeline), BackgroundTrainer(live), Commissioning(live)
         )
         app = httpx.ASGITransport(self.app)
 

@@ -33,9 +33,10 @@ def simulated_mill(*, threads: int, once: bool, port: int | None) -> Iterator[Ho
         if model:
             train_species(training_crops(), threads).save(model)
         settings = mill_settings(Path(folder), model)
-        trainer = BackgroundTrainer(settings)
+        live = LiveSettings(settings)
+        trainer = BackgroundTrainer(live)
         yield Hosting(
-            live=LiveSettings(settings),
+            live=live,
             stages=whole_pipeline(settings),
             threads=threads,
             source=_run_once if once else partial(_run_for_good, trainer),

@@ -118,7 +118,7 @@ class Hosting:
         from millsight.dashboard.stage import DashboardStage
 
         assert isinstance(stage, DashboardStage)
-        trainer = self.species_trainer or BackgroundTrainer(self.settings)
+        trainer = self.species_trainer or BackgroundTrainer(self.live)
         commissioning = Commissioning(self.live, known_species(self.settings))
         return create_app(stage, PacedPublisher(pipeline), trainer, commissioning, self.host)
 

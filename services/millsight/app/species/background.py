@@ -16,7 +16,7 @@ from typing import Any
 
 import structlog
 
-from millsight.config.settings import Settings
+from millsight.app.live_settings import LiveSettings
 from millsight.dashboard.species import LookAlikes, SpeciesModels, TrainedModel, TrainingProgress
 from millsight.errors import InputError, UsageError
 from millsight.species.library import ModelLibrary
@@ -32,9 +32,9 @@ _log = structlog.get_logger()
 
 
 class BackgroundTrainer:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._library = ModelLibrary(settings)
+    def __init__(self, live: LiveSettings) -> None:
+        self._live = live
+        self._library = ModelLibrary(live.current)
         self._lock = threading.Lock()
         self._training: TrainingProgress | None = None
         self._failure: str | None = None
@@ -115,7 +115,7 @@ class BackgroundTrainer:
 
     def _train(self, by: str) -> None:
         try:
-            _in_a_process("retrain", (self._settings, by), self._note_progress)
+            _in_a_process("retrain", (self._live.current, by), self._note_progress)
         except (InputError, OSError) as error:
             self._failure = str(error)
         finally:
@@ -127,7 +127,7 @@ class BackgroundTrainer:
     def _regroup(self, passed_over: set[str]) -> None:
         groups, named = list[LookAlikes](), set[str]()
         try:
-            groups, named = _in_a_process("find_look_alikes", (self._settings, passed_over))
+            groups, named = _in_a_process("find_look_alikes", (self._live.current, passed_over))
         except InterruptedError:
             pass
         except (InputError, OSError) as error:
