@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from millsight.vision.files import find_pictures, read_picture
-from millsight.vision.landmarks import Landmarks, reduced_size, sight, sight_zoomed
+from millsight.vision.landmarks import TUNING, Landmarks, reduced_size, sight, sight_zoomed
 
 SIZE = WIDTH, HEIGHT = 1920, 1080
 PHOTOS = 30
@@ -57,10 +57,12 @@ def main(folder):
             "zoomed 50%": moved(later, 1.5),
             "zoomed 100%": moved(later, 2),
             "zoomed out to half": moved(later, 0.5),
-            "shifted 20%": moved(later, shift_px=384),
+            "shifted by a third": moved(later, shift_px=640),
+            "turned 30 degrees": moved(later, degrees=30),
             "shifted 2%": moved(later, shift_px=38),
             "turned 3 degrees, in shade": moved(shaded(later), degrees=3),
             "not moved: the truck has": with_truck(yard, truck, 400),
+            "not moved: the truck is nearer": with_truck(yard, moved(truck, 1.3), 400),
             "not moved: shade": shaded(later),
             "not moved: another thing hides all": cv2.flip(truck, 0),
         }.items():
@@ -68,7 +70,7 @@ def main(folder):
             found = sight(known, Landmarks.find(picture, NOTHING), reduced_size(picture))
             costs_ms.append(1000 * (time.process_time() - started_s))
             if not (found.is_in_place or found.motion):
-                found = sight_zoomed(known, picture, NOTHING)
+                found = sight_zoomed(known, picture, NOTHING, TUNING.far_zooms)
             noticed[name] += found.motion is not None
     for name, count in noticed.items():
         print(f"{name}: taken for moved in {count} of {len(photos)}")

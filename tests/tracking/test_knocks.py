@@ -92,6 +92,8 @@ def _forget():
     ("knock", "words"),
     [
         ({"zoom": 1.03}, "3% larger"),
+        ({"zoom": 1.25}, "25% larger"),
+        ({"zoom": 0.55}, "45% smaller"),
         ({"zoom": 0.8}, "20% smaller"),
         ({"shift": (24, 0)}, "moved by 3%"),
         ({"degrees": 4}, "moved by"),
@@ -140,6 +142,16 @@ def test_the_doubt_stays_until_someone_looks_or_the_camera_is_put_back():
     camera.settings = camera.settings.model_copy(update={"view_checked_at": START})
     assert not any(camera.doubt(knocked(gate(seed), 1.1), f"M{seed}") for seed in range(3))
     assert "view of camera north" not in health.warnings()
+
+
+@pytest.mark.parametrize("zoom", [1.6, 2.2])
+def test_a_video_that_is_zoomed_far_in_is_noticed_within_a_round_of_looks(zoom):
+    camera = Camera(video=True)
+    few = Scene(clutter(0), [end.moved(20, 20) for end in stack(0).ends[:2]])
+    for scene in (gate(), few, gate(), gate(1)):
+        assert not camera.doubt(scene, after_s=4)
+    *_, doubt = [camera.doubt(knocked(gate(), zoom), after_s=4) for _ in range(5)]
+    assert "larger" in doubt.message
 
 
 def test_trucks_and_light_raise_no_doubt():

@@ -18,6 +18,7 @@ from millsight.telemetry import health
 from millsight.tracking.frames import Frame
 from millsight.tracking.saved import Array, Saved, Store
 from millsight.vision.landmarks import (
+    TUNING,
     Landmarks,
     Motion,
     Sighting,
@@ -148,7 +149,7 @@ def _look(check: ViewCheck, frame: Frame, store: Store) -> None:
     check.load_id, check.centres = frame.headers.load_id, _centres(frame)
     seen, (key, other_key) = Landmarks.find(frame.picture, _wood(frame)), _keys(frame)
     background = store.get(key, Background)
-    sighting = _sight(background, seen, frame) if background else Sighting()
+    sighting = _sight(background, seen, frame, check) if background else Sighting()
     if motion := sighting.motion:
         # A gust shakes a camera for a moment. A photograph has no next frame to wait for.
         is_sure = frame.is_photo or any(
@@ -170,19 +171,31 @@ def _look(check: ViewCheck, frame: Frame, store: Store) -> None:
         store.put(key, learnt)
 
 
-def _sight(background: Background, seen: Landmarks, frame: Frame) -> Sighting:
-    size = reduced_size(frame.picture)
-    if len(fixed := background.fixed) >= LEAST_FIXED:
-        sighting = sight(fixed, seen, size)
-        is_found = sighting.is_in_place or sighting.motion
-        return sighting if is_found else sight_zoomed(fixed, frame.picture, _wood(frame))
-    sighting = sight(background.landmarks, seen, size)
+def _sight(background: Background, seen: Landmarks, frame: Frame, check: ViewCheck) -> Sighting:
+    is_proven = len(background.fixed) >= LEAST_FIXED
+    known = background.fixed if is_proven else background.landmarks
+    sighting = sight(known, seen, reduced_size(frame.picture))
+    is_lost = not (sighting.is_in_place or sighting.motion)
+    if is_lost and (is_proven or frame.is_photo):
+        sighting = sight_zoomed(known, frame.picture, _wood(frame), _zooms_to_try(check, frame))
+    if is_proven:
+        return sighting
     # What is not yet proven fixed may be a truck, which moves with its wood.
     is_next_load = frame.camera.kind == "truck" and frame.headers.load_id != background.load_id
     is_unrelated = is_next_load or not len(background.centres)
     if is_unrelated and sighting.is_all_round and _is_other_wood(background.centres, frame):
         return sighting
     return Sighting(sighting.is_in_place)
+
+
+def _zooms_to_try(check: ViewCheck, frame: Frame) -> tuple[float, ...]:
+    """A video's looks take one each, so that none holds up its frames for long."""
+    zooms = TUNING.far_zooms
+    if frame.is_photo:
+        return zooms
+    if suspected := check.suspected:
+        return (min(zooms, key=lambda zoom: abs(zoom - 1 - suspected.zoom)),)
+    return (zooms[check.looks % len(zooms)],)
 
 
 def _learn(

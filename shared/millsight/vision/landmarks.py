@@ -1,5 +1,6 @@
 """Whether a camera still has its view, by corners of the background (ORB, fitted with RANSAC)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -31,8 +32,12 @@ class Tuning(NamedTuple):
     least_zoom: float = 0.015
     least_shift: float = 0.012
     """As a share of the picture's longer side."""
-    far_zooms: tuple[float, ...] = (1.35, 1.8, 2.4, 0.55)
-    """Corners are known again within about a fifth of their size."""
+    far_zooms: tuple[float, ...] = (1.25, 1.6, 2.1, 0.6)
+    """ORB knows few corners again at another size, so these zooms are undone before it looks."""
+    far_cells: int = 5
+    far_corners: int = 12
+    """These two suffice beyond `far_zoom`, at which little background is left in the picture."""
+    far_zoom: float = 0.15
 
 
 TUNING = Tuning()
@@ -44,24 +49,30 @@ class Landmarks:
     descriptors: NDArray[np.uint8]
 
     @classmethod
-    def find(cls, picture: Picture, hidden: NDArray[np.float32], zoom: float = 1) -> Self:
+    def find(cls, picture: Picture, hidden: NDArray[np.float32], zoom: float = 1.0) -> Self:
         """Outside `hidden`: rows of left, top, right and bottom, in the picture's pixels.
 
-        They are described as they would have looked before the camera zoomed in by `zoom`.
+        They are described as they looked before this `zoom`, but placed where they are now.
         """
-        width, height = (max(1, round(side / zoom)) for side in reduced_size(picture))
-        scale = width / picture.shape[1]
+        reduction = reduced_size(picture)[0] / picture.shape[1]
+        x, y = corner = (np.array(picture.shape[1::-1]) * max(1 - zoom, 0) / 2).astype(int)
+        picture = picture[y : picture.shape[0] - y, x : picture.shape[1] - x]
+        scale = reduction / zoom
+        width, height = (max(1, round(side * scale)) for side in picture.shape[1::-1])
         green = cv2.extractChannel(picture, 1)
         grey = cv2.resize(green, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
         detail = grey - cv2.blur(grey, (21, 21))
         contrast = cv2.blur(np.abs(detail), (21, 21)) + TUNING.faint_contrast
         levelled = np.clip(128 + 90 * detail / contrast, 0, 255).astype(np.uint8)
         mask = np.full((height, width), 255, np.uint8)
-        for left, top, right, bottom in (hidden * scale).clip(0).astype(int).tolist():
+        for left, top, right, bottom in (
+            ((hidden - (x, y, x, y)) * scale).clip(0).astype(int).tolist()
+        ):
             mask[top : bottom + 1, left : right + 1] = 0
         orb = cv2.ORB.create(TUNING.corners, nlevels=4, edgeThreshold=12, fastThreshold=14)
         found, descriptors = orb.detectAndCompute(levelled, mask)
-        points = np.array([corner.pt for corner in found], np.float32).reshape(-1, 2) * zoom
+        places = np.array([each.pt for each in found]).reshape(-1, 2)
+        points = (places * zoom + corner * reduction).astype(np.float32)
         return cls(points, np.asarray(descriptors if found else [], np.uint8).reshape(-1, 32))
 
     def __len__(self) -> int:
@@ -108,12 +119,24 @@ def unmoved(known: Landmarks, seen: Landmarks) -> tuple[NDArray[np.bool_], NDArr
     return np.isin(range(len(known)), ours[stays]), np.isin(range(len(seen)), theirs[stays])
 
 
+def sight_zoomed(
+    known: Landmarks, picture: Picture, hidden: NDArray[np.float32], zooms: Iterable[float]
+) -> Sighting:
+    """For landmarks that were not found at their own size."""
+    for zoom in zooms:
+        seen = Landmarks.find(picture, hidden, zoom)
+        found = sight(known, seen, reduced_size(picture))
+        if found.motion and abs(found.motion.zoom) > TUNING.far_zoom:
+            return found
+    return Sighting()
+
+
 def sight(known: Landmarks, seen: Landmarks, size: tuple[int, int]) -> Sighting:
     """Where the known landmarks are now. `size` is the reduced picture's."""
     ours, theirs = _pairs(known, seen)
     before, after = known.points[ours], seen.points[theirs]
     stays = np.linalg.norm(after - before, axis=1) < TUNING.still_px
-    if _cells(before[~stays]) < TUNING.least_cells:
+    if np.count_nonzero(~stays) < TUNING.least_cells:
         return Sighting(_is_background(before[stays], size))
     fit, _ = cv2.estimateAffinePartial2D(
         before[~stays], after[~stays], ransacReprojThreshold=TUNING.still_px
@@ -124,23 +147,18 @@ def sight(known: Landmarks, seen: Landmarks, size: tuple[int, int]) -> Sighting:
     # The middle of a zoomed picture stays too. If anything else does, the camera has not moved.
     if _is_background(before[stays & ~follows], size):
         return Sighting(is_in_place=True)
-    if max(_cells(points[follows & ~stays]) for points in (before, after)) < TUNING.least_cells:
+    zoom, has_moved = float(np.hypot(*fit[:, 0])) - 1, follows & ~stays
+    # A close-up is spread over more cells than it was.
+    spread = (after if zoom > TUNING.far_zoom else before)[has_moved]
+    is_far = abs(zoom) > TUNING.far_zoom and len(spread) >= TUNING.far_corners
+    if _cells(spread) < (TUNING.far_cells if is_far else TUNING.least_cells):
         return Sighting(_is_background(before[stays], size))
     shift_px = np.median(np.linalg.norm(after - before, axis=1)[follows])
-    motion = Motion(float(np.hypot(*fit[:, 0])) - 1, float(shift_px) / max(size))
+    motion = Motion(zoom, float(shift_px) / max(size))
     if not motion.matters:
         return Sighting(is_in_place=True)
-    low, high = np.percentile(before[follows] / size, (10, 90), axis=0)
+    low, high = np.percentile(spread / size, (10, 90), axis=0)
     return Sighting(False, motion, bool((low < 1 / 3).all() and (high > 0.6).all()))
-
-
-def sight_zoomed(known: Landmarks, picture: Picture, hidden: NDArray[np.float32]) -> Sighting:
-    """For a background that `sight` does not find, since it may look much larger or smaller."""
-    for zoom in TUNING.far_zooms:
-        sighting = sight(known, Landmarks.find(picture, hidden, zoom), reduced_size(picture))
-        if sighting.motion:
-            return sighting
-    return Sighting()
 
 
 def is_a_scene(landmarks: Landmarks, size: tuple[int, int]) -> bool:
@@ -161,10 +179,7 @@ def _cells(points: NDArray[np.float32]) -> int:
 
 
 def _inner(points: NDArray[np.float32], size: tuple[int, int]) -> NDArray[np.float32]:
-    inner: NDArray[np.float32] = points[
-        np.abs(points[:, 1] / size[1] - 0.5) < 0.5 - TUNING.overlay_share
-    ]
-    return inner
+    return np.asarray(points[np.abs(points[:, 1] / size[1] - 0.5) < 0.5 - TUNING.overlay_share])
 
 
 def _is_background(still: NDArray[np.float32], size: tuple[int, int]) -> bool:
