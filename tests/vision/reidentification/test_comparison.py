@@ -65,6 +65,21 @@ def test_the_back_of_crooked_logs_is_never_simply_other_wood(stacks, crookedness
         assert found.wood in (Wood.MIRRORED, Wood.UNSURE) or found.could_be_back
 
 
+def test_a_crooked_back_that_lacks_a_few_ends_is_not_simply_other_wood(stacks):
+    for seed, front in enumerate(stacks):
+        back = signature_of(back_of(front, seed, 0.4)).select(np.arange(3, 30))
+        found = compare(signature_of(front), back)
+        assert found.wood is not Wood.OTHER or found.could_be_back
+
+
+@pytest.mark.parametrize(
+    "build", [{"diameter_range_px": (28, 56), "aspect": 5}, {"diameter_range_px": (14, 90)}]
+)
+def test_a_stack_of_the_same_count_but_another_build_is_no_back(stacks, build):
+    found, _ = compared(stacks[0], draw_stack(9, 30, **build))
+    assert (found.wood, found.could_be_back) == (Wood.OTHER, False)
+
+
 def test_different_stacks_are_other_wood(stacks):
     for one, other in itertools.combinations(stacks, 2):
         found, _ = compared(one, other)

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from millsight.vision.reidentification.assignment import NONE, Indices
-from millsight.vision.reidentification.descriptors import PATTERN
+from millsight.vision.reidentification.descriptors import PATTERN, Float32Array
 from millsight.vision.reidentification.geometry import (
     CUT,
     DIAMETER,
@@ -21,7 +21,7 @@ from millsight.vision.reidentification.geometry import (
     usual_diameter,
     warp_points,
 )
-from millsight.vision.reidentification.layouts import LayoutMatch, match_layouts
+from millsight.vision.reidentification.layouts import LayoutMatch, match_layouts, size_agreement
 from millsight.vision.reidentification.registration import Registration, register
 from millsight.vision.reidentification.signature import Signature
 
@@ -49,7 +49,17 @@ class Thresholds:
     perhaps_chance_share: float = 0.7
     crooked_places_an_end: float = -0.6
     like_counts: float = 0.03
-    """The share by which the counts of a front and a back may differ."""
+    """The share by which the counts of a front and a back may differ, whatever their layouts."""
+    near_counts: float = 0.15
+    near_size_agreement: float = 1.5
+    near_lead: float = 9.0
+    """Short logs and missed ends part the counts further. Then the sizes must agree, or the
+    mirrored layout must lead the straight one."""
+    other_shape: float = 1.5
+    other_size_spread: float = 1.8
+    """Two faces of one stack differ by less than these factors, even from 45 degrees aside."""
+    taper_spread: float = 0.12
+    """Of the logarithms of the diameters, on a face of tops and butts."""
 
 
 THRESHOLDS = Thresholds()
@@ -187,7 +197,8 @@ def _compare_layouts(one: Signature, other: Signature) -> Comparison:
         # One face whose grain has gone, as under snow, paint or poor light.
         wood, match = Wood.UNSURE, straight
     else:
-        could_be_back = are_whole and abs(len(one) - len(other)) <= slack
+        lead = mirrored.evidence - straight.evidence
+        could_be_back = are_whole and _could_be_back(one, other, slack, lead)
         return Comparison(Wood.OTHER, could_be_back=could_be_back)
     return _paired(wood, one, other, _pairs(match.partners), match.scale, match.evidence)
 
@@ -196,6 +207,25 @@ def _is_mirrored(match: LayoutMatch, chance: LayoutMatch) -> bool:
     is_tight = match.place_evidence >= THRESHOLDS.mirrored_places_an_end * len(match.partners)
     is_distinct = is_tight or match.size_evidence >= THRESHOLDS.mirrored_sizes
     return is_distinct and match.evidence >= THRESHOLDS.mirrored + max(chance.evidence, 0)
+
+
+def _could_be_back(one: Signature, other: Signature, slack: float, mirrored_lead: float) -> bool:
+    limits, difference = THRESHOLDS, abs(len(one) - len(other))
+    unlike = np.abs(np.log(_build(one) / _build(other)))
+    if (unlike > np.log([limits.other_shape, limits.other_size_spread])).any():
+        return False
+    if difference <= slack:
+        return True
+    agreement = size_agreement(one.turned(0, mirrored=True).spots, other.spots)
+    is_like = agreement >= limits.near_size_agreement or mirrored_lead >= limits.near_lead
+    return is_like and difference <= limits.near_counts * len(one)
+
+
+def _build(face: Signature) -> Float32Array:
+    """Its width over its height, and how much its sizes vary. No crook changes either."""
+    across, down = face.spots[:, :DIAMETER].std(axis=0) + usual_diameter(face.spots) / 4
+    spread = np.log(face.spots[:, DIAMETER]).std()
+    return np.array([across / down, max(spread, THRESHOLDS.taper_spread)], np.float32)
 
 
 def _may_agree(match: LayoutMatch, chance: LayoutMatch) -> bool:

@@ -18,6 +18,8 @@ LEAST_COUNT_RATIO = 0.7
 """Faces whose counts differ by more are not two whole faces of one stack."""
 STRAY_SHARE = 0.15
 """Of ends that have no partner near: hidden, missed, or on a log that lies across others."""
+CROOK = 0.5
+"""How far a crooked log's other end may be from its place, in distances between neighbours."""
 ROUNDS = 6
 _STARTS = np.array([0, 0.4, -0.4, 0.4j, -0.4j])
 """In distances between neighbours."""
@@ -56,6 +58,24 @@ def match_layouts(spots: Float32Array, other_spots: Float32Array) -> LayoutMatch
         evidence = _place_evidence(misses), _size_evidence(sources[paired], *sizes)
         matches.append(LayoutMatch(partners, scale, *evidence))
     return max(matches, key=lambda match: match.evidence)
+
+
+def size_agreement(spots: Float32Array, other_spots: Float32Array) -> float:
+    """Whether thick and thin ends lie in the same parts of both faces, in standard deviations.
+
+    No end is paired, so it holds for logs so crooked that their layouts no longer register.
+    """
+    (points, sizes), (other_points, other_sizes) = map(_standardised, (spots, other_spots))
+    # A face of n ends and unit spread is about the root of n / 12 ends to that unit.
+    squares = np.abs(points[:, None] - other_points) ** 2 * len(points) / 12
+    nearness = np.exp(-0.5 * squares / CROOK**2)
+    return float(sizes @ nearness @ other_sizes / (np.linalg.norm(nearness) + 1e-9))
+
+
+def _standardised(spots: Float32Array) -> tuple[Points, Float32Array]:
+    columns = np.column_stack([spots[:, :DIAMETER], np.log(spots[:, DIAMETER])])
+    across, down, sizes = ((columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-3)).T
+    return across + 1j * down, sizes
 
 
 def _align(points: Points, targets: Points) -> tuple[Indices, Float32Array]:

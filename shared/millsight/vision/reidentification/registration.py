@@ -58,6 +58,9 @@ class RegistrationRules(NamedTuple):
     least_grain: float = 0.18
     sure_grain: float = 0.38
     """Unrelated even stacks reach 0.34 by chance. Neighbours in a walk mostly give 0.45 or more."""
+    unchanged_grain: float = 0.75
+    """Ends so alike were seen in the same way, and so should all that are truly shared be."""
+    least_anchored_share: float = 0.35
 
 
 RULES = RegistrationRules()
@@ -121,7 +124,7 @@ def register(
             break
         if not any(match.log_of_end[seed] == log for match in matches):
             matches.append(_match_from(both, seed, log, weights))
-    return _best(matches)
+    return _best([match for match in matches if not _is_background_only(both, match)])
 
 
 def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Registration:
@@ -137,6 +140,15 @@ def _match_from(both: _Both, seed: int, log: int, weights: Float32Array) -> Regi
     needed = max(_sure_evidence(len(both.spots), len(both.log_spots)), 0.7 * len(anchored))
     is_sure = evidence >= needed and grain >= RULES.least_grain
     return Registration(log_of_end, anchored, evidence, scale, grain, is_sure)
+
+
+def _is_background_only(both: _Both, match: Registration) -> bool:
+    """A fixed camera sees a pile in the yard unchanged, while other wood takes a truck's place."""
+    pairs, ends = np.count_nonzero(match.log_of_end != NONE), match.anchored
+    if pairs < RULES.neighbours or len(ends) >= RULES.least_anchored_share * pairs:
+        return False
+    grains = both.descriptors[ends, :GRAIN] * both.log_descriptors[match.log_of_end[ends], :GRAIN]
+    return bool(np.count_nonzero(grains.sum(axis=1) > RULES.unchanged_grain) > 1)
 
 
 def _best(matches: list[Registration]) -> Registration | None:
