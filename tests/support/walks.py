@@ -12,11 +12,11 @@ from millsight.streams.messages import Message
 MM_PER_PX = 4.0
 
 
-def five_photos(picture, seed, parts=3):
-    """Each shows one of so many parts. The first keeps its scale, and the others are zoomed."""
-    width = picture.shape[1] // parts
-    lefts = np.linspace(0, picture.shape[1] - width, 5).astype(int)
-    zooms = [1, *np.random.default_rng(seed).uniform(0.85, 1.15, 4)]
+def cut_into_photos(picture, seed, count=5, overlap=0.5):
+    """The first keeps its scale, and the others are zoomed."""
+    width = int(picture.shape[1] / (count - (count - 1) * overlap))
+    lefts = np.linspace(0, picture.shape[1] - width, count).astype(int)
+    zooms = [1, *np.random.default_rng(seed).uniform(0.85, 1.15, count - 1)]
     return [
         cv2.resize(picture[:, left : left + width], None, fx=zoom, fy=zoom)
         for left, zoom in zip(lefts, zooms, strict=True)

@@ -93,12 +93,28 @@ def test_a_new_scale_is_for_the_size_that_comes_with_it(stack):
     assert after.logs[0].diameter_mm == pytest.approx(before.logs[0].diameter_mm, rel=0.01)
 
 
-def test_a_photograph_that_is_cut_narrower_keeps_its_scale(stack):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_photograph_that_is_cut_narrower_keeps_its_scale(stack, order):
     height, width = stack.picture.shape[:2]
-    feed = show(
-        CameraFeed(kind="truck", mm_per_px=5), [stack, stack.window(0, 0, width - 9, height)]
-    )
+    feed = show(CameraFeed(kind="truck", mm_per_px=5), [stack], load_id="first")
+    show(feed, [stack, stack.window(0, 0, width - 9, height)][::order], load_id="second")
     assert "scale_changed" not in doubts(feed.close())
+
+
+@pytest.mark.parametrize("load_id", ["first", "second"])
+def test_a_picture_with_one_side_unchanged_may_have_another_scale(stack, load_id):
+    height, width = stack.picture.shape[:2]
+    nearer = warped(stack, [[1.1, 0, 0], [0, 1.1, 0]], (width, height * 4 // 3))
+    feed = show(CameraFeed(kind="truck", mm_per_px=5), [stack], load_id="first")
+    assert "scale_changed" in doubts(show(feed, [nearer], load_id=load_id).close())
+
+
+def test_a_codecs_padding_is_no_other_size(stack):
+    height, width = stack.picture.shape[:2]
+    feed = show(CameraFeed(kind="truck", mm_per_px=5), [stack], load_id="first")
+    show(feed, [warped(stack, np.eye(2, 3), (width, height + 1))], load_id="second")
+    assert doubts(feed.close()) == set()
+    assert all(log.diameter_mm for log in feed.logs)
 
 
 @pytest.mark.parametrize("kind", ["conveyor", "truck"])

@@ -12,6 +12,8 @@ from millsight.tracking.saved import Array, Saved, Store
 
 KEY_PREFIX = "picture-size/"
 MINIATURE_PX = 32
+PADDING = 0.01
+"""Of one side. Codecs round 1080 rows up to 1088."""
 COPY_LEVELS = 1.5
 """A copy's miniature differs by less, on average. A step aside or a change of light gives more."""
 
@@ -59,15 +61,15 @@ def _checked(frame: Frame, store: Store, in_open_load: bool) -> Frame:
         photo = _miniature(frame) if _may_be_copied(frame) else None
         store.put(key, FirstSize(settings=settings, size=frame.size, only_photo=photo))
         return frame
-    if sorted(first.size) == sorted(frame.size):
+    if _is_same_size(first.size, frame.size):
         if first.only_photo is not None:
             store.put(key, FirstSize(settings=settings, size=first.size))
         return frame
     is_resampled = _has_same_shape(first.size, frame.size)
-    # A photograph of a stack may have been cropped, which leaves its scale as it was.
+    # A photograph of a stack may have been cropped, which leaves its scale as it was. A camera in
+    # another mode gives such sizes too, so only its wood can lift the doubt (`StackView`).
     may_be_crop = camera.kind == "truck" and not is_resampled
-    shares_side = not set(first.size).isdisjoint(frame.size)
-    if may_be_crop and (shares_side or headers.mm_per_px):
+    if may_be_crop and headers.mm_per_px:
         return frame
     has_scale = bool(headers.mm_per_px or camera.mm_per_px)
     message = (
@@ -100,6 +102,11 @@ def _may_be_copied(frame: Frame) -> bool:
 def _miniature(frame: Frame) -> Array:
     small = cv2.resize(frame.picture, (MINIATURE_PX, MINIATURE_PX), interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY))
+
+
+def _is_same_size(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    less, more = sorted(abs(a / b - 1) for a, b in zip(sorted(one), sorted(other), strict=True))
+    return less == 0 and more <= PADDING
 
 
 def _has_same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:

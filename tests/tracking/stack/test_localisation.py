@@ -1,12 +1,14 @@
 """Pictures that are hard to join, or to keep apart."""
 
+import cv2
 import numpy as np
 import pytest
 from tests.support.camera_feed import CameraFeed, count_stacks
 from tests.support.stack_scenes import warped
 
 from millsight.detector.finder import Detector
-from millsight.simulator.stacks import stack_up
+from millsight.simulator.ends import draw_end
+from millsight.simulator.stacks import draw_stack, stack_up
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,15 @@ def test_stacks_that_agree_by_chance_stay_apart(detector, photographs, names):
     folder = photographs / "forest-piles" / "train"
     feed = count_stacks(detector, [(folder / f"img_{name}.jpg").read_bytes() for name in names])
     assert len({face.load_id for face in feed.faces}) == 2
+
+
+def test_one_photo_of_three_logs_between_two_of_the_empty_gate_is_a_load(detector):
+    random, yard = np.random.default_rng(0), draw_stack(0, 1, (200, 200)).picture[:150]
+    yard = cv2.resize(yard, (900, 400))
+    loaded = yard.copy()
+    for number in range(3):
+        draw_end(random, 110, "amberpine").paste(loaded, 320 + 125 * number, 250, number)
+    assert [face.log_count for face in count_stacks(detector, [yard, loaded, yard]).faces] == [3]
 
 
 def test_ends_that_the_edge_cuts_do_not_skew_the_scale_of_a_walk(sprites):

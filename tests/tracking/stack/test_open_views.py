@@ -47,6 +47,17 @@ def test_an_enlarged_copy_does_not_outdo_a_size_that_the_camera_is_known_to_have
     assert feed.faces[-1].doubts == []
 
 
+def test_a_smaller_photo_that_shows_the_last_end_whole_is_no_copy(stack):
+    height, width = stack.picture.shape[:2]
+    x, _, diameter, *_ = max(stack.log_ends().ellipses.tolist())
+    most = warped(stack, np.eye(2, 3), (round(x + diameter / 4), height))
+    feed = CameraFeed(kind="truck")
+    for scene in (most, shrunk(stack, 0.9)):
+        feed.show(scene.picture, scene.log_ends(), load_id="L1")
+    assert feed.close().faces[0].width == pytest.approx(width, rel=0.01)
+    assert not any(log.cut_by_edge for log in feed.logs)
+
+
 def test_a_photo_from_further_back_that_shows_a_few_more_ends_is_no_copy(stack):
     height, width = stack.picture.shape[:2]
     second_last_x = int(np.sort(stack.log_ends().ellipses[:, 0])[-2])

@@ -149,7 +149,8 @@ def test_one_calibrated_frame_measures_a_log_however_many_others_show_it_better(
 
 
 @pytest.mark.parametrize(
-    ("pale_bark", "wood_m", "basis"), [(False, 0.2, "under"), (True, 0.19, "deducted")]
+    ("pale_bark", "wood_m", "basis"),
+    [(None, 0.2, "under"), (False, 0.2, "under"), (True, 0.19, "deducted")],
 )
 def test_an_end_with_no_ring_loses_only_pale_bark(long_stack, pale_bark, wood_m, basis):
     camera = {"mm_per_px": 5, "log_length_m": 4, "pale_bark": pale_bark}
@@ -158,6 +159,7 @@ def test_an_end_with_no_ring_loses_only_pale_bark(long_stack, pale_bark, wood_m,
     (log,) = feed.close().logs
     assert log.volume_m3 == pytest.approx(np.pi / 4 * wood_m**2 * 4, rel=1e-4)
     assert log.volume_basis.bark == basis
+    assert log.bark_assumed == (pale_bark is None)
 
 
 def test_unrelated_pictures_are_separate_loads(small_stacks):

@@ -11,6 +11,7 @@ from millsight.tracking.saved import Store
 from millsight.tracking.stack.localisation import follow, has_left, is_close_behind, search
 from millsight.tracking.stack.logs import is_measured, signature_of
 from millsight.tracking.stack.mosaic import JpegStore
+from millsight.tracking.stack.seams import join_at_edge, with_finer_scale
 from millsight.tracking.stack.view import FrameFit, StackView
 from millsight.vision.reidentification.assignment import NONE
 from millsight.vision.reidentification.comparison import Comparison, Wood, compare_turned
@@ -111,8 +112,8 @@ class OpenViews:
     def _start_again(self, key: str, frame: Frame, frame_number: int) -> None:
         former = self[key]
         self._discard_pictures(former)
-        doubts = tuple(one for one in former.face.doubts if one.code != DoubtCode.SCALE_CHANGED)
-        face = replace(former.face, doubts=doubts, scale_error=0.0)
+        face = replace(former.face, scale_error=0.0)
+        face.withdraw(DoubtCode.SCALE_CHANGED)
         view = StackView(face=face, stack_given=former.stack_given, denied=former.denied)
         view.add(frame, frame_number, FrameFit.unmatched(frame), JpegStore(self.state))
         self.state.put(key, view)
@@ -132,11 +133,23 @@ class OpenViews:
                 step = abs(followed.placement.offset - view.placement.offset)
                 if step < frame.usual_diameter_px * view.placement.scale:
                     return {current: followed}
-        fits = {
-            key: (followed if key == current else None) or search(view, frame)
-            for key, view in views.items()
-        }
-        return {key: fit for key, fit in fits.items() if fit}
+        is_photo = frame.corrections.is_photo if frame.corrections else frame.is_photo
+        if followed and not frame.corrections:
+            is_photo &= views[current].is_key_frame(frame, followed.placement)
+        fits = {}
+        for key, view in views.items():
+            fit = (followed if key == current else None) or search(view, frame)
+            if fit := self._by_features(view, frame, fit) if is_photo else fit:
+                fits[key] = fit
+        return fits
+
+    def _by_features(self, view: StackView, frame: Frame, fit: FrameFit | None) -> FrameFit | None:
+        """They cost too much for a video, whose frames overlap widely."""
+        jpegs = JpegStore(self.state)
+        if fit is None:
+            return join_at_edge(view, frame, jpegs)
+        has_own_scale = frame.plane and not frame.scale_doubt
+        return fit if has_own_scale else with_finer_scale(view, frame, fit, jpegs)
 
 
 def _is_better_copy(frame: Frame, view: StackView, found: Comparison) -> bool | None:

@@ -19,6 +19,7 @@ from millsight.tracking.stack.logs import (
     WHOLE,
     Mask,
     SavedLogs,
+    is_measured,
     is_refuted,
     ranks_in,
     record,
@@ -54,6 +55,10 @@ KEY_FRAME_STEP = 0.3
 BETTER_CROP = 0.25
 """A log is cropped again only for this much more rank."""
 TILE_PX = 2000
+SAME_SCALE = 0.015
+SURE_LOGS, SURE_SCORE = 2, 0.9
+WITHIN_RIM = 0.45
+"""In diameters from an end's centre."""
 UNCOVERED_ENDS = 3
 """A frame with so many more ends than a kept one of the same place replaces it."""
 
@@ -117,6 +122,8 @@ class StackView(Saved):
     second_looks: list[LookNote] = []
     rejected: Array = Field(default_factory=lambda: np.zeros((0, 4), np.float32))
     """Spots on the face where the fast detector saw an end, and a second look did not."""
+    is_sure: bool = False
+    """A second look was sure of several ends in one photograph."""
 
     @property
     def all_tiles(self) -> list[MosaicTile]:
@@ -125,7 +132,8 @@ class StackView(Saved):
     @property
     def is_slight(self) -> bool:
         """So few ends in so few frames are stray hits, if a frame beside them shows none."""
-        return len(self.logs) <= STRAY_LOGS and self.face.frame_count <= STRAY_FRAMES
+        is_few = len(self.logs) <= STRAY_LOGS and self.face.frame_count <= STRAY_FRAMES
+        return is_few and not self.is_sure
 
     def accepts(self, frame: Frame) -> bool:
         has_room = len(self.logs) <= MOST_LOGS and len(self.footprints) <= MOST_FOOTPRINTS
@@ -151,12 +159,16 @@ class StackView(Saved):
         return True
 
     def is_outreached_by(self, frame: Frame, placement: Placement) -> bool:
-        """Whether the frame has ends where no earlier frame has looked."""
+        """Whether the frame has ends, or parts of ends, where no earlier frame has looked."""
         spots = place_spots(frame.spots, placement)
-        return not frames_showing(self.footprints, spots, np.zeros(len(spots), np.float32)).all()
+        margins = np.minimum(margins_in(frame), WITHIN_RIM)
+        return not frames_showing(self.footprints, spots, margins).all()
 
     def add(self, frame: Frame, frame_number: int, fit: FrameFit, jpegs: JpegStore) -> None:
         is_key_frame = self.is_key_frame(frame, fit.placement)
+        if self._proves_crop(frame, fit):
+            frame = replace(frame, scale_doubt=None)
+            self.face.withdraw(DoubtCode.SCALE_CHANGED)
         has_moved, hidden = self._note_missing(frame, fit)
         rows, ranks = self._with_new_logs(frame, fit, has_moved), ranks_in(frame)
         self.logs["margin"][rows] = np.minimum(self.logs["margin"][rows], margins_in(frame))
@@ -184,10 +196,23 @@ class StackView(Saved):
             jpegs.add(self.logs["key"][rows[end]], frame.crop(end))
         self._drop_refuted(jpegs)
 
+    def _proves_crop(self, frame: Frame, fit: FrameFit) -> bool:
+        """Pictures of two sizes show the wood equally large, and one is of its scale's size."""
+        is_doubted = any(doubt.code == DoubtCode.SCALE_CHANGED for doubt in self.face.doubts)
+        if is_doubted == bool(frame.scale_doubt) or not (frame.plane and is_measured(self.logs)):
+            return False
+        # A doubt on a picture of this same size has another cause, such as a knock.
+        return any(tile.size != frame.size for tile in self.all_tiles) and all(
+            abs(fit.placement.scale / tile.placement.scale - 1) < SAME_SCALE
+            and not (is_doubted and tile.size == frame.size)
+            for tile in self.all_tiles
+        )
+
     def _note_second_look(
         self, frame: Frame, corrections: Corrections, rows: Indices, placement: Placement
     ) -> None:
         self.logs["found_by"][rows] = np.where(corrections.is_added, SECOND_LOOK_ONLY, BOTH)
+        self.is_sure |= frame.is_photo and bool(np.sum(frame.ends.scores > SURE_SCORE) >= SURE_LOGS)
         rejected = [self.rejected[-MOST_LOGS:], place_spots(corrections.rejected, placement)]
         self.rejected = np.concatenate(rejected)
         # Another frame may show what this one cuts off, so that is judged on the whole face.
