@@ -44,3 +44,23 @@ def test_a_standing_truck_gets_its_ticket_through_a_restart(shared_site):
     show()
     site.send(Message(Topic.FRAMES, "scales", b"", {"closes": "source_end"}, urgent=True))
     assert [each for each in site.latest(Topic.LOADS) if "scales" in str(each)] == [load]
+
+
+def test_a_load_that_was_closed_for_a_ticket_can_be_opened_for_its_next_stack(shared_site):
+    site, seconds = shared_site.start(STAGES, **SETTINGS), count(1000)
+    first, second = (
+        encode_jpeg(draw_stack(seed, logs, (60, 90)).picture) for seed, logs in ((4, 9), (5, 17))
+    )
+    tickets = []
+    for pictures in ([first], [first, second]):
+        site.request("POST", LOAD, json={"load_id": "W-2"}).raise_for_status()
+        for picture in pictures:
+            at = MORNING + timedelta(seconds=next(seconds))
+            headers = FrameHeaders(captured_at=at, mm_per_px=4).write()
+            site.send(Message(Topic.FRAMES, "scales", picture, headers))
+        site.request("DELETE", LOAD).raise_for_status()
+        site.send()
+        [load] = site.loads("W-2")
+        tickets.append((load["revision"], load["log_count"], load["doubts"]))
+        assert "Not yet approved" in site.get(f"/loads/{load['id']}/ticket").text
+    assert tickets == [(1, 9, []), (2, 26, [])]

@@ -10,6 +10,10 @@ from millsight.dashboard.history.database import one
 from millsight.dashboard.uploads import upload_of
 from millsight.events.frames import FrameResult
 
+CLOCKS_DIFFER_S = 60
+REVISIONS_SEARCHED = 2000
+"""From the time of the upload."""
+
 
 class SentPhoto(BaseModel):
     load_id: str
@@ -36,7 +40,17 @@ def outcome_of(
             UNION SELECT * FROM (SELECT rowid FROM deliveries ORDER BY rowid DESC LIMIT 50))
         AND instr(json_extract(logs.event, '$.frame_id'), ?2) = 1
         AND instr(record, json_quote(face_id))"""
-    event_id = one(db, holding_it, sent.load_id, sent.frame_id)
+    # Or it joined an older load, or a later upload of the same photos has replaced it.
+    held_it = """SELECT load FROM (SELECT at, face_id FROM logs
+            WHERE (load_id, kind) = (?1, 'truck')
+            AND instr(json_extract(event, '$.frame_id'), ?2) = 1 LIMIT 1) AS log
+        JOIN revisions ON sequence IN (SELECT sequence FROM revisions
+            WHERE at >= log.at - ?3 ORDER BY at LIMIT ?4)
+        WHERE instr(event, json_quote(face_id)) ORDER BY sequence DESC"""
+    names = sent.load_id, sent.frame_id
+    event_id = one(db, holding_it, *names) or one(
+        db, held_it, *names, CLOCKS_DIFFER_S, REVISIONS_SEARCHED
+    )
     frames = [frame for frame in recent if upload_of(frame.frame_id) == sent.frame_id]
     fault = next((frame.fault for frame in frames if frame.fault), None)
     if event_id:
