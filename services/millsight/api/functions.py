@@ -50,7 +50,7 @@ def measure(
     mm_per_px: float | None = None,
     marker_mm: float | None = None,
     calibration: Calibration | None = None,
-    pale_bark: bool = False,
+    pale_bark: bool | None = None,
     species_model: SpeciesModel | None = None,
 ) -> list[SeenEnd]:
     """Describe each end, as `millsight inspect` does. With no `ends`, they are detected first."""

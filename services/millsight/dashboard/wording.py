@@ -162,7 +162,8 @@ def basis_in_words(stack: Stack) -> str:
         return f"Estimated from its outer measures, {basis.length_m:g} m long"
     rule = "JAS" if basis.rule == "jas" else basis.rule.capitalize()
     length = f"{basis.length_m:g} m long ({_LENGTH_SOURCES[basis.length_source]})"
-    return f"{rule}, {length}, {_BARK[basis.bark]}, {_ENDS[basis.end_seen]}"
+    bark = "taken as under bark (little bark shows)" if basis.bark_assumed else _BARK[basis.bark]
+    return f"{rule}, {length}, {bark}, {_ENDS[basis.end_seen]}"
 
 
 def change_in_words(change: Change, end_numbers: list[int]) -> str:

@@ -112,6 +112,9 @@ class OpenFace:
         if all(doubt.code != code for doubt in self.doubts):
             self.doubts += (Doubt(code=code, message=message, box=box),)
 
+    def withdraw(self, code: DoubtCode) -> None:
+        self.doubts = tuple(doubt for doubt in self.doubts if doubt.code != code)
+
     def next_log(
         self,
         *,
@@ -144,6 +147,7 @@ class OpenFace:
             least_diameter_mm=round(size.least_mm, 1) or None,
             greatest_diameter_mm=round(size.greatest_mm, 1) or None,
             under_bark=bool(size.under_bark),
+            bark_assumed=0 < size.under_bark < 1,
             cut_by_edge=bool(size.cut_by_edge),
         )
         return CountedLog(end, self.log_length_m, self.length_source, self.end_seen)

@@ -34,6 +34,8 @@ CHECKED_ROWS = 32
 EVEN_SCALE = 0.02
 """A scale that differs by less than this share, from place to place, is taken as one."""
 
+ASSUMED = 0.5
+
 Window: TypeAlias = tuple[float, float, float, float]
 """Left, top, right and bottom."""
 
@@ -47,6 +49,7 @@ class Reading(NamedTuple):
     greatest_mm: float
     score: float
     under_bark: float
+    """1, 0, or ASSUMED."""
     cut_by_edge: float
 
 
@@ -237,7 +240,7 @@ def _readings(seen: Sequence[SeenEnd]) -> Float32Array:
             end.least_diameter_mm or 0,
             end.greatest_diameter_mm or 0,
             end.score,
-            end.under_bark,
+            ASSUMED if end.bark_assumed else end.under_bark,
             end.cut_by_edge,
         )
         for end in seen

@@ -274,6 +274,7 @@ class DetectorStage(Stage[Prepared]):
             log.end_seen,
             self._settings.scaling,
             (log.end.least_diameter_mm, log.end.greatest_diameter_mm),
+            bark_assumed=log.end.bark_assumed,
         )
         return log.end.model_copy(update={"volume_m3": volume_m3, "volume_basis": basis})
 

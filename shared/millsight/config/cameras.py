@@ -47,8 +47,11 @@ class CameraSettings(Section):
     """When someone last found the scale right. Changing it accepts the camera's present view."""
     log_length_m: LogLength | None = None
     end_seen: EndSeen = "mixed"
-    pale_bark: bool = False
-    """The bark is as pale as the wood, so an outline that finds no ring of it takes it in."""
+    pale_bark: bool | None = None
+    """The bark is as pale as the wood, so an outline that finds no ring of it takes it in.
+
+    If it is not set, such an end is taken to be under bark, and is marked `bark_assumed`.
+    """
     distance_tolerance: float | None = Field(default=None, ge=0, lt=1)
     """How far the distance to the ends may vary, as a share of it: 0.5 m at 5 m is 0.1.
 

@@ -55,6 +55,7 @@ class MeasuredEnd(NamedTuple):
     species: str | None
     species_confidence: float | None
     picture_id: str | None
+    bark_assumed: bool = False
 
 
 _ENDS = TypeAdapter(dict[int, MeasuredEnd])
@@ -96,6 +97,7 @@ class Measurements(_Mutable):
             log.species,
             log.species_confidence,
             log.picture_id if is_at_gate else None,
+            log.bark_assumed,
         )
         self.basis = log.volume_basis or self.basis
         if log.species_model and log.species_model not in self.species_models:
@@ -221,6 +223,7 @@ class LoadEnd:
     least_diameter_mm: float | None = None
     greatest_diameter_mm: float | None = None
     under_bark: bool = True
+    bark_assumed: bool = False
     cut_by_edge: bool = False
     species: str | None = None
     species_confidence: float | None = None

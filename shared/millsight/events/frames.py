@@ -34,6 +34,8 @@ class SeenEnd(Record):
     least_diameter_mm: float | None = None
     greatest_diameter_mm: float | None = None
     under_bark: bool
+    bark_assumed: bool = False
+    """No ring of bark shows. If the bark is as pale as the wood, the diameter includes it."""
     cut_by_edge: bool
     species: str | None = None
 

@@ -37,6 +37,8 @@ class VolumeBasis(Record):
     length_m: float
     length_source: Literal["camera", "manifest", "scaler"]
     bark: Literal["under", "over", "deducted", "partly under"]
+    bark_assumed: bool = False
+    """Most ends show no ring of bark. If it is as pale as the wood, the volume includes it."""
     end_seen: EndSeen
 
 
@@ -57,6 +59,8 @@ class MeasuredLog(InLoad):
     least_diameter_mm: float | None = None
     greatest_diameter_mm: float | None = None
     under_bark: bool
+    bark_assumed: bool = False
+    """No ring of bark shows, and the camera's `pale_bark` is not set."""
     cut_by_edge: bool = False
     volume_m3: float | None = None
     volume_basis: VolumeBasis | None = None

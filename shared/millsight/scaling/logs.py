@@ -26,6 +26,8 @@ def log_volume(
     end_seen: EndSeen,
     settings: ScalingSettings,
     axes_mm: Axes = (None, None),
+    *,
+    bark_assumed: bool = False,
 ) -> tuple[float, VolumeBasis] | tuple[None, None]:
     """Cubic metres and what they rest on; nothing without both a diameter and a length."""
     if diameter_mm is None or length_m is None:
@@ -36,6 +38,7 @@ def log_volume(
         length_m=length_m,
         length_source=length_source,
         bark=bark_basis(float(under_bark), settings),
+        bark_assumed=bark_assumed,
         end_seen=end_seen,
     )
     return round(cubic_metres(shape, settings), 6), basis

@@ -209,6 +209,7 @@ def _basis(side: Side, settings: ScalingSettings) -> VolumeBasis:
         length_m=face.length_m or 0.0,
         length_source=face.length_source,
         bark=bark_basis(under_bark_count / side.measured_count, settings),
+        bark_assumed=2 * sum(end.bark_assumed for end in side.ends) > side.log_count,
         end_seen=face.end_seen,
     )
 

@@ -159,7 +159,7 @@ def statement_csv(statement: Statement) -> Iterator[str]:
 
 def ends_csv(case: LoadCase) -> Iterator[str]:
     fields = ("stack", "number", "log_id", "face_id", "diameter_mm", "diameter_px", "under_bark")
-    later = ("counted", "volume_m3", "culled_volume_m3", "diameter_class", "grade")
+    later = ("counted", "volume_m3", "culled_volume_m3", "diameter_class", "grade", "bark_assumed")
     rows = (
         [
             case.load.load_id,

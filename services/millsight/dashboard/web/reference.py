@@ -108,7 +108,7 @@ CSV_COLUMNS = {
         culled_log_count logs_without_volume gross_m3 culled_volume_m3 volume_m3""",
     "/api/loads/{event_id}/ends.csv": """load_id stack number log_id face_id diameter_mm
         diameter_px under_bark species status counted volume_m3 culled_volume_m3 diameter_class
-        grade""",
+        grade bark_assumed""",
     "/api/logs.csv": """time id load_id kind face_id species diameter_mm volume_m3 camera_id stack
         least_diameter_mm greatest_diameter_mm rule length_m length_source bark end_seen
         load_event_id supplier load_status number diameter_class grade culled_volume_m3""",

@@ -72,11 +72,14 @@ def fixed_plane(calibration: Calibration) -> Plane | None:
     return plane_from_stick(calibration.stick, calibration.lens) if calibration.stick else None
 
 
-def describe_ends(ends: LogEnds, plane: Plane | None, *, pale_bark: bool = False) -> list[SeenEnd]:
+def describe_ends(
+    ends: LogEnds, plane: Plane | None, *, pale_bark: bool | None = None
+) -> list[SeenEnd]:
     """Millimetres are null with no plane, and for an end where the plane is not known.
 
     An outline follows the pale cut face. Where it finds no ring of bark, the bark is thin, dark or
-    gone, and the wood is still what it measures, unless the bark is known to be pale too.
+    gone, and the wood is still what it measures, unless the bark is pale too. No picture tells
+    that from a debarked log, so with no word on `pale_bark` the end is marked as assumed.
     """
     sizes_mm = np.full((len(ends), 3), np.nan)
     if plane is not None and len(ends):
@@ -88,6 +91,7 @@ def describe_ends(ends: LogEnds, plane: Plane | None, *, pale_bark: bool = False
         np.where(np.isnan(sizes_mm), np.array(None), sizes_mm.round(1)).tolist(),
         ends.scores.astype(np.float64).round(4).tolist(),
         (ends.under_bark | (not pale_bark)).tolist(),
+        (~ends.under_bark & (pale_bark is None)).tolist(),
         ends.cut_by_edge.tolist(),
         strict=True,
     )
@@ -100,8 +104,17 @@ def describe_ends(ends: LogEnds, plane: Plane | None, *, pale_bark: bool = False
             "diameter_mm": size_mm[0],
             "least_diameter_mm": size_mm[1],
             "greatest_diameter_mm": size_mm[2],
-            "under_bark": under_bark,
+            "under_bark": under,
+            "bark_assumed": assumed,
             "cut_by_edge": cut,
         }
-        for (diameter_px, x, y, major, minor, angle, *box), size_mm, score, under_bark, cut in rows
+        for (
+            diameter_px,
+            x,
+            y,
+            major,
+            minor,
+            angle,
+            *box,
+        ), size_mm, score, under, assumed, cut in rows
     )
