@@ -99,8 +99,11 @@ def test_a_restart_at_any_frame_changes_nothing(kind, belt, pan):
             feed.state = feed.state.restarted() if restarts else feed.state
         outputs.append(feed.close().messages)
         assert feed.logs
+        # The belt's own pattern moves off, so another background is being learnt.
+        learning = ["other-background/camera"] if kind == "conveyor" else []
         assert list(feed.state.keys()) == [
             "background/camera",
+            *learning,
             "picture-size/scale/camera",
             "view-check/camera",
         ]
