@@ -205,3 +205,13 @@ def test_stills_of_stacks_give_frame_results_and_no_logs():
         feed.show(scene.picture, scene.log_ends())
     assert [len(frame.logs) for frame in feed.close().frames[:10]] == [45] * 10
     assert (feed.logs, doubts(feed)) == ([], {"belt_not_followed"})
+
+
+@pytest.mark.parametrize("spacings_a_frame", [0.8, 0.9, 1.1])
+def test_look_alikes_that_move_about_a_spacing_a_frame_are_counted_or_doubted(
+    sprites, spacings_a_frame
+):
+    conveyor, feed = Conveyor([sprites[0]] * 30, SIZE, gap_range_px=(0, 0)), CameraFeed()
+    speed_px = spacings_a_frame * np.diff(conveyor.crossings_px)[0]
+    run_belt(feed, conveyor, list(conveyor.travel(speed_px)), Errors(miss_chance=0.05, jitter=0.02))
+    assert len(feed.logs) == 30 or doubts(feed)

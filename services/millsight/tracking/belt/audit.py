@@ -7,6 +7,7 @@ picture, crosses the decision line, and leaves at another.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import permutations
 from statistics import median
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ class Trouble(StrEnum):
     JUMP = (
         "a log appeared or vanished in mid-picture: the belt jerked, the picture stuck, or "
         "something was in the way"
+    )
+    LOOK_ALIKES = (
+        "logs that look alike moved over half their spacing from frame to frame, so one may have "
+        "been taken for the next. Raise the frame rate"
     )
     HEAP = 'logs passed in a heap, and were not counted. Spread them, or set kind = "truck"'
     LINE = "logs passed without crossing the decision line. Put decision_line across their path"
@@ -53,6 +58,11 @@ class AuditLimits(NamedTuple):
     sudden_frames: float = 3.0
     """With `sudden_diameters`: how much later than the others a log may first be seen."""
     sudden_diameters: float = 0.75
+    twin_place: float = 0.15
+    twin_size: float = 0.06
+    """Both in diameters."""
+    least_twins: int = 2
+    compared_ends: int = 20
     kept_entries: int = 8
     most_bypassing: int = 2
     """Logs in a row that cross most of the picture and not the line."""
@@ -112,6 +122,18 @@ class BeltAudit:
         line = frame.camera.decision_line
         if line and sure and is_line_outside(line, frame.window):
             self.troubles.append(Trouble.LINE)
+
+    def note_change_of_speed(self, frame: Frame, change: complex) -> None:
+        """By just the spacing of a row of look-alikes, it may be none: so wheels do on film."""
+        whole = [end for end in frame.listed[: LIMITS.compared_ends] if not end.cut_by_edge]
+        logs = [(complex(end.ellipse.x, end.ellipse.y), end.diameter_px) for end in whole]
+        twins = sum(
+            abs(at + change - other_at) < LIMITS.twin_place * size_px
+            and abs(other_px / size_px - 1) < LIMITS.twin_size
+            for (at, size_px), (other_at, other_px) in permutations(logs, 2)
+        )
+        if twins >= max(LIMITS.least_twins, len(logs) / 2):
+            self.troubles.append(Trouble.LOOK_ALIKES)
 
     def note_counted(self, log: Track, window: Window, speed_px: float, usual_px: float) -> None:
         """`usual_px` is the belt's usual diameter with this log, or 0 if that is still unknown."""

@@ -211,6 +211,8 @@ class BeltTracker:
                     taken.add(ends[match])
             if seen_moving:
                 self._note_speed(shift / stride, strides)
+                if not self.is_steady:
+                    self.audit.note_change_of_speed(frame, self.velocity * stride - velocity)
         for end in ends:
             if end not in taken:
                 track = Track.start(frame, end, points[end], self.velocity)
