@@ -16,6 +16,7 @@ from av.container import InputContainer
 
 from millsight.config.ingest import IngestSettings
 from millsight.errors import InputError, UsageError
+from millsight.ingest.clocks import CaptureClock
 from millsight.ingest.frames import (
     CameraError,
     LiveFrame,
@@ -48,8 +49,6 @@ _CHECK_THE_PORT = (
     "check that RTSP is switched on, that this is its port, and whether it needs rtsps://"
 )
 _MOST_REDIRECTS = 3
-_MAX_DRIFT = 0.001
-_PACED_PACKETS = 3
 _NO_WHOLE_PICTURE = "the stream goes on, but holds no whole picture"
 
 
@@ -261,37 +260,3 @@ def _as_jpegs(
                 yield LiveFrame(captured_at, partial(encoder.encode, frame))
         if time.monotonic() - shown_s > _LONGEST_KEY_FRAME_GAP_S:
             raise CameraError(_NO_WHOLE_PICTURE)
-
-
-class CaptureClock:
-    """Maps the stream's clock to ours, taking the promptest packet to have had no delay.
-
-    Packets that queued in the network or behind the decoder thus keep their true age, and the
-    decisions made from them expire.
-    """
-
-    def __init__(self) -> None:
-        self.is_one_frame_late = False
-        """Whether a packet reaches us only when the next frame begins to arrive."""
-        self._last_step_s = 0.0
-        self._shift_s = 0.0
-        self._last_stamp_s: float | None = None
-        self._paced = 0
-
-    def observe(self, stamp_s: float, arrived_s: float, waited_s: float) -> None:
-        """Note a packet, and how long the reader had to wait for it."""
-        step_s = -1.0 if self._last_stamp_s is None else stamp_s - self._last_stamp_s
-        self._last_stamp_s = stamp_s
-        if self.is_one_frame_late and step_s > 0:
-            # The shorter of two steps, since a pause in the stream is not its frame interval.
-            arrived_s -= min(step_s, self._last_step_s)
-            self._last_step_s = step_s
-        # A queue is a gap and then a burst. Packets that fall behind evenly mean a slow clock.
-        self._paced = self._paced + 1 if step_s / 2 < waited_s < 3 * step_s else 0
-        if step_s < 0 or self._paced >= _PACED_PACKETS:
-            self._shift_s = arrived_s - stamp_s
-        else:
-            self._shift_s = min(arrived_s - stamp_s, self._shift_s + _MAX_DRIFT * step_s)
-
-    def captured_s(self, stamp_s: float) -> float:
-        return stamp_s + self._shift_s

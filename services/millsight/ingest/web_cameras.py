@@ -12,6 +12,7 @@ from functools import partial
 import httpx
 
 from millsight.config.ingest import IngestSettings
+from millsight.ingest.clocks import backdated
 from millsight.ingest.frames import CameraError, LiveFrame, LiveFrames, as_frame
 from millsight.ingest.sources import camera_addresses
 from millsight.ingest.tls import CameraTrust
@@ -93,9 +94,8 @@ def _pictures(
             kind["content-type"] = response.headers.get("content-type", "image/jpeg")
             chunks = _Chunks(response, settings.timeout_s)
             if boundary := kind.get_boundary():
-                for content in split_parts(chunks, boundary):
-                    yield content, datetime.now(UTC)
-                    chunks.next_picture()
+                for content, taken_s in backdated(_arrivals(chunks, boundary)):
+                    yield content, datetime.fromtimestamp(taken_s, UTC)
                 return
             if kind.get_content_maintype() in ("text", "video"):
                 raise CameraError(f"it sends {kind.get_content_type()}, not MJPEG or a picture")
@@ -103,6 +103,12 @@ def _pictures(
         if once:
             return
         time.sleep(max(0, asked_s + settings.snapshot_interval_s - time.monotonic()))
+
+
+def _arrivals(chunks: "_Chunks", boundary: str) -> Iterator[tuple[bytes, float]]:
+    for content in split_parts(chunks, boundary):
+        yield content, time.time()
+        chunks.next_picture()
 
 
 def _request(client: httpx.Client, url: httpx.URL) -> httpx.Response:
