@@ -34,7 +34,7 @@ class BeltClutter:
         self._random = np.random.default_rng(seed)
         self._height, self._width = len(surface), width
         columns = np.arange(int(STRIP_LOGS * diameter_px) + width)
-        self._strip = np.take(surface.astype(np.float32), columns, axis=1, mode="wrap")
+        self._strip = surface.take(columns % surface.shape[1], axis=1).astype(np.float32)
         if "grain" in kinds:
             self._draw_grain()
         for kind, colour in _HEAPS.items():
