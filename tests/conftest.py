@@ -20,8 +20,8 @@ settings.load_profile("quick")
 
 
 def pytest_xdist_auto_num_workers(config):
-    """The whole suite shares the cores. Tests that are named run in this process, to debug."""
-    return 0 if config.option.file_or_dir else min(os.cpu_count(), 4)
+    """One more than the cores, since tests wait too. Named tests run in this process, to debug."""
+    return 0 if config.option.file_or_dir else min(claim_threads(None) + 1, 4)
 
 
 def pytest_collection_finish():
