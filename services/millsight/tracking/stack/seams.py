@@ -67,7 +67,6 @@ RULES = SeamRules()
 
 class _Features(NamedTuple):
     points: Points
-    sizes: Float32Array
     descriptors: Float32Array
 
 
@@ -154,25 +153,27 @@ def _seam(
     return _Seam(anchors, on_face, fit_placement(anchors, on_face, 1, size_px=0))
 
 
+def _on_ends(jpeg: bytes, size: tuple[int, int], spots: Float32Array) -> _Features:
+    return _features(jpeg, size[0], spots.tobytes())
+
+
 @lru_cache(maxsize=32)
-def _features(jpeg: bytes) -> _Features:
-    """With their points and sizes as shares of the picture's width."""
+def _features(jpeg: bytes, width_px: int, packed_spots: bytes) -> _Features:
+    """In the pixels of the frame, which may be wider than its JPEG."""
     grey = cv2.cvtColor(decode_picture(jpeg), cv2.COLOR_BGR2GRAY)
     if (shrink := RULES.longest_px / max(grey.shape)) < 1:
         size = [max(round(shrink * side), 1) for side in grey.shape[::-1]]
         grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    spots, scale = np.frombuffer(packed_spots, np.float32).reshape(-1, 4), width_px / grey.shape[1]
+    mask = np.zeros_like(grey)
+    for x, y, diameter, _ in (spots / scale).tolist():
+        cv2.circle(mask, (round(x), round(y)), round(diameter / 2), 255, cv2.FILLED)
     sift = cv2.SIFT.create(contrastThreshold=RULES.contrast)
-    found, descriptors = sift.detectAndCompute(grey, None)
-    points = np.array([complex(*each.pt) for each in found], np.complex128)
-    sizes, width = np.array([each.size for each in found], np.float32), grey.shape[1]
-    return _Features(points / width, sizes / width, np.asarray(descriptors if found else [], "u1"))
-
-
-def _on_ends(jpeg: bytes, size: tuple[int, int], spots: Float32Array) -> _Features:
-    found = _features(jpeg)
-    points, sizes = size[0] * found.points, size[0] * found.sizes
+    found, descriptors = sift.detectAndCompute(grey, mask)
+    points = scale * np.array([complex(*each.pt) for each in found], np.complex128)
+    sizes = scale * np.array([each.size for each in found])
     kept = _insides(points, spots).max(axis=1) > RULES.rim_margin * sizes
-    return _Features(points[kept], sizes[kept], found.descriptors[kept].astype(np.float32))
+    return _Features(points[kept], np.asarray(descriptors if found else [], np.float32)[kept])
 
 
 def _insides(points: Points, spots: Float32Array) -> Float32Array:
