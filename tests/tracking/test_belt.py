@@ -215,3 +215,10 @@ def test_look_alikes_that_move_about_a_spacing_a_frame_are_counted_or_doubted(
     speed_px = spacings_a_frame * np.diff(conveyor.crossings_px)[0]
     run_belt(feed, conveyor, list(conveyor.travel(speed_px)), Errors(miss_chance=0.05, jitter=0.02))
     assert len(feed.logs) == 30 or doubts(feed)
+
+
+def test_the_rollers_of_two_chains_are_not_taken_for_a_stack():
+    feed = CameraFeed()
+    rollers = [(x, y, 14, 14, 0) for x in range(10, 460, 18) for y in (20, 80)]
+    feed.show(np.full((100, 470, 3), 60, np.uint8), ends_at(rollers))
+    assert not Cameras(feed.state).all()[0].warned_of_stack

@@ -342,14 +342,14 @@ def _with_gaps(camera: CameraState, reports: Iterable[Report]) -> Iterator[Repor
 def _warn_of_stack(camera: CameraState, frame: Frame) -> None:
     if camera.warned_of_stack or not isinstance(camera.tracker, ConveyorState):
         return
-    if camera.tracker.belt.saw_stack or len(frame.listed) >= STACK_ENDS or _is_heap_photo(frame):
+    if camera.tracker.belt.saw_stack or _shows_stack(frame):
         camera.warned_of_stack = True
         show_stack_on_belt(frame)
 
 
-def _is_heap_photo(frame: Frame) -> bool:
-    """In a video, a heap that stands still may be the yard behind the belt."""
-    if frame.headers.video or frame.is_live:
+def _shows_stack(frame: Frame) -> bool:
+    """In a video, a small heap that stands still may be the yard behind the belt."""
+    if (frame.headers.video or frame.is_live) and len(frame.listed) < STACK_ENDS:
         return False
     centres = [complex(end.ellipse.x, end.ellipse.y) for end in frame.listed]
     return is_heap(centres, [end.diameter_px for end in frame.listed])

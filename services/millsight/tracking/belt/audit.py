@@ -123,10 +123,14 @@ class BeltAudit:
         if line and sure and is_line_outside(line, frame.window):
             self.troubles.append(Trouble.LINE)
 
-    def note_change_of_speed(self, frame: Frame, change: complex) -> None:
+    def note_change_of_speed(self, frame: Frame, change: complex, usual_px: float) -> None:
         """By just the spacing of a row of look-alikes, it may be none: so wheels do on film."""
-        whole = [end for end in frame.listed[: LIMITS.compared_ends] if not end.cut_by_edge]
-        logs = [(complex(end.ellipse.x, end.ellipse.y), end.diameter_px) for end in whole]
+        logs = [
+            (complex(end.ellipse.x, end.ellipse.y), end.diameter_px)
+            for end in frame.listed
+            # A chain's rollers look alike too.
+            if not end.cut_by_edge and end.diameter_px > LIMITS.log_like_size * usual_px > 0
+        ][: LIMITS.compared_ends]
         twins = sum(
             abs(at + change - other_at) < LIMITS.twin_place * size_px
             and abs(other_px / size_px - 1) < LIMITS.twin_size

@@ -212,7 +212,11 @@ class BeltTracker:
             if seen_moving:
                 self._note_speed(shift / stride, strides)
                 if not self.is_steady:
-                    self.audit.note_change_of_speed(frame, self.velocity * stride - velocity)
+                    change, usual_px = (
+                        self.velocity * stride - velocity,
+                        self.verifier.usual_diameter_px,
+                    )
+                    self.audit.note_change_of_speed(frame, change, usual_px)
         for end in ends:
             if end not in taken:
                 track = Track.start(frame, end, points[end], self.velocity)
