@@ -55,10 +55,14 @@ def time_command_line(inputs: Path) -> None:
     time_it("`volume`, one log", "volume --rule jas --top 25cm --length 4m", [1])
     time_it(f"`volume`, a sheet of {ROWS:,} rows", "volume tally.csv --rule jas --json")
     time_it(f"`inspect`, {ONE_PHOTO}", "inspect stack.jpg")
+    time_it("The same with `--fast`", "inspect stack.jpg --fast")
     time_it(f"`inspect`, {PHOTOS} photos", "inspect photos --json")
     time_it(f"`identify`, {CROPS} crops", f"identify loads {model}")
     time_it(f"`audit`, {CROPS} crops", f"audit audited.csv loads {model}")
     time_it(f"`run --once`, {PHOTOS} trucks", run)
+    declared = "run first --kind truck --once --fast --manifests"
+    time_it(f"`run --once`, {ROWS:,} manifests", f"{declared} manifests.csv")
+    time_it("The same, all with one document number", f"{declared} one-document.csv")
     if broker := os.environ.get("MILLSIGHT_TEST_KAFKA"):
         time_it(f"`run --once`, {PHOTOS} trucks, on Kafka", f"{run} --kafka {broker}")
 
@@ -92,6 +96,30 @@ def time_http(inputs: Path, http: httpx.Client) -> None:
     report(inputs, f"HTTP upload, {ROWS:,} manifests, until they are accepted", upload_manifests)
 
 
+def time_watched_folder(inputs: Path, scratch: Path) -> None:
+    """Among pictures that have been sent. They are small, since only their number matters."""
+    small = cv2.imencode(".jpg", cv2.resize(cv2.imread(inputs / "1/first/0.jpg"), (32, 24)))[1]
+    folder, waits_s = scratch / "watched", []
+    folder.mkdir()
+    server = Replica(scratch / "watching.log", "run", folder, "--data-dir", "watching")
+
+    def add(count: int) -> float:
+        before, started = len(list(folder.iterdir())), time.perf_counter()
+        for number in range(before, before + count):
+            (folder / f"{number}.jpg").write_bytes(small.tobytes())
+        wait_until(lambda: server.metric("millsight_frames_total") >= before + count, "the frames")
+        return time.perf_counter() - started
+
+    try:
+        for count in (ROWS, 9 * ROWS):
+            add(count)
+            waits_s.append(max(add(1) for _ in range(10)))
+    finally:
+        server.end()
+    cells = " | ".join(f"{wait_s:.2f}" for wait_s in waits_s)
+    print(f"| A new picture in a watched folder of {ROWS:,}, worst of ten | {cells} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inputs", type=Path, help="a folder that keeps the drawn inputs")
@@ -109,6 +137,7 @@ def main() -> None:
                 time_http(inputs, http)
         finally:
             server.end()
+        time_watched_folder(inputs, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,10 @@ def draw_inputs(folder: Path) -> None:
             "stack.jpg": encode_jpeg(draw_stack(10**6, ENDS * scale, (50, 130)).picture),
             "tally.csv": b"top_cm,length_m\n" + b"25.5,4.2\n" * ROWS * scale,
             "manifests.csv": "".join(declared).encode(),
+            "one-document.csv": "".join(
+                ["load_id,document\n", *(f"L{n},D1\n" for n in loads)]
+            ).encode(),
+            "first/0.jpg": photos[0],
             "audited.csv": "".join(declared[: 1 + CROPS * scale // CROPS_A_LOAD]).encode(),
         }
         for number, photo in enumerate(photos[: PHOTOS * scale]):
