@@ -16,7 +16,6 @@ from millsight.events.frame_headers import FrameHeaders
 from millsight.events.frames import CameraStatus
 from millsight.ingest.service import run_cameras
 from millsight.streams.state import State
-from millsight.telemetry import health
 from millsight.tracking.video.decoding import ArrivedClip, Videos
 from millsight.vision.clips import START, Clip
 from millsight.vision.pictures import decode_picture
@@ -68,6 +67,10 @@ class Pipeline:
     def states(self):
         return [status.state for status in self.statuses]
 
+    @property
+    def state(self):
+        return self.statuses[-1].state if self.statuses else None
+
     def again(self):
         return Pipeline(self.data_dir)
 
@@ -97,8 +100,7 @@ class Pipeline:
 
 @pytest.fixture
 def pipeline(tmp_path):
-    yield Pipeline(tmp_path / "data")
-    health.clear("camera cam")
+    return Pipeline(tmp_path / "data")
 
 
 @pytest.fixture

@@ -174,9 +174,7 @@ async def test_a_watched_folder_that_drops_out_shows_in_health(pipeline, folder,
         await pipeline.until(lambda: "camera cam" in health.problems())
         shutil.move(tmp_path / "away", folder)
         add("2.jpg")
-        await pipeline.until(
-            lambda: "2.jpg" in pipeline.names and pipeline.states[-1] == "streaming"
-        )
+        await pipeline.until(lambda: "2.jpg" in pipeline.names and pipeline.state == "streaming")
     assert pipeline.names == ["1.jpg", "2.jpg"]
     assert "camera cam" not in health.problems()
 
@@ -201,7 +199,7 @@ async def test_a_watched_folder_that_is_missing_at_first_is_waited_for(pipeline,
         await pipeline.until(lambda: "is not there" in health.problems().get("camera cam", ""))
         folder.mkdir()
         add("1.jpg")
-        await pipeline.until(lambda: pipeline.frames and pipeline.states[-1] == "streaming")
+        await pipeline.until(lambda: pipeline.frames and pipeline.state == "streaming")
     assert (pipeline.names, pipeline.problems) == (["1.jpg"], [])
     assert "finished" not in pipeline.states
 

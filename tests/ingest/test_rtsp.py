@@ -30,9 +30,7 @@ def camera(tmp_path, certificates):
 
 async def more_frames(pipeline):
     wanted = len(pipeline.frames) + 8
-    await pipeline.until(
-        lambda: len(pipeline.frames) >= wanted and pipeline.states[-1] == "streaming"
-    )
+    await pipeline.until(lambda: len(pipeline.frames) >= wanted and pipeline.state == "streaming")
 
 
 async def test_frames_arrive_in_order_with_the_time_of_capture(pipeline, camera):
@@ -100,17 +98,18 @@ async def test_a_camera_that_stops_without_closing_times_out_and_comes_back(
         await more_frames(pipeline)
         camera.server.send_signal(signal.SIGSTOP)
         await pipeline.until(lambda: "camera cam" in health.problems())
-        assert health.problems()["camera cam"] == "no picture for 1 s"
+        # The problem's cause changes with the next attempt to connect, but statuses stay.
+        await pipeline.until(lambda: "no picture for 1 s" in [s.detail for s in pipeline.statuses])
         camera.server.send_signal(signal.SIGCONT)
         await more_frames(pipeline)
-        assert "camera cam" not in health.problems()
+        await pipeline.until(lambda: "camera cam" not in health.problems())
 
 
 async def test_a_camera_that_restarts_is_found_again(pipeline, camera):
     async with pipeline.reading(camera.address):
         await more_frames(pipeline)
         camera.switch_off()
-        await pipeline.until(lambda: pipeline.states[-1] == "reconnecting")
+        await pipeline.until(lambda: pipeline.state == "reconnecting")
         camera.switch_on()
         await more_frames(pipeline)
     assert not any(headers.closes for headers in pipeline.headers)
