@@ -1,11 +1,12 @@
 """Whether each log on a simulated conveyor is counted exactly once, and how often that is doubted.
 
-    python -m benchmarks.counting [--logs N] [CASE...]
+    python -m benchmarks.counting [--logs N] [--video] [CASE...]
 
 Logs pass in loads of 50, each before a camera that has seen none, with stops and reversals. `real`
 cases paste the photographed ends of end-cutouts, turned and scaled. `real-photos` has a belt and
 scraps that are cut from the photographs of empty-trucks/test. Cases with errors give the tracker
-the true ends, spoilt; the others run the shipped detector on JPEG frames.
+the true ends, spoilt; the others run the shipped detector on JPEG frames. With `--video`, those are
+searched only as far as a video's would be.
 """
 
 import argparse
@@ -117,6 +118,7 @@ CASES = {
     "real": Case(real_ends),
     "drawn-clutter": Case(drawn_ends, (0, 120), 26, None, (380, 170), (50, 100), CLUTTER),
     "real-clutter": Case(real_ends, (0, 120), 26, None, (380, 170), (55, 110), CLUTTER),
+    "real-large": Case(real_ends, (0, 150), 26, None, (960, 400), (100, 200)),
     "real-mixed": Case(real_ends, (0, 70), 28, None, (420, 170), (30, 130), (("grain",),)),
     "real-photos": Case(
         real_ends, (0, 120), 26, None, (380, 170), (55, 110), ((),), photographed_surface
@@ -142,12 +144,13 @@ def make_conveyor(case, seed, random):
     )
 
 
-def run_load(case, seed, detector):
+def run_load(case, seed, detector, video):
     random = np.random.default_rng(seed)
     conveyor = make_conveyor(case, seed, random)
     feed = CameraFeed(None if case.errors else detector)
     errors = case.errors and Errors(**case.errors, random=random)
-    score = run_belt(feed, conveyor, list(conveyor.travel(case.speed_px, HALT_CHANCE)), errors)
+    travels_px = list(conveyor.travel(case.speed_px, HALT_CHANCE))
+    score = run_belt(feed, conveyor, travels_px, errors, video=video)
     is_right, is_doubted = len(feed.logs) == LOAD_LOGS, bool(doubts(feed))
     if score.once < LOAD_LOGS or score.extra or is_doubted:
         causes = [doubt.message.partition("since ")[2][:40] for doubt in feed.faces[0].doubts]
@@ -156,6 +159,7 @@ def run_load(case, seed, detector):
         once=score.once,
         extra=score.extra,
         on_time=score.on_time,
+        diameter_error=np.median(score.diameter_errors),
         right=int(is_right),
         needless=int(is_right and is_doubted),
         unwarned=int(not (is_right or is_doubted)),
@@ -167,16 +171,19 @@ def main():
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--logs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--video", action="store_true")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     detector, loads = Detector.load(), max(options.logs // LOAD_LOGS, 1)
-    for name in options.cases or list(CASES)[:6]:
+    for name in options.cases or list(CASES)[:7]:
         seeds = range(options.seed, options.seed + loads)
-        total = sum((run_load(CASES[name], seed, detector) for seed in seeds), Counter())
+        scores = (run_load(CASES[name], seed, detector, options.video) for seed in seeds)
+        total = sum(scores, Counter())
         print(
             f"{name:14} {total['once']} of {loads * LOAD_LOGS} once, {total['extra']} twice or "
             f"invented, {total['on_time']} within a frame of the line; {total['right']} of {loads} "
-            f"loads right, {total['needless']} of them doubted, {total['unwarned']} wrong unwarned",
+            f"loads right, {total['needless']} of them doubted, {total['unwarned']} wrong unwarned"
+            f"; median diameter error {total['diameter_error'] / loads:.2%}",
             flush=True,
         )
 

@@ -145,11 +145,13 @@ class BeltScore:
     on_time: int
     """Reported for the very frame in which the log first crossed, or the one before or after."""
     in_order: bool
+    diameter_errors: list[float]
+    """As shares, on the side of the bark that each was measured on."""
 
 
 def score_belt(conveyor, travels_px, logs):
     """Match each reported log to the true one at its place, in the frame that reported it."""
-    numbers, on_time = [], 0
+    numbers, on_time, diameter_errors = [], 0, []
     first_frames = np.searchsorted(np.maximum.accumulate(travels_px), conveyor.crossings_px)
     for log, frame in logs:
         # A log that is found late may by then have its centre outside the picture.
@@ -158,6 +160,8 @@ def score_belt(conveyor, travels_px, logs):
         if places and min(misses) < log.diameter_px / 2:
             numbers.append(places[np.argmin(misses)][0])
             on_time += abs(frame - first_frames[numbers[-1]]) <= 1
+            true_px = conveyor.sprites[numbers[-1]].truth.diameter_px(under_bark=log.under_bark)
+            diameter_errors.append(abs(log.diameter_px / true_px - 1))
     counts = Counter(numbers)
     return BeltScore(
         logs=len(conveyor.sprites),
@@ -165,15 +169,16 @@ def score_belt(conveyor, travels_px, logs):
         extra=len(logs) - len(counts),
         on_time=int(on_time),
         in_order=numbers == sorted(numbers),
+        diameter_errors=diameter_errors,
     )
 
 
-def run_belt(feed, conveyor, travels_px, errors=None):
+def run_belt(feed, conveyor, travels_px, errors=None, **headers):
     """With `errors` the feed is told the true ends, spoilt; without, its detector finds them."""
     logs = []
     for frame, travel_px in enumerate(travels_px):
         scene = conveyor.scene(travel_px)
-        output = feed.show(scene.picture, errors.spoil(scene) if errors else None)
+        output = feed.show(scene.picture, errors.spoil(scene) if errors else None, **headers)
         logs += [(sent.parse(End), frame) for sent in output if sent.headers.get("type") == "end"]
     feed.close()
     return score_belt(conveyor, travels_px, logs)
