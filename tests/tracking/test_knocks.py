@@ -209,3 +209,18 @@ def test_a_look_waits_briefly_for_a_frame_that_decides_no_log():
     assert looks(3.1, decides_log=True) == 1
     assert looks(0.1, decides_log=False) == 2
     assert looks(3.6, decides_log=True) == 3
+
+
+def test_cleats_that_stand_in_each_others_places_are_no_background():
+    random, camera = np.random.default_rng(0), Camera("conveyor", video=True)
+    belt = Conveyor([draw_end(random, 110, SPECIES[0])] * 30, SIZE, gap_range_px=(60, 200))
+    cleats = np.tile(clutter(3, (WIDTH // 5, SIZE[1]), 60), (1, 5, 1))
+
+    def scene(travel_px):
+        picture = np.roll(cleats, travel_px, axis=1)
+        ends = [belt.sprites[n].paste(picture, x, y, n) for n, x, y in belt.places(travel_px)]
+        return Scene.showing(picture, ends)
+
+    in_step = [n * WIDTH // 5 for n in range(4, 14)]
+    for travel_px in (*in_step, *(in_step[-1] + px + 40 for px in in_step[:4])):
+        assert not camera.doubt(scene(travel_px), after_s=4)

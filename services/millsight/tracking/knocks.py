@@ -12,7 +12,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from millsight.events.base import derive_id
+from millsight.events.base import CameraKind, derive_id
 from millsight.events.doubts import Doubt, DoubtCode
 from millsight.telemetry import health
 from millsight.tracking.frames import Frame
@@ -37,6 +37,8 @@ PUT_OFF_S = 0.5
 EAGER_LOOKS = 10
 ENOUGH_FIXED = 150
 LEAST_FIXED = 25
+PROOFS: dict[CameraKind, int] = {"truck": 1, "conveyor": 3}
+"""Times in a row that a landmark must keep its place. A cleat often stands where the last did."""
 REMEDY = (
     "Open the camera in Set-up. Put it back, set its scale again, or confirm that the scale is "
     "still right. Then review its loads since."
@@ -46,7 +48,8 @@ REMEDY = (
 class Background(Saved):
     points: Array
     descriptors: Array
-    is_fixed: Array
+    proofs_wanted: Array
+    """For each landmark; 0 for one that is fixed."""
     centres: Array
     """Of the ends, when it was last learnt from."""
     load_id: str | None
@@ -56,11 +59,15 @@ class Background(Saved):
         return Landmarks(self.points, self.descriptors)
 
     @property
+    def is_fixed(self) -> NDArray[np.bool_]:
+        return np.asarray(self.proofs_wanted == 0)
+
+    @property
     def fixed(self) -> Landmarks:
         return self.landmarks.select(self.is_fixed)
 
     def joined(self, other: "Background") -> "Background":
-        names = "points", "descriptors", "is_fixed"
+        names = "points", "descriptors", "proofs_wanted"
         both = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
         return self.model_copy(update=both)
 
@@ -145,6 +152,7 @@ def _is_due(check: ViewCheck, frame: Frame, put_off_s: float) -> bool:
 
 
 def _look(check: ViewCheck, frame: Frame, store: Store) -> None:
+    may_stand = frame.camera.kind == "conveyor" and not _is_other_wood(check.centres, frame)
     check.looks, check.looked_at = check.looks + 1, frame.moment.captured_at
     check.load_id, check.centres = frame.headers.load_id, _centres(frame)
     seen, (key, other_key) = Landmarks.find(frame.picture, _wood(frame)), _keys(frame)
@@ -155,6 +163,8 @@ def _look(check: ViewCheck, frame: Frame, store: Store) -> None:
         is_sure = frame.is_photo or any(
             earlier and earlier.is_like(motion) for earlier in (check.suspected, check.moved)
         )
+        # A pattern on a belt that has stopped looks like a background that has shifted.
+        is_sure &= not (may_stand and abs(motion.zoom) < TUNING.least_zoom and not check.moved)
         check.moved, check.suspected = (motion, None) if is_sure else (check.moved, motion)
         return
     check.suspected = None
@@ -202,7 +212,7 @@ def _learn(
     known: Background | None, seen: Landmarks, frame: Frame, sighting: Sighting
 ) -> Background | None:
     """None once enough is known: a view that creeps must be held against the first."""
-    fixed, candidates = seen.select(slice(0)), seen
+    kept, wanted, candidates = seen.select(slice(0)), np.zeros(0, int), seen
     if known:
         fixed_count = known.is_fixed.sum()
         if fixed_count >= ENOUGH_FIXED or (fixed_count >= LEAST_FIXED and not sighting.is_in_place):
@@ -210,13 +220,15 @@ def _learn(
         if len(known.points) >= LEAST_FIXED and not _is_other_wood(known.centres, frame):
             return None
         stayed, is_known = unmoved(known.landmarks, seen)
-        is_fixed = known.is_fixed | stayed
-        fixed = known.landmarks.select(is_fixed)
+        is_kept = known.is_fixed | stayed
+        kept, wanted = known.landmarks.select(is_kept), (known.proofs_wanted[is_kept] - 1).clip(0)
         candidates = seen.select(~is_known)
+    if frame.camera.kind == "conveyor":
+        candidates = candidates.without_repeats()
     return Background(
-        points=np.concatenate([fixed.points, candidates.points]),
-        descriptors=np.concatenate([fixed.descriptors, candidates.descriptors]),
-        is_fixed=np.arange(len(fixed) + len(candidates)) < len(fixed),
+        points=np.concatenate([kept.points, candidates.points]),
+        descriptors=np.concatenate([kept.descriptors, candidates.descriptors]),
+        proofs_wanted=np.append(wanted, np.full(len(candidates), PROOFS[frame.camera.kind])),
         centres=_centres(frame),
         load_id=frame.headers.load_id,
     )

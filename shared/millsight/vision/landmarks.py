@@ -20,6 +20,7 @@ class Tuning(NamedTuple):
     """Grey levels. Stronger contrast is levelled, so that light and shade count alike."""
     most_bits: int = 60
     """Of 256, by which two descriptors of one corner may differ."""
+    repeat_bits: int = 40
     still_px: float = 2.5
     cell_px: int = 48
     """Evidence is counted in cells: one busy object has many corners, but fills few cells."""
@@ -80,6 +81,16 @@ class Landmarks:
 
     def select(self, rows: NDArray[np.bool_] | slice) -> Self:
         return type(self)(self.points[rows], self.descriptors[rows])
+
+    def without_repeats(self) -> Self:
+        """A chain's links stand in each other's places, and so would seem to be fixed."""
+        matcher = cv2.BFMatcher(cv2.NORM_HAMMING)
+        alike = matcher.radiusMatch(self.descriptors, self.descriptors, TUNING.repeat_bits)
+        pairs = [(match.queryIdx, match.trainIdx) for matches in alike for match in matches]
+        ours, theirs = np.array(pairs, np.intp).reshape(-1, 2).T
+        offsets = np.abs(self.points[ours] - self.points[theirs])
+        is_repeat = offsets.max(axis=1) > TUNING.cell_px / 4
+        return self.select(~np.isin(range(len(self)), ours[is_repeat]))
 
 
 class Motion(NamedTuple):
