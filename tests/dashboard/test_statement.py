@@ -139,14 +139,14 @@ def test_a_program_that_follows_the_changes_misses_none_and_gets_none_twice(dash
             if not answer["more"]:
                 return latest
 
-    trucks = [mill.truck(name, 2) for name in "ABC"]
-    dashboard.feed(*(result for results in trucks for result in results), written_at=NOON)
+    trucks, long_ago = [mill.truck(name, 2) for name in "ABC"], NOON.replace(year=2020)
+    dashboard.feed(*(result for results in trucks for result in results), written_at=long_ago)
     assert catch_up() == dict.fromkeys("ABC", ("open", None))
-    dashboard.feed(*trucks[2], written_at=NOON)
+    dashboard.feed(*trucks[2], written_at=long_ago)
     assert catch_up() == {}
     edit(dashboard, trucks[0][0], action="void", reason="Sent back")
     assert catch_up() == {"A": ("void", "local user")}
     assert set(heard.values()) == {1}
-    for moment, count in (("2026-06-15", 4), ("2026-06-15T12:01:00Z", 1), ("2199-01-01", 0)):
+    for moment, count in (("2020-06-15", 4), ("2020-06-15T12:01:00Z", 1), ("2199-01-01", 0)):
         answer = dashboard.get("/api/changes", since_time=moment).json()
         assert (len(answer["changes"]), answer["next"]) == (count, since)
