@@ -1,15 +1,18 @@
 from datetime import UTC, datetime
 
-from millsight.ingest.backlog import MOST_PACKETS, WAITING_PACKETS, Backlog
-from millsight.ingest.frames import LivePacket
+import pytest
+
+from millsight.ingest.backlog import MOST_PACKETS, WAITING_PACKETS, WAITING_PICTURES, Backlog
+from millsight.ingest.frames import LiveFrame, LivePacket
 from millsight.vision.clips import Packet, PacketLabel, VideoFormat
 
 
-def taken_after(count, keys, limit_bytes=10**6):
+def taken_after(count, keys, limit_bytes=10**6, step_s=0.04):
     """The clips' labels, and how many frames were shed, if so many packets wait."""
-    shed = []
-    backlog = Backlog(shed.append, limit_bytes)
+    shed, now_s = [], 0
+    backlog = Backlog(shed.append, limit_bytes, lambda: now_s)
     for number in range(count):
+        now_s = number * step_s
         label = PacketLabel(
             number=number, frame_id="x", captured_at=datetime.now(UTC), is_key=number in keys
         )
@@ -31,6 +34,23 @@ def test_the_oldest_packets_are_still_sent_but_not_to_be_shown():
 def test_a_long_backlog_is_dropped_at_a_key_frame():
     [labels], shed = taken_after(53, keys={0, 50})
     assert ([label.number for label in labels], shed) == ([50, 51, 52], 50)
+
+
+def test_a_burst_of_packets_that_is_taken_at_once_is_kept():
+    clips, shed = taken_after(53, keys={0, 50}, step_s=0.001)
+    assert [label.number for labels in clips for label in labels if label.frame_id] == [*range(53)]
+    assert shed == 0
+
+
+@pytest.mark.parametrize(("waited_s", "kept"), [(0.1, 20), (0.2, WAITING_PICTURES)])
+def test_a_burst_of_pictures_is_shed_only_if_it_has_to_wait(waited_s, kept):
+    shed, now_s = [], 0
+    backlog = Backlog(shed.append, 10**6, lambda: now_s)
+    frames = [LiveFrame(datetime.fromtimestamp(n, UTC), bytes) for n in range(20)]
+    for frame in frames:
+        backlog.add(frame)
+    now_s = waited_s
+    assert (list(iter(backlog.take, None)), sum(shed)) == (frames[-kept:], 20 - kept)
 
 
 def test_a_stream_with_no_key_frames_does_not_fill_the_memory():

@@ -28,6 +28,12 @@ def test_a_camera_with_a_slow_clock_does_not_grow_old():
     assert max(ages_s([n * STEP_S * 1.3 for n in range(1000)])) < STEP_S
 
 
+def test_a_late_packet_does_not_move_its_time_of_capture():
+    delays_s = [0.06 if n % 10 == 9 else 0 for n in range(50)]
+    arrivals_s = [n * STEP_S + delay_s for n, delay_s in enumerate(delays_s)]
+    assert ages_s(arrivals_s) == pytest.approx(delays_s, abs=0.001)
+
+
 def test_a_clock_that_starts_again_is_followed():
     assert ages_s([1, 1.04, 1.08, 1.12], [50, 50.04, 0, 0.04]) == pytest.approx([0] * 4, abs=1e-6)
 
@@ -70,11 +76,39 @@ def test_pictures_that_were_lost_leave_their_gap(last):
     assert taken_s(arrivals_s) == arrivals_s
 
 
+def test_a_burst_that_falters_goes_on():
+    arrivals_s = [n * STEP_S for n in range(120)]
+    for n in range(30, 120):
+        arrivals_s[n] = max(arrivals_s[n], 3 + n / 500 + (0.05 if n > 40 else 0))
+    assert taken_s(arrivals_s) == pytest.approx([n * STEP_S for n in range(120)], abs=1.1 * STEP_S)
+
+
+@pytest.mark.parametrize("oldest", [0, 1, 2, 20])
+@pytest.mark.parametrize("newest", [0, 1, 2, 4])
+def test_no_picture_is_put_on_the_wrong_side_of_a_loss(oldest, newest):
+    queued = [*range(30, 30 + oldest), *range(100 - newest, 101)]
+    arrivals = [(n, n * STEP_S) for n in range(30)]
+    arrivals += [(n, 100 * STEP_S + place / 1000) for place, n in enumerate(queued)]
+    arrivals += [(n, n * STEP_S + len(queued) / 1000) for n in range(101, 120)]
+    times_s = dict(backdated(arrivals))
+    assert times_s == pytest.approx({n: n * STEP_S for n in times_s}, abs=STEP_S)
+    assert set(times_s) >= {*range(30 + max(oldest - 4, 0)), *range(100, 120)}
+
+
+def test_a_camera_that_slows_down_is_soon_passed_on_at_once():
+    arrivals_s = [n * STEP_S for n in range(30)] + [1.4 + n * 0.25 for n in range(30)]
+    waiting = list(enumerate(arrivals_s))[::-1]
+    left = {number: len(waiting) for number, _ in backdated(waiting.pop() for _ in arrivals_s)}
+    assert [left[number] for number in range(45, 60)] == list(range(14, -1, -1))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_uneven_pictures_stay_in_order_and_are_never_from_the_future(seed):
     chance, arrivals_s = random.Random(seed), [0.0]
     for _ in range(300):
         arrivals_s.append(arrivals_s[-1] + chance.choice([0.001, 0.5, *[STEP_S] * 6]))
-    times_s = taken_s(arrivals_s)
-    assert times_s == sorted(set(times_s))
-    assert all(taken <= arrived for taken, arrived in zip(times_s, arrivals_s, strict=True))
+    times_s = dict(backdated(enumerate(arrivals_s)))
+    assert list(times_s) == sorted(times_s)
+    assert list(times_s.values()) == sorted(set(times_s.values()))
+    assert all(taken <= arrivals_s[number] for number, taken in times_s.items())
+    assert len(times_s) > 0.9 * len(arrivals_s)

@@ -184,7 +184,9 @@ async def test_the_stream_goes_on_after_a_bad_picture(pipeline, camera):
     assert problem.startswith("camera cam: not a readable")
 
 
-async def test_the_oldest_frames_are_shed_and_counted(pipeline, camera):
+async def test_the_oldest_frames_are_shed_and_counted(pipeline, camera, monkeypatch):
+    monkeypatch.setattr("millsight.ingest.backlog.LONGEST_WAIT_S", 0)
+
     def shed():
         labels = {"camera": "cam", "outcome": "shed"}
         return REGISTRY.get_sample_value("millsight_ingest_frames_total", labels) or 0

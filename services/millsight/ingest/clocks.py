@@ -14,6 +14,10 @@ _VIDEO_STEPS_S = (0.008, 0.5)
 _LEAST_STALL_S = 0.15
 _CATCHING_UP = 0.7
 """Frames that come within this share of the usual step are leaving a queue."""
+_PACED_PICTURES = 2
+"""One slow step does not end a burst."""
+_UNSURE_PICTURES = 4
+"""A camera that drops frames may keep this many of the newest. The loss of so few hides no log."""
 
 
 class CaptureClock:
@@ -29,7 +33,7 @@ class CaptureClock:
         self._last_step_s = 0.0
         self._shift_s = 0.0
         self._last_stamp_s: float | None = None
-        self._paced = 0
+        self._paced_shifts_s: deque[float] = deque(maxlen=_PACED_PACKETS)
 
     def observe(self, stamp_s: float, arrived_s: float, waited_s: float) -> None:
         """Note a packet, and how long the reader had to wait for it."""
@@ -40,11 +44,18 @@ class CaptureClock:
             arrived_s -= min(step_s, self._last_step_s)
             self._last_step_s = step_s
         # A queue is a gap and then a burst. Packets that fall behind evenly mean a slow clock.
-        self._paced = self._paced + 1 if step_s / 2 < waited_s < 3 * step_s else 0
-        if step_s < 0 or self._paced >= _PACED_PACKETS:
-            self._shift_s = arrived_s - stamp_s
+        shift_s, paced_s = arrived_s - stamp_s, self._paced_shifts_s
+        if step_s / 2 < waited_s < 3 * step_s:
+            paced_s.append(shift_s)
         else:
-            self._shift_s = min(arrived_s - stamp_s, self._shift_s + _MAX_DRIFT * step_s)
+            paced_s.clear()
+        if step_s < 0:
+            self._shift_s = shift_s
+        elif len(paced_s) == _PACED_PACKETS:
+            # The least, or one late packet would look like lost frames, and disorder B-frames.
+            self._shift_s = min(paced_s)
+        else:
+            self._shift_s = min(shift_s, self._shift_s + _MAX_DRIFT * step_s)
 
     def captured_s(self, stamp_s: float) -> float:
         return stamp_s + self._shift_s
@@ -53,25 +64,32 @@ class CaptureClock:
 def backdated(arrivals: Iterable[tuple[Item, float]]) -> Iterator[tuple[Item, float]]:
     """For a stream with no clock: frames that come in a burst after a stall were taken during it.
 
-    The first after a stall waits for the second, which shows whether frames were queued or lost.
+    A burst that is too short for its stall has lost frames. Its last few are then left out, since
+    they may be from either side of the loss, and a misplaced gap would hide the logs that passed.
     """
     steps_s: deque[float] = deque(maxlen=_KEPT_STEPS)
-    held: list[tuple[Item, float]] = []
-    last_arrived_s, taken_s, is_behind = None, 0.0, False
+    held: deque[tuple[Item, float]] = deque()
+    last_arrived_s, taken_s, paced = None, 0.0, 0
     for item, arrived_s in arrivals:
         step_s = arrived_s - (arrived_s if last_arrived_s is None else last_arrived_s)
         usual_s = median(steps_s) if len(steps_s) == _KEPT_STEPS else 0.0
         is_video = _VIDEO_STEPS_S[0] < usual_s < _VIDEO_STEPS_S[1]
-        is_behind = (is_behind or bool(held)) and step_s < _CATCHING_UP * usual_s
-        is_stall = is_video and not held and step_s > max(_LEAST_STALL_S, 3 * usual_s)
         last_arrived_s = arrived_s
-        held.append((item, arrived_s))
-        if is_stall:
-            continue
-        if not is_behind:
+        if not (held or (is_video and step_s > max(_LEAST_STALL_S, 3 * usual_s))):
             steps_s.append(step_s)
-        for each, each_arrived_s in held:
-            taken_s = min(taken_s + usual_s, each_arrived_s) if is_behind else each_arrived_s
-            yield each, taken_s
-        held = []
+            yield item, (taken_s := arrived_s)
+            continue
+        paced = paced + 1 if held and step_s >= _CATCHING_UP * usual_s else 0
+        held.append((item, arrived_s))
+        frames_behind = (arrived_s - taken_s) / usual_s - len(held)
+        is_over = frames_behind < 1 or paced == _PACED_PICTURES
+        fresh = paced + 1 if is_over else _UNSURE_PICTURES + _PACED_PICTURES
+        while len(held) > fresh:
+            queued, queued_s = held.popleft()
+            if not (is_over and frames_behind > _UNSURE_PICTURES):
+                yield queued, (taken_s := min(taken_s + usual_s, queued_s))
+        if is_over:
+            yield from held
+            steps_s.extend([step_s] * paced)
+            taken_s, held = arrived_s, deque()
     yield from held
