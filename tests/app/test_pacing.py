@@ -55,6 +55,15 @@ def test_a_detector_that_stays_away_is_not_left_an_endless_backlog():
     assert play(0.01, away=range(10, 60))[0] > 800
 
 
+def test_a_clock_that_is_set_back_holds_no_camera_up():
+    lag = DistantLag()
+    lag.note_sent(START + timedelta(hours=1), 0)
+    for number in range(1, 60):
+        lag.note_sent(START + timedelta(seconds=number * STEP_S), number * STEP_S)
+        lag.note_result(START + timedelta(seconds=number * STEP_S), number * STEP_S)
+    assert not lag.is_behind(DISTANT_FRAMES_AHEAD, 60 * STEP_S)
+
+
 async def test_ingest_hears_of_results_through_kafka(tmp_path, kafka_address):
     streams = {"kafka": kafka_address, "topic_prefix": f"test-{uuid.uuid4().hex[:8]}."}
     result = FrameResult(

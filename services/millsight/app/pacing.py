@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict, deque
 from contextlib import aclosing, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from millsight.errors import InputError
@@ -36,6 +36,7 @@ CATCHING_UP = 0.5
 RETRY_S = 2.0
 """A camera that is held up sends one message this often, in case the others were lost."""
 _LOOK_AGAIN_S = 0.02
+_MOST_REORDERING = timedelta(seconds=1)
 
 
 class PacedPublisher:
@@ -82,6 +83,9 @@ class DistantLag:
         self._allowed_s = 0.0
 
     def note_sent(self, captured_at: datetime, now_s: float) -> None:
+        # Once the clock has been set back, no result would seem to answer the earlier frames.
+        if self._unanswered and captured_at < self._unanswered[-1][0] - _MOST_REORDERING:
+            self._unanswered.clear()
         self._unanswered.append((captured_at, now_s))
 
     def note_result(self, captured_at: datetime, now_s: float) -> None:
