@@ -8,7 +8,9 @@ import pytest
 from tests.support.videos import write_video
 
 from millsight.simulator.ends import SPECIES, draw_end
+from millsight.streams.transport import check_size
 from millsight.telemetry import health
+from millsight.vision.clips import Clip
 
 
 def seconds(pipeline):
@@ -138,6 +140,50 @@ async def test_a_frame_that_is_too_large_is_named_and_the_rest_go_on(pipeline, t
     assert pipeline.names == ["a.mkv#1", "a.mkv#3", "end"]
     [problem] = pipeline.problems
     assert "a.mkv, frame 2: the picture takes" in problem
+
+
+async def test_a_load_is_told_of_a_clip_that_is_too_large(pipeline, tmp_path):
+    async def publish(message, publish=pipeline.publish):
+        check_size(message, 20_000)
+        await publish(message)
+
+    noise = np.random.default_rng(0).integers(0, 256, (480, 480, 3), np.uint8)
+    video = write_video(tmp_path / "a.avi", [noise * 0, noise, noise * 0], codec="mjpeg")
+    pipeline.publish = publish
+    await pipeline.read(video, streams={"max_message_mb": 0.02})
+    assert pipeline.names == ["a.avi#1", "a.avi#3", "end"]
+    [(_, cause)] = pipeline.refusals
+    assert cause.startswith("frame a.avi#2")
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mov", "mjpeg"), ("a.mp4", "libx264")])
+async def test_a_damaged_beginning_is_not_passed_over(pipeline, tmp_path, shade, name, codec):
+    def often(stream):
+        stream.codec_context.gop_size = 8
+
+    video = write_video(tmp_path / name, [shade(90)] * 20, codec=codec, tune=often)
+    with av.open(video) as container:
+        first = bytes(next(container.demux()))
+    video.write_bytes(video.read_bytes().replace(first, bytes(len(first)), 1))
+    await pipeline.read(video)
+    # The detector tells the load of a frame that it is to show and cannot decode.
+    labels = [packet.label for clip in pipeline.clips for packet in Clip.decode(clip.value).packets]
+    assert labels[0].frame_id.startswith(f"{name}#1@")
+    assert len({label.frame_id for label in labels} - {None}) == 20
+
+
+async def test_a_recording_that_starts_between_key_frames_leaves_its_gap(pipeline, tmp_path, shade):
+    def each_second(stream):
+        stream.options = {"g": "25", "bf": "0", "sc_threshold": "0"}
+
+    (folder := tmp_path / "belt").mkdir()
+    whole = write_video(folder / "1.ts", [shade(90)] * 50, tune=each_second)
+    with av.open(whole) as container:
+        sixth_at = list(container.demux())[5].pos
+    (folder / "2.ts").write_bytes(whole.read_bytes()[sixth_at:])
+    await pipeline.read(folder)
+    assert pipeline.problems == []
+    assert seconds(pipeline) == pytest.approx([n / 25 for n in (*range(50), *range(70, 95))])
 
 
 async def test_a_video_whose_file_time_was_wiped_starts_no_earlier(pipeline, tmp_path, shade):

@@ -1,6 +1,7 @@
 """One camera's way into the pipeline: its frames, its status and its metrics."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from prometheus_client import Counter, Gauge
@@ -66,6 +67,10 @@ class Feed:
             await self._publisher.publish(message)
         except InputError as error:
             self.refuse(f"camera {self.camera_id}, frame {frame.frame_id}: {error}")
+            # A live camera's load is told by the gap in the frames' times.
+            if frame.recorded and frame.encoded:
+                cause = f"frame {frame.frame_id}: {error}"
+                await self.send(replace(frame, encoded=b"", refused=cause, is_video=False))
         else:
             self._sent.inc(frame.frame_count if frame.encoded else 0)
 

@@ -129,7 +129,7 @@ class FileReader:
         with file.path.open("rb") as opened:
             digest = hashlib.file_digest(opened, "sha256").hexdigest()
         progress = digest if file.path == self.source else f"{file.name}/{digest}"
-        started_at = self._place_video(file, video)
+        started_at = self._place_video(file, video) + video.lead_in
         if video_format := video.clip_format():
             yield from self._clips(file, video, video_format, digest, progress, started_at)
         else:

@@ -3,13 +3,13 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import cast, get_args
+from typing import NamedTuple, cast, get_args
 
 import av
 from av.container import InputContainer
@@ -37,6 +37,13 @@ class FilePacket:
     """From 1, in the order of showing. None if it was trimmed off."""
 
 
+class _Beginning(NamedTuple):
+    frame: av.VideoFrame
+    """The first that decodes."""
+    stamp_s: float
+    """Its own, or that of a damaged one before it, which must not pass for trimmed off."""
+
+
 class Video:
     """An open video file."""
 
@@ -57,13 +64,21 @@ class Video:
         is_matroska = "matroska" in self._container.format.name
         return bool(self._container.duration if is_matroska else self.stream.frames)
 
+    @property
+    def lead_in(self) -> timedelta:
+        """A recording that starts between two key frames shows nothing until the second."""
+        if self._beginning is None or self.stream.start_time is None:
+            return timedelta()
+        start_s = float(self.stream.start_time * (self.stream.time_base or 0))
+        return timedelta(seconds=max(self._beginning.stamp_s - start_s, 0))
+
     def clip_format(self) -> VideoFormat | None:
         """None unless its packets can travel as they are."""
         codec = self.stream.codec_context.name
-        first = self._first_frame if codec in (*get_args(Codec), "mjpeg") else None
-        if first is None or (codec == "mjpeg" and not holds_plain_jpegs(self.stream, first)):
+        first = self._beginning if codec in (*get_args(Codec), "mjpeg") else None
+        if first is None or (codec == "mjpeg" and not holds_plain_jpegs(self.stream, first.frame)):
             return None
-        return video_format(self.stream, first)
+        return video_format(self.stream, first.frame)
 
     def packets(self) -> Iterator[FilePacket | InputError]:
         """Each packet, or the damage that is in its place, in the order of decoding."""
@@ -98,15 +113,21 @@ class Video:
             yield offset, frame if isinstance(frame, InputError) else partial(encoder.encode, frame)
 
     @cached_property
-    def _first_frame(self) -> av.VideoFrame | None:
+    def _beginning(self) -> _Beginning | None:
         """Only a decoded frame shows the rotation. None if the packets cannot be timed alone."""
+        damaged_s: list[float] = []
         with open_video(self._path) as again:
             for packet in again._container.demux(again.stream):
                 if packet.size and packet.pts is None:
                     return None
-                with suppress(av.InvalidDataError):
+                try:
                     for frame in again.stream.decode(packet):
-                        return frame if again._is_timed(frame) else None
+                        if not again._is_timed(frame):
+                            return None
+                        return _Beginning(frame, min([frame.time, *damaged_s]))
+                except av.InvalidDataError:
+                    if packet.pts is not None and not packet.is_discard:
+                        damaged_s.append(packet.pts * float(packet.time_base))
         return None
 
     def _is_timed(self, frame: av.VideoFrame) -> bool:
@@ -117,12 +138,9 @@ class Video:
         return frame.pts is not None and not is_shuffled
 
     def _timed_packets(self) -> Iterator[FilePacket | InputError]:
-        assert self._first_frame
-        step_s, tick_s, shift_s = (
-            self._step_s,
-            float(self.stream.time_base or 0),
-            -self._first_frame.time,
-        )
+        assert self._beginning
+        step_s, tick_s = self._step_s, float(self.stream.time_base or 0)
+        shift_s = -self._beginning.stamp_s
         latest_s, ended_s, last_dts = -step_s, 0.0, None
         numbers, is_mjpeg = count(), self.stream.codec_context.name == "mjpeg"
         for packet in self._container.demux(self.stream):
@@ -160,7 +178,7 @@ class Video:
         self._check_length(ended_s)
 
     def _check_length(self, ended_s: float) -> None:
-        length_s = self.length.total_seconds()
+        length_s = (self.length - self.lead_in).total_seconds()
         if ended_s < length_s - max(_LENGTH_TOLERANCE_S, 2 * self._step_s):
             raise InputError(
                 f"the video is cut short: it ends at {ended_s:.1f} of {length_s:.1f} s"
