@@ -33,7 +33,7 @@ def train_detector(
     folders: Sequence[Path],
     out: Path,
     *,
-    method: Literal["adapt", "scratch", "paper", "second-look", "belt"],
+    method: Literal["adapt", "scratch", "distil", "paper", "second-look", "belt"],
     base: Path | None,
     unlabelled: Sequence[Path],
     classes: Sequence[str],
@@ -47,7 +47,8 @@ def train_detector(
     folder = out if method == "second-look" else out.parent
     folder.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=folder).close()  # Fail now, not after the training.
-    base_model = DetectorModel.load(base or SHIPPED_MODEL) if method == "adapt" else None
+    has_base = method in ("adapt", "distil")
+    base_model = DetectorModel.load(base or SHIPPED_MODEL) if has_base else None
     found = [picture for folder in folders for picture in read_labels(folder, classes)]
     pictures = [picture for picture in found if picture.split in (None, "train")]
     if not pictures:
@@ -71,7 +72,8 @@ def train_detector(
             train_second_look(*sources, out, effort=effort, seed=seed, threads=threads, step=step)
         else:
             trainer = Trainer(*sources, effort=effort, seed=seed, threads=threads, step=step)
-            (trainer.adapt(base_model) if base_model else trainer.from_scratch()).save(out)
+            tune = trainer.distil if method == "distil" else trainer.adapt
+            (tune(base_model) if base_model else trainer.from_scratch()).save(out)
     ends = sum(len(picture.labels) for picture in pictures)
     return TrainingSummary(str(out), len(pictures), ends, len(found) - len(pictures))
 

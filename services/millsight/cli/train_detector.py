@@ -19,12 +19,12 @@ def detector(
     ],
     out: Annotated[Path, typer.Option(help="The model file to write.", metavar="FILE")],
     method: Annotated[
-        Literal["adapt", "scratch", "paper", "second-look", "belt"],
+        Literal["adapt", "scratch", "distil", "paper", "second-look", "belt"],
         typer.Option(
             help="Adapt the shipped model (about a minute), train one from scratch (about 20), "
             "train the paper's, which is slower and weaker, or rebuild the second look's networks "
             "into the folder --out, which needs PyTorch. `belt` rebuilds the classifier that tells "
-            "logs from clutter on a conveyor."
+            "logs from clutter on a conveyor. `distil` has the second look teach a fast model."
         ),
     ] = "adapt",
     base: Annotated[
@@ -49,7 +49,7 @@ def detector(
     threads = claim_threads(threads)
     from millsight.app.detector_training import train_detector
 
-    if base and method != "adapt":
+    if base and method not in ("adapt", "distil"):
         raise UsageError("--base is the model to adapt: leave out --method")
     if method == "paper" and (unlabelled or effort != 1):
         raise UsageError("--unlabelled and --effort do not apply to the paper's method")

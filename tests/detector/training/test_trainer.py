@@ -9,7 +9,9 @@ from millsight.detector.finder import Detector
 from millsight.detector.labels import read_labels
 from millsight.detector.model import SHIPPED_MODEL, DetectorModel
 from millsight.detector.networks.network import COARSE
+from millsight.detector.second_look.runtime import MAP_FILE, load_network
 from millsight.detector.training.backpropagation import activations, gradients
+from millsight.detector.training.distillation import soft_labels
 from millsight.detector.training.optimiser import untrained_network
 from millsight.detector.training.scenes import TrainingScene
 from millsight.detector.training.trainer import Trainer
@@ -79,6 +81,30 @@ def test_adapting_is_seeded_and_leaves_test_pictures_out(millsight, site, tmp_pa
     adapted, shipped = DetectorModel.load(tmp_path / "1.model"), DetectorModel.load(SHIPPED_MODEL)
     assert not np.array_equal(adapted.fine.weights[0], shipped.fine.weights[0])
     assert recall(adapted) == 1
+
+
+def test_soft_labels_excuse_a_drawn_end_that_cannot_be_seen_but_not_a_persons_label():
+    stack = draw_stack(1, 6, (40, 60))
+    boxes = stack.log_ends().boxes
+    x, y, width, height = boxes[0].astype(int)
+    stack.picture[y : y + height, x : x + width] = 20
+    drawn, photographed = (
+        soft_labels(load_network(MAP_FILE), scene)
+        for scene in (
+            TrainingScene(stack.picture, boxes, exact=True),
+            TrainingScene(stack.picture, boxes[:-1], ignored=boxes[-1:]),
+        )
+    )
+    assert drawn[0] < 0.5 < drawn[1:].min()
+    assert np.isnan(photographed[:-1]).all()
+    assert photographed[-1] == drawn[-1]
+
+
+def test_distilling_changes_the_networks_and_keeps_what_they_knew(site):
+    shipped = DetectorModel.load(SHIPPED_MODEL)
+    taught = Trainer(read_labels(site / "train"), effort=0.01).distil(shipped)
+    assert not np.array_equal(taught.fine.weights[0], shipped.fine.weights[0])
+    assert recall(taught) == 1
 
 
 def test_labels_with_no_usable_end_are_refused(millsight, tmp_path):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from millsight.detector.boxes import (
     Boxes,
     Float32Array,
+    Scores,
     boxes_around,
     centres,
     clip_boxes,
@@ -38,7 +39,10 @@ _CLEAR_IOU = 0.3
 class MinedScene:
     """The picture is held as JPEG, which saves memory and teaches what compression does."""
 
-    def __init__(self, rng: np.random.Generator, scene: TrainingScene) -> None:
+    def __init__(
+        self, rng: np.random.Generator, scene: TrainingScene, soft_labels: Scores | None = None
+    ) -> None:
+        self._soft_labels = soft_labels
         self._jpeg = encode_jpeg(scene.picture, int(rng.integers(65, 98)))
         self._labels = replace(scene, picture=np.empty((0, 0, 3), np.uint8))
         self._boxes = self._labels.ends[:0]
@@ -60,7 +64,7 @@ class MinedScene:
         boxes = np.concatenate([candidates, near_misses, anywhere, ends])
         boxes = clip_boxes(boxes, pyramid.width, pyramid.height)
         corrected, log_odds = model.coarse.check(pyramid, boxes)
-        targets = _targets(scene, boxes)
+        targets = _targets(scene, boxes, self._soft_labels)
         on_ends, background = ~np.isnan(targets[:, 1]), targets[:, 0] == 0
         misled = background & (log_odds > _WORTH_FINE_CHECK)
         errors = np.nan_to_num(np.abs(probability(log_odds) - targets[:, 0]))
@@ -94,7 +98,7 @@ class MinedScene:
         scene, boxes = _turn(rng, replace(scene, picture=picture), boxes)
         pyramid = Pyramid(scene.picture)
         patches = COARSE.cut(pyramid, boxes), FINE.cut(pyramid, boxes)
-        return chosen, *patches, _targets(scene, boxes)
+        return chosen, *patches, _targets(scene, boxes, self._soft_labels)
 
 
 def _random_boxes(rng: np.random.Generator, width: int, height: int) -> Boxes:
@@ -108,7 +112,7 @@ def _jitter(rng: np.random.Generator, boxes: Boxes, shift: float, growth: float)
     return boxes_around(middles, boxes[:, 2:] * np.exp(rng.normal(0, growth, (len(boxes), 1))))
 
 
-def _targets(scene: TrainingScene, boxes: Boxes) -> Float32Array:
+def _targets(scene: TrainingScene, boxes: Boxes, soft_labels: Scores | None) -> Float32Array:
     """For each box, whether it holds an end and how to correct it. NaN where nobody can say."""
     targets = np.full((len(boxes), 5), np.nan, np.float32)
     squares, size = squared(boxes), sizes(boxes)[:, None]
@@ -122,6 +126,11 @@ def _targets(scene: TrainingScene, boxes: Boxes) -> Float32Array:
         targets[near, 1:] = corrections[near] / CORRECTION_UNIT
     targets[fit > _RIGHT_IOU, 0] = 1
     targets[(np.maximum(fit, doubt) < _WRONG_IOU) & scene.complete, 0] = 0
+    if soft_labels is not None and len(soft_labels):
+        iou = overlaps(squares, squared(np.concatenate([scene.ends, scene.ignored])))
+        taught = soft_labels[iou.argmax(axis=1)]
+        is_taught = (iou.max(axis=1) > _RIGHT_IOU) & ~np.isnan(taught)
+        targets[is_taught, 0] = taught[is_taught]
     return targets
 
 

@@ -54,7 +54,7 @@ class SceneMaker:
         """A scene as it stands, before light and camera alter it."""
         kinds = {
             self._photographed_ends: self._from_photographs,
-            self._photographed_background: 0.26 if self._empty else 0,
+            self._photographed_background: 0.3 if self._empty else 0,
             self._decoys: 0.06,
             self._clutter: 0.08,
             self._simulated: 0.05 if self._simulations else 0,
@@ -68,7 +68,7 @@ class SceneMaker:
             self._close_up: 0.1,
         }
         scene = _choose(rng, list(kinds), list(kinds.values()))(rng)
-        if len(scene.ends) > 5 and rng.random() < 0.12:
+        if len(scene.ends) > 5 and rng.random() < 0.18:
             scene = hang_board(rng, scene)
         if len(scene.ends) > 5 and rng.random() < 0.08:
             scene = overgrow(rng, scene, self._background(rng, SCENE_PX, plain=0))
@@ -113,10 +113,7 @@ class SceneMaker:
         return view(rng, scene, log_uniform(rng, 22, 70) / float(np.median(sizes(scene.ends))))
 
     def _stack(self, rng: np.random.Generator) -> TrainingScene:
-        background = self._background(rng, _CANVAS_PX, plain=0.1)
-        if rng.random() < 0.15:
-            background = scatter_decoys(rng, background).astype(np.float32)
-        scene = self._woodpile.draw(rng, background, layouts.stack(rng, _CANVAS_PX))
+        scene = self._woodpile.draw(rng, self._yard(rng), layouts.stack(rng, _CANVAS_PX))
         return view(rng, scene, log_uniform(rng, 0.5, 0.95))
 
     def _aslant_stack(self, rng: np.random.Generator) -> TrainingScene:
@@ -130,7 +127,7 @@ class SceneMaker:
         return self._outdoors(rng, layouts.heap(rng, _CANVAS_PX))
 
     def _outdoors(self, rng: np.random.Generator, layout: layouts.Layout) -> TrainingScene:
-        scene = self._woodpile.draw(rng, self._background(rng, _CANVAS_PX, plain=0.03), layout)
+        scene = self._woodpile.draw(rng, self._yard(rng), layout)
         return view(rng, scene, log_uniform(rng, 0.5, 0.9), squeeze=rng.uniform(0.9, 1))
 
     def _discs(self, rng: np.random.Generator) -> TrainingScene:
@@ -175,6 +172,11 @@ class SceneMaker:
         before, after = box[2:] * (rng.uniform(0, 0.55, (2, 2)) ** 2 * rng.random() - 0.025)
         width, height = (box[2:] + before + after).round().astype(int).tolist()
         return scene.warped(np.c_[np.eye(2), before - box[:2]], width, height)
+
+    def _yard(self, rng: np.random.Generator) -> NDArray[np.float32]:
+        """What lies around a stack. A stone or a wheel there is no more a log than elsewhere."""
+        ground = self._background(rng, _CANVAS_PX, plain=0.05)
+        return scatter_decoys(rng, ground).astype(np.float32) if rng.random() < 0.15 else ground
 
     def _background(self, rng: np.random.Generator, side: int, plain: float) -> NDArray[np.float32]:
         """Part of a photograph that shows no end, or a belt, a wall or blackness."""

@@ -1,4 +1,4 @@
-"""Train a detector: from nothing, or by adapting one to a site."""
+"""Train a detector: from nothing, by adapting one to a site, or from the second look."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +17,8 @@ from millsight.detector.networks.network import COARSE, FINE
 from millsight.detector.pyramid import Pyramid
 from millsight.detector.second_look.fusion import OWN_MODEL_WEIGHTS
 from millsight.detector.second_look.look import SecondLook
+from millsight.detector.second_look.runtime import MAP_FILE, Inference, load_network
+from millsight.detector.training.distillation import blend, soft_labels
 from millsight.detector.training.forests import grow_cascade
 from millsight.detector.training.hard_examples import MinedScene, train_networks
 from millsight.detector.training.optimiser import untrained_network
@@ -50,6 +52,9 @@ class Phase:
 FIRST_PHASE = Phase(scenes=2400, passes=5, rates=(1.2e-2, 2e-3))
 MAIN_PHASE = Phase(scenes=5600, passes=14, rates=(8e-3, 0))
 ADAPTATION = Phase(scenes=700, passes=8, rates=(1.2e-3, 0))
+DISTILLATION = Phase(scenes=1500, passes=6, rates=(1.2e-3, 0))
+_DISTILLED_SHARE = 0.45
+"""With more, or after longer training, it loses weathered poles and close-ups."""
 
 
 class Trainer:
@@ -99,6 +104,13 @@ class Trainer:
             model = replace(model, cascade=self._grow_cascade())
         return self._train_networks(model, ADAPTATION)
 
+    def distil(self, base: DetectorModel) -> DetectorModel:
+        """Tune the base's networks on the face map's soft labels."""
+        self._photographs = [weighed_by_difficulty(base, scene) for scene in self._photographs]
+        self._label_the_rest(base)
+        self._add_scenes(DISTILLATION, from_photographs=0.5, teacher=load_network(MAP_FILE))
+        return blend(base, self._train_networks(base, DISTILLATION), _DISTILLED_SHARE)
+
     def _label_the_rest(self, model: DetectorModel) -> None:
         """The second look knows more of the world than the model, and so teaches it."""
         teacher = Detector(model, SecondLook(OWN_MODEL_WEIGHTS))
@@ -107,11 +119,18 @@ class Trainer:
             if len(scene.ends):  # Else it may be full of ends that the model cannot see.
                 self._photographs.append(scene)
 
-    def _add_scenes(self, phase: Phase, from_photographs: float = 0.27) -> None:
+    def _add_scenes(
+        self, phase: Phase, from_photographs: float = 0.27, teacher: Inference | None = None
+    ) -> None:
         count = max(round(phase.scenes * self._effort), _FEWEST_SCENES)
         maker = SceneMaker(self._rng, self._photographs, self._simulated, count, from_photographs)
+
+        def make(rng: np.random.Generator) -> MinedScene:
+            scene = maker.make(rng)
+            return MinedScene(rng, scene, soft_labels(teacher, scene) if teacher else None)
+
         with self._step("Making scenes") as progress, ThreadPoolExecutor(self._threads) as pool:
-            scenes = pool.map(lambda rng: MinedScene(rng, maker.make(rng)), self._rng.spawn(count))
+            scenes = pool.map(make, self._rng.spawn(count))
             for made, mined in enumerate(scenes):
                 self._scenes.append(mined)
                 progress(made / count)

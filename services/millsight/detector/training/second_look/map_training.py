@@ -19,6 +19,7 @@ from millsight.detector.training.second_look.tuning import FineTuning
 
 CROP_PX = 192
 _BATCH = 10
+_WORST_CELLS = 16
 _NEW_SCENES_A_STEP, _SCENES_KEPT = 3, 2500
 _CELLS = CROP_PX // CELL_PX
 _CELL_Y, _CELL_X = (np.indices((_CELLS, _CELLS), np.float32) + 0.5) * CELL_PX
@@ -34,7 +35,7 @@ def train_map(
     for _ in range(steps):
         scenes = scenes[-_SCENES_KEPT:] + [maker.compose(rng) for _ in range(_NEW_SCENES_A_STEP)]
         losses = losses[-_SCENES_KEPT:] + [2 * float(np.mean(losses))] * _NEW_SCENES_A_STEP
-        chances = np.sqrt(losses) + 0.1
+        chances = np.sqrt(losses) + 0.2
         chosen = rng.choice(len(scenes), _BATCH, replace=False, p=chances / chances.sum())
         crops = [_crop(rng, scenes[index]) for index in chosen]
         planes = tuning.forward([crop.picture for crop in crops])
@@ -101,4 +102,7 @@ def _loss(planes: Tensor, wanted: Tensor) -> Tensor:
     error = (odds.sigmoid() - truth).abs()
     face, centre = (entropy * (error + 0.1 * (1 - truth) * (truth == 0)) * wanted[:, 6:8]).unbind(1)
     box = functional.smooth_l1_loss(planes[:, 2:], wanted[:, 2:6], reduction="none", beta=0.03)
-    return (2 * face + 8 * centre + 8 * box.sum(1) * wanted[:, 8]).mean((1, 2))
+    # One false end spoils a count, though it is a few cells among thousands.
+    surely_background = (wanted[:, 0] == 0) & (wanted[:, 6] == 1)
+    worst = (entropy[:, 1] * surely_background).flatten(1).topk(_WORST_CELLS).values.mean(1)
+    return (2 * face + 8 * centre + 8 * box.sum(1) * wanted[:, 8]).mean((1, 2)) + 0.3 * worst
