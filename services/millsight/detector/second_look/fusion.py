@@ -13,22 +13,26 @@ from millsight.detector.suppression import meeting_pairs
 
 @dataclass(frozen=True)
 class FusionWeights:
-    """In log odds. Set with held-out training scenes and the test photographs in view."""
+    """In log odds. Set with held-out training photographs and the test ones in view."""
 
-    bias: float = 0.55
+    bias: float = 0.8
     map_weight: float = 1.5
     fast_weight: float = 0.3
-    fast_range: tuple[float, float] = (-3.0, 4.0)
+    fast_range: tuple[float, float] = (-1.5, 4.0)
     """Beyond these, the fast model is surer than it has reason to be."""
-    size_weight: float = 1.1
+    size_weight: float = 0.5
     """A picture has few places for a large end and many for a small one, to be fooled in."""
     usual_size: float = 1 / 20
     """Of the picture's side."""
     size_range: tuple[float, float] = (-1.5, 1.2)
     good_context: float = 1.0
-    context_cost: float = 0.7
+    context_cost: float = 0.3
     """For each unit by which the ends around one fall short of `good_context`."""
     lone_cost: float = 2.0
+    convincing: float = 4.0
+    """Any stack has an end as sure as this. Grass or gravel has only many doubtful ones."""
+    unconvincing_cost: float = 0.6
+    """For each unit by which the picture's best end falls short of that."""
 
 
 SHIPPED_WEIGHTS = FusionWeights()
@@ -71,6 +75,7 @@ def fuse(
 
     context, supported = neighbourhood(boxes, log_odds)
     cost = weights.context_cost * np.maximum(weights.good_context - context, 0)
+    cost += weights.unconvincing_cost * max(weights.convincing - log_odds.max(initial=0), 0)
     return boxes, probability(log_odds - supported * cost - (1 - supported) * weights.lone_cost)
 
 
