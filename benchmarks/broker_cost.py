@@ -9,6 +9,7 @@ default retention. The compacted topics do not grow, and count only as traffic.
 import asyncio
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -53,8 +54,10 @@ def watch(folder: Path, broker: OwnBroker, source: str, seconds: float) -> dict[
     try:
         wait_until(lambda: stored_bytes(broker, "decisions"), "the first decision")
         before = {topic: stored_bytes(broker, topic) for topic in (*TOPICS, "state.*")}
+        count_shed = partial(mill.metric, "millsight_ingest_frames_total", outcome="shed")
+        shed_before = count_shed()
         time.sleep(seconds)
-        if shed := mill.metric("millsight_ingest_frames_total", outcome="shed"):
+        if shed := count_shed() - shed_before:
             print(f"{shed:.0f} frames were shed, so the figures are low")
         return {name: (stored_bytes(broker, name) - was) / seconds for name, was in before.items()}
     finally:
