@@ -40,8 +40,10 @@ class LocalisationRules:
     """Of the picture: a stack that drives in is seen before it has come this far."""
     truck_gap: float = 1.2
     """In heights of the stack. Between two trucks there is at least a cab."""
-    least_evidence: float = -5.0
+    least_evidence: float = -15.0
     """A match with less is not worth verifying."""
+    fair_evidence: float = -5.0
+    """Ends that only one picture shows cost evidence. Surprise must make up what falls short."""
     least_pairs: int = 8
     most_pairs: int = 60
     chance_surprise: float = 1.5
@@ -186,10 +188,8 @@ def _is_verified(match: Registration, frame: Frame, log_descriptors: Float32Arra
     shares_as_alike = np.mean(likeness >= own[:, None], axis=1)
     # Among very many logs, one lucky likeness must not carry the match.
     surprises = -np.log(np.maximum(shares_as_alike, 0.005))
-    return bool(
-        proof_weights(frame.spots)[ends] @ (surprises - RULES.chance_surprise)
-        >= RULES.sure_surprise
-    )
+    surprise = proof_weights(frame.spots)[ends] @ (surprises - RULES.chance_surprise)
+    return bool(surprise >= RULES.sure_surprise + max(RULES.fair_evidence - match.evidence, 0))
 
 
 def _nudged_grains(frame: Frame, end: int) -> Float32Array:
