@@ -95,9 +95,9 @@ def test_soft_labels_excuse_a_drawn_end_that_cannot_be_seen_but_not_a_persons_la
             TrainingScene(stack.picture, boxes[:-1], ignored=boxes[-1:]),
         )
     )
-    assert drawn[0] < 0.5 < drawn[1:].min()
+    assert 0.5 <= drawn[0] < 0.75 < drawn[1:].min()
     assert np.isnan(photographed[:-1]).all()
-    assert photographed[-1] == drawn[-1]
+    assert photographed[-1] == pytest.approx(2 * drawn[-1] - 1)
 
 
 def test_distilling_changes_the_networks_and_keeps_what_they_knew(site):

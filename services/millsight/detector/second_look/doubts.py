@@ -26,7 +26,7 @@ class DoubtLimits:
     uncovered_ends: float = 0.8
     lone_wood_share: float = 0.004
     """Of the picture, where no end was found at all."""
-    steepest_deg: float = 44
+    steepest_deg: float = 46
     behind_size_share: float = 0.45
     """Of the usual diameter: the size of the ends in a stack that stands farther off."""
     behind_ends: int = 6

@@ -62,7 +62,7 @@ def overgrow(rng: np.random.Generator, scene: TrainingScene, growth: Float32Arra
     clumps += 0.4 * smooth_noise(rng, width, height, 30) + 0.5 * detail / (detail.std() + 1)
     cover = np.clip(6 * clumps, 0, 1).astype(np.float32)
     green = cv2.convertScaleAbs(growth * rng.uniform((0.4, 1, 0.6), (0.9, 1.5, 1.1)))
-    picture = np.asarray(cv2.blendLinear(green, scene.picture, cover, 1 - cover))
+    picture = np.asarray(cv2.blendLinear(green, scene.picture, cover, 1 - cover), np.uint8)
     reach = max(round(0.7 * float(np.median(sizes(scene.ends)))), 1)
     x, y = centres(scene.ends).astype(int).clip(0, (width - 1, height - 1)).T
     hidden = cv2.blur(cover, (reach, reach))[y, x]

@@ -115,7 +115,7 @@ def _printed(rng: np.random.Generator, pictures: Sequence[Picture]) -> Float32Ar
     """The busiest of a few parts of a photograph, since a plain one could pass for wood."""
     parts = []
     for _ in range(6):
-        picture = pictures[rng.integers(len(pictures))]
+        picture = pictures[int(rng.integers(len(pictures)))]
         side = min(int(rng.integers(FACE_PX, 4 * FACE_PX)), *picture.shape[:2])
         y, x = rng.integers(0, np.array(picture.shape[:2]) - side + 1)
         parts.append(cv2.resize(picture[y : y + side, x : x + side], (FACE_PX, FACE_PX)))

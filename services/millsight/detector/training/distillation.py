@@ -17,13 +17,15 @@ _SURE_SCORE, _LEAST_TRUST = 0.6, 0.25
 def soft_labels(face_map: Inference, scene: TrainingScene) -> Scores:
     """From 0 to 1 for each end, and then each ignored one; NaN where the label stands as it is.
 
-    A small network that must find what a large one cannot see learns to fire at anything.
+    A small network that must find what a large one cannot see learns to fire at anything. But it
+    loses weathered ends if all is left to the large one, so a drawn end's label has half the say.
     """
     boxes = np.concatenate([scene.ends, scene.ignored])
     if not len(boxes):
         return np.empty(0, np.float32)
     reading = FaceMap([MapLevel.of(face_map, scene.picture, 1, np.s_[0:, 0:])]).read(boxes)
-    labels = np.minimum(reading.scores / np.float32(_SURE_SCORE), 1)
+    labels: Scores = np.minimum(reading.scores / np.float32(_SURE_SCORE), 1)
+    labels[: len(scene.ends)] = (1 + labels[: len(scene.ends)]) / 2
     labels[reading.trust < _LEAST_TRUST] = np.nan
     if not scene.exact:  # What people labelled in a photograph is not overruled.
         labels[: len(scene.ends)] = np.nan

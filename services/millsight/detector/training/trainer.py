@@ -53,7 +53,7 @@ FIRST_PHASE = Phase(scenes=2400, passes=5, rates=(1.2e-2, 2e-3))
 MAIN_PHASE = Phase(scenes=5600, passes=14, rates=(8e-3, 0))
 ADAPTATION = Phase(scenes=700, passes=8, rates=(1.2e-3, 0))
 DISTILLATION = Phase(scenes=1500, passes=6, rates=(1.2e-3, 0))
-_DISTILLED_SHARE = 0.45
+_DISTILLED_SHARE = 0.4
 """With more, or after longer training, it loses weathered poles and close-ups."""
 
 
