@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+import skimage.data
 
 from millsight.detector.boxes import centres, overlaps
 from millsight.detector.finder import Detector
@@ -124,3 +125,9 @@ def test_tiles_leave_no_seam(stack, monkeypatch):
     monkeypatch.setattr(face_map, "_TILE_PX", 192)
     assert at_once.max() > 0.9
     np.testing.assert_allclose(centre_plane(), at_once, atol=0.2)
+
+
+@pytest.mark.parametrize("name", ["coins", "coffee", "grass", "gravel"])
+def test_things_that_are_only_round_or_rough_are_no_ends(detector, name):
+    photograph = np.atleast_3d(getattr(skimage.data, name)())[..., ::-1]
+    assert not len(detector.detect(np.ascontiguousarray(photograph).squeeze()))

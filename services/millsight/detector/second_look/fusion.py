@@ -20,6 +20,8 @@ class FusionWeights:
     fast_weight: float = 0.3
     fast_range: tuple[float, float] = (-1.5, 4.0)
     """Beyond these, the fast model is surer than it has reason to be."""
+    passed_over_cost: float = 0.8
+    """For a box that the fast model does not see, in a picture where it sees all the sure ends."""
     size_weight: float = 0.5
     """A picture has few places for a large end and many for a small one, to be fooled in."""
     usual_size: float = 1 / 20
@@ -41,6 +43,9 @@ OWN_MODEL_WEIGHTS = replace(SHIPPED_WEIGHTS, fast_weight=0.8)
 
 _HOPELESS = -4.0
 _SAME_END_IOU = 0.5
+_SURE_SCORE = 0.7
+_TELLING_AGREEMENT = (0.8, 1.0)
+"""Of the map's sure ends. Where the fast model sees fewer, its silence says nothing."""
 _MAP_DRAWS_FROM = 0.3
 """The score from which the map's box is taken in full. Where it sees no end, it has no box."""
 _MOST_TAKEN = 0.7
@@ -68,6 +73,10 @@ def fuse(
         + weights.fast_weight * fast.clip(*weights.fast_range)
         + weights.size_weight * size.clip(*weights.size_range)
     )
+    sure = reading.scores > _SURE_SCORE
+    agreement = np.count_nonzero(fast[sure] > 0) / (np.count_nonzero(sure) + 1)
+    passed_over = np.interp(agreement, _TELLING_AGREEMENT, (0, 1)) * (fast < weights.fast_range[0])
+    fused -= weights.passed_over_cost * passed_over
     log_odds = np.asarray(fast + reading.trust * (fused - fast), np.float32)
     boxes, log_odds = distinct_ends(boxes[log_odds > _HOPELESS], log_odds[log_odds > _HOPELESS])
     has_room = _taken_share(boxes, log_odds) < _MOST_TAKEN

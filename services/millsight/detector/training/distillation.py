@@ -7,6 +7,7 @@ import numpy as np
 from millsight.detector.boxes import Scores
 from millsight.detector.model import DetectorModel
 from millsight.detector.networks.network import Network
+from millsight.detector.networks.products import WEIGHT_BITS
 from millsight.detector.second_look.face_map import FaceMap, MapLevel
 from millsight.detector.second_look.runtime import Inference
 from millsight.detector.training.scenes import TrainingScene
@@ -40,7 +41,9 @@ def blend(base: DetectorModel, tuned: DetectorModel, share: float) -> DetectorMo
             [old + np.float32(share) * (new - old) for old, new in zip(*layers, strict=True)]
             for layers in ((one.weights, other.weights), (one.biases, other.biases))
         )
-        return Network(one.design, weights, biases)
+        # Rounded as they are in use, so that the file holds the network that runs.
+        steps = np.float32(2**WEIGHT_BITS)
+        return Network(one.design, [np.rint(each * steps) / steps for each in weights], biases)
 
     coarse, fine = between(base.coarse, tuned.coarse), between(base.fine, tuned.fine)
     return replace(tuned, coarse=coarse, fine=fine)

@@ -59,6 +59,7 @@ class SceneMaker:
             self._clutter: 0.08,
             self._simulated: 0.05 if self._simulations else 0,
             self._discs: 0.11,
+            self._plain_ends: 0.06,
             self._stack: 0.16,
             self._aslant_stack: 0.13,
             self._ragged_load: 0.09,
@@ -132,6 +133,17 @@ class SceneMaker:
 
     def _discs(self, rng: np.random.Generator) -> TrainingScene:
         """Coins, cups, pipes or bales, large enough to be told from wood."""
+        discs = draw_discs(rng, [scene.picture for scene in self._empty], 6)
+        return TrainingScene(self._true_circles(rng, discs).picture, exact=True)
+
+    def _plain_ends(self, rng: np.random.Generator) -> TrainingScene:
+        """Waxed, painted or turned. Without them, whatever is plain or round would be no log."""
+        if rng.random() < 0.25:
+            return self._true_circles(rng, rng.choice(self._woodpile.faces, 6))
+        grain = rng.normal(0, 0.07 * rng.random() ** 2, (6, FACE_PX, FACE_PX, 1))
+        return self._true_circles(rng, np.exp(grain, dtype=np.float32).repeat(3, axis=3))
+
+    def _true_circles(self, rng: np.random.Generator, faces: NDArray[np.float32]) -> TrainingScene:
         layout = _choose(
             rng,
             [
@@ -141,13 +153,12 @@ class SceneMaker:
             ],
             [3, 1, 1],
         )
-        discs = draw_discs(rng, [scene.picture for scene in self._empty], 6)
-        # With bark on their sides they would teach that a painted log is none.
-        things = Woodpile(discs, np.ones(len(discs), np.float32), 2 * [np.ones_like(discs[0])])
-        background = self._background(rng, _CANVAS_PX, plain=0.5)
+        # With bark on their sides, discs would teach that a painted log is none.
+        things = Woodpile(faces, np.ones(len(faces), np.float32), 2 * [np.ones_like(faces[0])])
+        background = self._background(rng, _CANVAS_PX, plain=0.6)
         drawn = things.draw(rng, background, replace(layout, misshapen=0))
-        scale = min(log_uniform(rng, 15, 45) / float(np.median(layout.radii)), 1.3)
-        return view(rng, TrainingScene(drawn.picture, exact=True), scale)
+        scale = min(log_uniform(rng, 14, 55) / float(np.median(layout.radii)), 1.3)
+        return view(rng, drawn, scale)
 
     def _lone_end(self, rng: np.random.Generator) -> TrainingScene:
         background = self._background(rng, 256, plain=0)

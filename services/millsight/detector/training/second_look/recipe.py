@@ -30,7 +30,7 @@ from millsight.detector.training.second_look.outline_training import (
 from millsight.detector.training.trainer import Step
 from millsight.vision.files import read_picture
 
-_MAP_STEPS, _OUTLINE_STEPS = 8500, 3500
+_MAP_STEPS, _OUTLINE_STEPS = 10_500, 3500
 _FACES, _FROM_PHOTOGRAPHS, _GREATEST_END_PX = 2400, 0.52, 120
 
 
