@@ -32,6 +32,8 @@ class DoubtLimits:
     behind_ends: int = 6
     unforeseen_share: float = 0.045
     """Of the ends' area: mistakes that no score gives away."""
+    overconfidence: float = 1.8
+    """How many times the error that the scores foresee is found against people's labels."""
 
 
 LIMITS = DoubtLimits()
@@ -69,7 +71,8 @@ class CountEvidence:
         )
         drift = abs(wrong @ np.r_[-shares[: len(self.ends)], shares[len(self.ends) :]])
         spread = math.sqrt((wrong * (1 - wrong)) @ shares**2)
-        return round(min(math.hypot(LIMITS.unforeseen_share, drift + 2 * spread), 1), 3)
+        foreseen = LIMITS.overconfidence * (drift + 2 * spread)
+        return round(min(math.hypot(LIMITS.unforeseen_share, foreseen), 1), 3)
 
     def _unexplained(self) -> Doubt | None:
         count = len(self.ends)
