@@ -78,6 +78,15 @@ def test_a_truck_goes_from_the_gate_form_to_its_ticket_on_a_phone(page, open_das
     declared = dashboard.published[0].parse(Manifest).species
     assert [each.species for each in declared] == ["spruce", "Scots pine"]
 
+    # The answer comes only after the live page has shown that the load is closed.
+    page.evaluate("""() => {
+        const promptly = fetch, form = document.querySelector("[data-method=DELETE]");
+        window.fetch = async (...request) => {
+            const answer = await promptly(...request);
+            while (form.isConnected) await new Promise((done) => setTimeout(done, 10));
+            return answer;
+        };
+    }""")
     button(page, "Close, and show the ticket").click()
     expect(page.get_by_text("Adding up the load")).to_be_visible()
     dashboard.feed(*mill.truck("T 1/&"))

@@ -82,7 +82,8 @@ document.addEventListener("submit", async (event) => {
   const answer = await post(form.dataset.post, body, form.querySelector("[role=alert]"), form.dataset.method);
   if (!answer) return;
   form.reset();
-  form.dispatchEvent(new CustomEvent("saved", { detail: answer, bubbles: true }));
+  // The live page may have dropped the form before the answer came.
+  (form.isConnected ? form : document).dispatchEvent(new CustomEvent("saved", { detail: answer, bubbles: true }));
 });
 
 document.addEventListener("click", (event) => {
