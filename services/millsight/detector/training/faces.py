@@ -11,8 +11,8 @@ from millsight.detector.training.scenes import TrainingScene, log_uniform, smoot
 
 FACE_PX = 96
 
-_Y, _X = (np.indices((FACE_PX, FACE_PX), np.float32) + 0.5) / (FACE_PX / 2) - 1
-_RADIUS = np.hypot(_X, _Y)
+FACE_Y, FACE_X = (np.indices((FACE_PX, FACE_PX), np.float32) + 0.5) / (FACE_PX / 2) - 1
+FACE_RADIUS = np.hypot(FACE_X, FACE_Y)
 _SUBPIXEL_BITS = 4
 
 
@@ -47,9 +47,9 @@ def make_face(
     face *= blemishes(rng, cracked)
     if rng.random() < 0.45:
         thickness, shade = log_uniform(rng, 0.03, 0.16), rng.uniform(0.25, 0.95)
-        inner = 1 - thickness * (1 + 0.4 * _noise(rng, 6))
-        bark = shade * np.exp(rng.uniform(0.1, 0.45) * _noise(rng, 20))
-        face *= np.where(inner < _RADIUS, bark, np.float32(1))[..., None]
+        inner = 1 - thickness * (1 + 0.4 * face_noise(rng, 6))
+        bark = shade * np.exp(rng.uniform(0.1, 0.45) * face_noise(rng, 20))
+        face *= np.where(inner < FACE_RADIUS, bark, np.float32(1))[..., None]
         return face, 1 - thickness * (shade < 0.8)
     return face, 1
 
@@ -58,17 +58,19 @@ def blemishes(rng: np.random.Generator, cracked: bool) -> Float32Array:
     """Factors that put cracks, stains, mud, snow, paint and tags on a face."""
     factors = np.ones((FACE_PX, FACE_PX, 3), np.float32)
     if rng.random() < 0.35:  # Blue stain, mud or snow.
-        cover = _noise(rng, rng.integers(3, 9)) + 0.5 * _noise(rng, 24) - rng.uniform(0, 1.3)
+        cover = (
+            face_noise(rng, rng.integers(3, 9)) + 0.5 * face_noise(rng, 24) - rng.uniform(0, 1.3)
+        )
         _tint(factors, cover * rng.uniform(0.5, 3), _shade(rng, 0.35, 1.6, 0.1))
     if rng.random() < 0.15:  # A shadow, or a step left by the saw.
         _tint(factors, (_slope(rng) - rng.uniform(-0.4, 0.7)) * 20, _shade(rng, 0.45, 1.4, 0.04))
     if rng.random() < 0.22:  # Dark heartwood, as in oak, larch and teak.
-        cover = rng.triangular(0.3, 0.8, 0.9) - _RADIUS + 0.04 * _noise(rng, 5)
+        cover = rng.triangular(0.3, 0.8, 0.9) - FACE_RADIUS + 0.04 * face_noise(rng, 5)
         redness = np.array([0.75, 0.9, 1.1]) ** rng.uniform(0, 2.5)
         _tint(factors, cover * log_uniform(rng, 8, 50), redness * rng.uniform(0.4, 0.9))
         _tint(factors, 1 - np.abs(cover - 0.04) * 14, _shade(rng, 0.65, 1, 0.02))
     if rng.random() < 0.06:  # Heart rot.
-        cover = rng.uniform(0.1, 0.4) - _RADIUS + 0.06 * _noise(rng, 8)
+        cover = rng.uniform(0.1, 0.4) - FACE_RADIUS + 0.06 * face_noise(rng, 8)
         _tint(factors, cover * 15, _shade(rng, 0.25, 0.7, 0.1))
     if rng.random() < 0.2:
         _tint(factors, _draw_marks(rng), _shade(rng, 0.4, 2.2, 0.5))
@@ -79,14 +81,14 @@ def blemishes(rng: np.random.Generator, cracked: bool) -> Float32Array:
 
 def _draw_wood(rng: np.random.Generator) -> Float32Array:
     pith = rng.normal(0, 0.13, 2).astype(np.float32)
-    distance = np.hypot(_X - pith[0], _Y - pith[1]) * (1 + 0.04 * _noise(rng, 4))
+    distance = np.hypot(FACE_X - pith[0], FACE_Y - pith[1]) * (1 + 0.04 * face_noise(rng, 4))
     widths = rng.standard_normal(rng.integers(10, 70))
     rings = np.interp(distance, np.linspace(0, 1.4, len(widths)), widths)
     saw_marks = np.interp(_slope(rng), np.linspace(-1, 1, 40), rng.standard_normal(40))
-    patterns = rings, saw_marks, _noise(rng, 4), _noise(rng, 16), _noise(rng, 64)
+    patterns = rings, saw_marks, face_noise(rng, 4), face_noise(rng, 16), face_noise(rng, 64)
     shade = sum(pattern * rng.uniform(0, 0.4) ** 2 for pattern in patterns)
     if rng.random() < 0.15:  # Open pores, rough sawing, a lamp's hot spot.
-        pores = _noise(rng, rng.integers(16, 60)) * rng.uniform(0.1, 0.3)
+        pores = face_noise(rng, rng.integers(16, 60)) * rng.uniform(0.1, 0.3)
         shade += pores - distance * rng.uniform(0, 0.4)
     face = np.repeat(np.exp(shade, dtype=np.float32)[..., None], 3, axis=2)
     if rng.random() < 0.45:
@@ -149,8 +151,8 @@ def _shade(rng: np.random.Generator, low: float, high: float, hue: float) -> NDA
 
 def _slope(rng: np.random.Generator) -> Float32Array:
     angle = rng.uniform(0, 2 * np.pi)
-    return np.asarray(_X * np.cos(angle) + _Y * np.sin(angle), np.float32)
+    return np.asarray(FACE_X * np.cos(angle) + FACE_Y * np.sin(angle), np.float32)
 
 
-def _noise(rng: np.random.Generator, across: int | np.integer) -> Float32Array:
+def face_noise(rng: np.random.Generator, across: int | np.integer) -> Float32Array:
     return smooth_noise(rng, FACE_PX, FACE_PX, int(across))
