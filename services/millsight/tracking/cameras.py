@@ -98,6 +98,11 @@ class CameraState(Saved):
         return self.tracker.belt if isinstance(self.tracker, ConveyorState) else None
 
     @property
+    def stride(self) -> int:
+        """One more than the frames that were passed over while the belt may have moved."""
+        return max(self.planner.frames, 1) if self.planner else 1
+
+    @property
     def has_open_load(self) -> bool:
         if isinstance(self.tracker, GateState):
             return bool(self.tracker.views)
@@ -161,10 +166,9 @@ class Cameras:
             known and known.has_open_load and known.tracker.load_id == frame.headers.load_id
         )
         frame = check_size(frame, self.state, in_open_load=in_open_load)
-        frames = max(planner.frames, 1) if planner else 1
-        decides_log = bool(camera.belt and camera.belt.crosses_within(frames))
-        frame = check_view(frame, self.state, decides_log=decides_log)
         camera.planner = planner
+        decides_log = bool(camera.belt and camera.belt.crosses_within(camera.stride))
+        frame = check_view(frame, self.state, decides_log=decides_log)
         fault = _judge(camera, frame)
         if camera.note_arrival(frame):
             reports += self._track(camera, frame)
@@ -322,8 +326,7 @@ def _follow_belt(camera: CameraState, conveyor: ConveyorState, frame: Frame) -> 
     is_blind = faults.is_blind and (faults.fault == "frozen" or not frame.listed)
     was_blind = gaps.blind_since is not None
     gaps.note_frame(frame, interval, faults.fault if is_blind else None, camera.sight)
-    stride = max(camera.planner.frames, 1) if camera.planner else 1
-    reports = list(conveyor.advance(frame, interval, faults.is_blind, stride))
+    reports = list(conveyor.advance(frame, interval, faults.is_blind, camera.stride))
     # No log can have passed unseen while another stayed in the picture.
     if not is_blind and conveyor.belt.kept_sight:
         gaps.withdraw(interval.start if was_blind else frame.moment.captured_at)
